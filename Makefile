@@ -1,0 +1,34 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: install demo test lint bench accuracy constraints
+
+install: $(READY)
+
+$(READY): pyproject.toml $(wildcard constraints/*.txt) constraints/install.sh
+	sh constraints/install.sh $(VENV)
+	touch $@
+
+demo: $(READY)
+	$(BIN)/densepack demo
+
+test: $(READY)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(READY)
+	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+accuracy: $(READY)
+	$(BIN)/python benchmarks/accuracy.py $(ARGS)
+
+# Pins every package anew. Needs uv on the PATH.
+COMPILE := uv pip compile -q --extra dev --no-annotate --no-header pyproject.toml -c -
+constraints:
+	echo 'tfx==1.16.*' | $(COMPILE) --python-version 3.11 --python-platform x86_64-manylinux_2_28 -o constraints/tfx-1.16.txt
+	echo 'tfx==1.21.*' | $(COMPILE) --python-version 3.12 --universal -o constraints/tfx-1.21.txt

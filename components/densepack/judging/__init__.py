@@ -1,0 +1,1 @@
+"""Whether the data and the model are good enough."""

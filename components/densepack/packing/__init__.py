@@ -1,0 +1,1 @@
+"""Named columns in, one filled and scaled tensor out."""

@@ -1,0 +1,109 @@
+"""The one tf.Transform analyzer that fits every column, and the layout that it leaves behind."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import apache_beam as beam
+import numpy as np
+import tensorflow as tf
+from tensorflow_transform import analyzer_nodes, nodes
+from tensorflow_transform.analyzer_nodes import TemporaryAssetInfo, TensorInfo
+
+from densepack import files, gaps
+from densepack.columns import describe
+from densepack.layout import Layout, columns_of
+from densepack.moments import Moments
+from densepack.packing.quartiles import Quartiles
+from densepack.packing.scaling import Scaling, fitted_scaling
+from densepack.spec import PackSpec
+
+
+def analyze(values: tf.Tensor, spec: PackSpec) -> Scaling:
+    """Fits float32 `[batch, columns]` over the whole dataset, and stores the layout as an asset."""
+    shape = [len(Scaling._fields), spec.depth, spec.length]
+    # This is tft.experimental.ptransform_analyzer, which cannot give a tensor and an asset at once.
+    with tf.name_scope(f"fit_{spec.name}"):
+        outputs = nodes.apply_multi_output_operation(
+            analyzer_nodes.PTransform,
+            analyzer_nodes.get_input_tensors_value_nodes([values]),
+            ptransform=_Analyze(spec.model_dump_json()),
+            is_partitionable=False,
+            output_tensor_info_list=[
+                TensorInfo(tf.float32, shape, None),
+                TensorInfo(tf.string, [], TemporaryAssetInfo(b"{}", "text")),
+            ],
+        )
+        constants, _ = map(analyzer_nodes.wrap_as_tensor, outputs)
+    return Scaling(*tf.unstack(constants))
+
+
+def fitted_layout(transform_graph: str, spec: PackSpec) -> Layout:
+    """Reads the layout out of a Transform step's graph artifact."""
+    path = files.join(transform_graph, "transform_fn", "assets", _asset_name(spec))
+    return Layout.model_validate_json(files.read(path))
+
+
+def _asset_name(spec: PackSpec) -> str:
+    return f"{spec.name}_layout.json"
+
+
+@dataclass
+class _Seen:
+    moments: Moments
+    quartiles: Quartiles
+
+
+class _Fit(beam.CombineFn):
+    def __init__(self, spec: PackSpec) -> None:
+        self._spec = spec
+        self._ranks = spec.per != "row" and (spec.fill == "median" or spec.scale == "robust")
+
+    def create_accumulator(self) -> _Seen:
+        columns = len(self._spec.names)
+        groups = self._spec.depth if self._spec.per == "channel" else columns
+        return _Seen(Moments.empty(columns), Quartiles(groups))
+
+    def add_input(self, seen: _Seen, batch: tuple[np.ndarray]) -> _Seen:
+        values = gaps.as_nan(batch[0], self._spec.missing)
+        seen.moments += Moments.of(values)
+        if self._ranks:
+            seen.quartiles.add(values)
+        return seen
+
+    def merge_accumulators(self, accumulators: Iterable[_Seen]) -> _Seen:
+        total = self.create_accumulator()
+        for seen in accumulators:
+            total.moments += seen.moments
+            total.quartiles.merge(seen.quartiles)
+        return total
+
+    def extract_output(self, seen: _Seen) -> Layout:
+        return Layout(
+            shape=self._spec.packed_shape,
+            pack=self._spec,
+            columns=columns_of(self._spec.names, seen.moments),
+            quartiles=seen.quartiles.result() if self._ranks else None,
+        )
+
+
+class _Analyze(beam.PTransform):
+    def __init__(self, spec: str) -> None:
+        super().__init__()
+        self._spec = spec
+        self.base_temp_dir = ""  # tf.Transform sets this before it expands the analyzer
+
+    def expand(self, batches: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
+        layout = batches | beam.CombineGlobally(_Fit(PackSpec.model_validate_json(self._spec)))
+        return (
+            layout | "Constants" >> beam.Map(lambda fit: np.stack(fitted_scaling(fit))),
+            layout | "Asset" >> beam.Map(_store, self.base_temp_dir),
+        )
+
+
+def _store(layout: Layout, folder: str) -> str:
+    if dead := [column.name for column in layout.columns if not column.observed]:
+        logging.getLogger(__name__).warning("%s: blank in every training row", describe(dead))
+    path = files.join(folder, _asset_name(layout.pack))
+    files.write(path, layout.model_dump_json())
+    return path

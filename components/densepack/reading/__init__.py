@@ -1,0 +1,1 @@
+"""The one reader of users' files. Nothing here loads TensorFlow."""

@@ -1,0 +1,137 @@
+"""The report's pictures. With hundreds of columns, they are curves and heat maps over position."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from densepack.judging import metrics
+from densepack.layout import Layout, moments_of
+from densepack.modeling.curves import Curves
+from densepack.moments import Moments
+from densepack.spec import PackSpec
+
+STYLE = {
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9,
+    "legend.frameon": False,
+    "lines.linewidth": 1.2,
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "text.parse_math": False,  # a $ in a name is a dollar sign
+}
+_MOST_POINTS = 600
+_MOST_CLASSES = 8
+
+
+def _canvas(height: float, rows: int = 1) -> tuple[Figure, list[Axes]]:
+    figure = Figure((9.6, height))
+    figure.subplots_adjust(0.08, 0.45 / height, 0.85, 1 - 0.25 / height, hspace=0.45)
+    return figure, list(figure.subplots(rows, squeeze=False)[:, 0])
+
+
+def _short(name: str) -> str:
+    return "".join(filter(str.isprintable, name))[:18]
+
+
+def _by_position(axes: Axes, names: Sequence[str]) -> None:
+    ticks = np.unique(np.linspace(0, len(names) - 1, 7).round().astype(int))
+    axes.set_xticks(ticks, [_short(names[tick]) for tick in ticks])
+    axes.set_xlim(-0.5, len(names) - 0.5)
+
+
+def _legend(axes: Axes, names: Sequence[str]) -> None:
+    axes.legend(
+        axes.lines[: len(names)], map(_short, names), loc="upper left", bbox_to_anchor=(1, 1)
+    )
+
+
+def mean_rows(values: np.ndarray, classes: np.ndarray | None, layout: Layout) -> Figure:
+    """The mean row and one standard deviation round it: for each channel, and each common class."""
+    spec = layout.pack
+    groups = {"all rows": values}
+    if classes is not None:
+        names, counts = np.unique(classes, return_counts=True)
+        common = sorted(np.argsort(-counts, kind="stable")[:_MOST_CLASSES])
+        groups = {name: values[classes == name] for name in names[common]}
+    channels = list(spec.channels or ["value"])[:4]
+    figure, panels = _canvas(1 + 2 * len(channels), len(channels))
+    x = np.arange(0, spec.length, -(-spec.length // _MOST_POINTS))
+    for channel, axes in enumerate(panels):
+        for rows in groups.values():
+            moments = Moments.of(rows[:, channel * spec.length + x])
+            mean = np.where(moments.count > 0, moments.mean, np.nan)
+            color = axes.plot(x, mean)[0].get_color()
+            axes.fill_between(
+                x, mean - moments.std, mean + moments.std, color=color, alpha=0.15, lw=0
+            )
+        axes.set_ylabel(_short(channels[channel]))
+        _by_position(axes, spec.names[channel * spec.length :][: spec.length])
+    _legend(panels[0], list(groups))
+    return figure
+
+
+def by_position(values: np.ndarray, names: Sequence[str], y_label: str) -> Figure:
+    """One number for each column."""
+    figure, (axes,) = _canvas(1.9)
+    axes.stairs(np.nan_to_num(values), np.arange(len(names) + 1) - 0.5, fill=True, rasterized=True)
+    axes.set_ylabel(y_label)
+    _by_position(axes, names)
+    return figure
+
+
+def before_and_after(raw: np.ndarray, packed: np.ndarray, spec: PackSpec) -> Figure:
+    """Some rows as read, with the gaps in red, and as the model sees them."""
+    figure, panels = _canvas(3.8, 2)
+    for axes, title, rows in zip(
+        panels, ("as read (gaps in red)", "packed"), (raw, packed), strict=True
+    ):
+        finite = rows[np.isfinite(rows)].astype(np.float64)
+        low, high = np.quantile(finite, [0.01, 0.99]) if finite.size else (0, 1)
+        colors = colormaps["viridis"].with_extremes(bad="red")
+        image = axes.imshow(
+            rows, colors, aspect="auto", interpolation="nearest", vmin=low, vmax=high
+        )
+        figure.colorbar(image, axes.inset_axes((1.02, 0, 0.015, 1)))
+        axes.set(title=title, yticks=[], ylabel="rows")
+        _by_position(axes, spec.names)
+    return figure
+
+
+def learning(curves: Curves) -> Figure:
+    """The training's errors."""
+    figure, (axes,) = _canvas(2.4)
+    for name, line in curves.lines.items():
+        axes.plot(np.log10(curves.x) if curves.log_x else curves.x, line, marker=".", label=name)
+    axes.set(xlabel=f"log10 of the {curves.x_label}" if curves.log_x else curves.x_label)
+    axes.set(ylabel=curves.y_label)
+    axes.legend()
+    return figure
+
+
+def errors(table: np.ndarray, layout: Layout) -> Figure:
+    """Where the model goes wrong: the table of `metrics.finish`, drawn to suit the task."""
+    figure, (axes,) = _canvas(3)
+    label = layout.trained_label
+    if label.task == "interval":
+        axes.stairs(table[0], metrics.IOU_EDGES, fill=True)
+        axes.set(xlabel="intersection over union", ylabel="eval rows")
+        return figure
+    if label.task == "classification":
+        image = axes.imshow(table, "Blues", aspect="auto", interpolation="nearest")
+        axes.set(xlabel="predicted class, in order", ylabel="true class, in order")
+    else:
+        targets, single = moments_of(label.targets), len(label.names) == 1
+        mean, std = (targets.mean[0], targets.std[0] or 1) if single else (0, 1)
+        x, y = metrics.TRUTH_EDGES * std + mean, metrics.ERROR_EDGES * std
+        image = axes.pcolormesh(x, y, table.T, norm=LogNorm(0.5), cmap="Blues", rasterized=True)
+        across, up = np.nonzero(table)
+        axes.set(xlim=x[[across.min(), across.max() + 1]], ylim=y[[up.min(), up.max() + 1]])
+        axes.axhline(0, color="black", lw=0.6)
+        unit = "" if single else " (standard deviations)"
+        axes.set(xlabel=f"true value{unit}", ylabel=f"predicted less true{unit}")
+    figure.colorbar(image, axes.inset_axes((1.02, 0, 0.015, 1)), label="count", format="%g")
+    return figure
