@@ -1,4 +1,4 @@
-"""The Examples artifact: Parquet with a list column for each feature, and null for a gap."""
+"""The Examples artifact: Parquet with a list column for each feature, and NaN for a gap."""
 
 from collections.abc import Sequence
 
@@ -26,25 +26,11 @@ def census(examples: str) -> Census:
 
 def write(part: Part, data: Data, path: str) -> None:
     """Writes rows as one file of one row group."""
-    present = ~np.isnan(part.numbers.T)
-    offsets = np.zeros((len(present), len(part.numbers) + 1), np.int64)
-    np.cumsum(present, axis=1, out=offsets[:, 1:])
-    validity = np.packbits(present, axis=1, bitorder="little")
-    kind = pa.large_list(pa.float32())
-    columns = [
-        pa.Array.from_buffers(
-            kind,
-            len(values),
-            [pa.py_buffer(valid), pa.py_buffer(starts)],
-            children=[pa.array(values[observed])],
-        )
-        for values, observed, valid, starts in zip(
-            part.numbers.T, present, np.ascontiguousarray(validity), offsets, strict=True
-        )
-    ]
+    columns = list(map(pa.array, part.numbers.T))
     if part.classes is not None:
-        names = pa.array(part.classes, pa.large_binary())
-        columns.append(pa.LargeListArray.from_arrays(np.arange(len(names) + 1), names))
+        columns.append(pa.array(part.classes, pa.large_binary()))
+    offsets = pa.array(np.arange(len(part.numbers) + 1))
+    columns = [pa.LargeListArray.from_arrays(offsets, column) for column in columns]
     with files.writer(path) as file:
         pq.write_table(
             pa.Table.from_arrays(columns, data.names + data.labels),
@@ -58,21 +44,17 @@ def write(part: Part, data: Data, path: str) -> None:
 
 def matrix(rows: pa.RecordBatch | pa.Table, names: Sequence[str]) -> np.ndarray:
     """Returns float32 `[rows, names]` with NaN for a gap."""
-    values = np.full((len(names), rows.num_rows), np.nan, np.float32)
-    for slot, name in enumerate(names):
-        column = _column(rows, name)
-        values[slot, np.diff(column.offsets.to_numpy()) > 0] = column.flatten().to_numpy()
-    return np.ascontiguousarray(values.T)
+    return np.stack([_cells(rows, name).to_numpy() for name in names], axis=1)
 
 
 def classes(rows: pa.RecordBatch | pa.Table, label: str) -> np.ndarray:
     """Returns each row's class name."""
-    return _column(rows, label).flatten().cast(pa.large_string()).to_numpy(zero_copy_only=False)
+    return _cells(rows, label).cast(pa.large_string()).to_numpy(zero_copy_only=False)
 
 
-def _column(rows: pa.RecordBatch | pa.Table, name: str) -> pa.Array:
+def _cells(rows: pa.RecordBatch | pa.Table, name: str) -> pa.Array:
     column = rows.column(name)
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return (column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column).flatten()
 
 
 def sample(examples: str, split: str, rows: int) -> pa.Table:

@@ -1,5 +1,6 @@
 """The `densepack` command. Each subcommand imports what it needs, so that help comes at once."""
 
+import gc
 import sys
 from enum import Enum
 from pathlib import Path
@@ -214,6 +215,7 @@ def _remote_config(
 
 
 def _run(user: Terminal, config: Config, until: Until | None) -> None:
+    gc.set_threshold(200_000)  # importing and tracing make millions of objects that all stay alive
     with roots.locked(config):
         user.log_to(config.local_folder / "densepack.log")
         user.show_progress()

@@ -67,7 +67,7 @@ def build_pipeline(
         settings=json.dumps(reading), fingerprint=prints and prints.data, **paths
     )
     examples, served = example_gen.outputs["examples"], baseline.outputs["model"]
-    statistics_gen = StatisticsGen(examples, stats_options=_statistics_options())
+    statistics_gen = StatisticsGen(examples, stats_options=statistics_options())
     statistics = statistics_gen.outputs["statistics"]
     schema_gen = SchemaGen(settings=json.dumps(columns), fingerprint=prints and prints.code)
     checks = DataChecks(
@@ -142,9 +142,13 @@ def build_pipeline(
     )
 
 
-def _statistics_options() -> tfdv.StatsOptions:
+def statistics_options() -> tfdv.StatsOptions:
+    """The data checks read the quantiles. The other histograms cost time for each column."""
     return tfdv.StatsOptions(
-        num_quantiles_histogram_buckets=20, experimental_use_sketch_based_topk_uniques=True
+        num_quantiles_histogram_buckets=20,
+        num_histogram_buckets=1,
+        num_values_histogram_buckets=2,
+        experimental_use_sketch_based_topk_uniques=True,
     )
 
 

@@ -36,7 +36,7 @@ class Profile:
         """Picks the named numeric columns."""
         features = {feature.path.step[0]: feature.num_stats for feature in statistics.features}
         numbers = [features[name] for name in names]
-        table = [(n.common_stats.tot_num_values, n.mean, n.std_dev, n.min, n.max) for n in numbers]
+        table = [(_observed(n), n.mean, n.std_dev, n.min, n.max) for n in numbers]
         count, mean, std, low, high = np.array(table, np.float64).T
         low[count == 0] = high[count == 0] = np.nan
         edges = [_boundaries(column) for column in numbers]
@@ -45,6 +45,11 @@ class Profile:
         return cls(
             Moments(statistics.num_examples, count, mean, std**2 * count, low, high), quantiles
         )
+
+
+def _observed(column: statistics_pb2.NumericStatistics) -> int:
+    gaps = max((histogram.num_nan for histogram in column.histograms), default=0)
+    return column.common_stats.tot_num_values - gaps
 
 
 def _boundaries(column: statistics_pb2.NumericStatistics) -> list[float]:

@@ -60,7 +60,7 @@ def read_scores(evaluation: str, limited: bool) -> Scores:
 
 def _explain(failure: ValidationFailure) -> str:
     name, value = failure.metric_key.name, failure.metric_value.double_value.value
-    if math.isnan(value):
+    if failure.message or math.isnan(value):
         return f"{name} is undefined on these eval rows"
     if failure.metric_key.is_diff:
         limit = abs(failure.metric_threshold.change_threshold.absolute.value) - _SLACK

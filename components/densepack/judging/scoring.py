@@ -72,7 +72,7 @@ class _Total(beam.CombineFn):
 
 
 def _key(name: str, model: str) -> metric_types.MetricKey:
-    return metric_types.MetricKey(name=name, model_name=model)
+    return metric_types.MetricKey(name=name, model_name=model, example_weighted=None)
 
 
 class TaskMetrics(metric_types.Metric):

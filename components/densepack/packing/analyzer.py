@@ -54,7 +54,9 @@ class _Seen:
     quartiles: Quartiles
 
 
-class _Fit(beam.CombineFn):
+class Fit(beam.CombineFn):
+    """Combines batches of raw values into a layout."""
+
     def __init__(self, spec: PackSpec) -> None:
         self._spec = spec
         self._ranks = spec.per != "row" and (spec.fill == "median" or spec.scale == "robust")
@@ -94,7 +96,7 @@ class _Analyze(beam.PTransform):
         self.base_temp_dir = ""  # tf.Transform sets this before it expands the analyzer
 
     def expand(self, batches: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
-        layout = batches | beam.CombineGlobally(_Fit(PackSpec.model_validate_json(self._spec)))
+        layout = batches | beam.CombineGlobally(Fit(PackSpec.model_validate_json(self._spec)))
         return (
             layout | "Constants" >> beam.Map(lambda fit: np.stack(fitted_scaling(fit))),
             layout | "Asset" >> beam.Map(_store, self.base_temp_dir),

@@ -1,7 +1,5 @@
 """The raw schema and the packed feature spec, both generated from the column declaration."""
 
-import math
-
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 
@@ -18,20 +16,14 @@ def feature_spec(spec: PackSpec) -> dict[str, tf.io.FixedLenFeature]:
 def raw_schema(recipe: Recipe) -> schema_pb2.Schema:
     """Returns the schema of the ingested rows.
 
-    Each column is represented as a dense tensor with NaN for a gap, which is far cheaper to
-    trace and to feed than the sparse tensor that an optional feature would otherwise become.
+    A gap is stored as NaN, so each column is a dense tensor. That is far cheaper to trace and to
+    feed than the sparse tensor that an optional feature would become.
     """
     schema = schema_pb2.Schema()
-    representations = schema.tensor_representation_group[""].tensor_representation
     classes = recipe.data.labels if recipe.model.task == "classification" else ()
     for name in recipe.data.names + recipe.data.labels:
-        feature = schema.feature.add(name=name)
-        feature.value_count.min = feature.value_count.max = 1
-        dense = representations[name].dense_tensor
-        dense.column_name = name
-        dense.shape.dim.add(size=1)
-        if name in classes:
-            feature.type, dense.default_value.bytes_value = schema_pb2.BYTES, b""
-        else:
-            feature.type, dense.default_value.float_value = schema_pb2.FLOAT, math.nan
+        kind = schema_pb2.BYTES if name in classes else schema_pb2.FLOAT
+        feature = schema.feature.add(name=name, type=kind)
+        feature.presence.min_fraction = 1
+        feature.shape.dim.add(size=1)
     return schema

@@ -106,7 +106,9 @@ class TextPiece:
                     column_names=list(map(str, range(dialect.padded_width))),
                     block_size=BLOCK_CHARS // 2 + MAX_LINE // 4,
                 ),
-                pyarrow.csv.ParseOptions(delimiter=dialect.delimiter, newlines_in_values='"' in text),
+                pyarrow.csv.ParseOptions(
+                    delimiter=dialect.delimiter, newlines_in_values='"' in text
+                ),
                 pyarrow.csv.ConvertOptions(
                     column_types=types,
                     include_columns=list(types),

@@ -14,27 +14,39 @@ class LocalRunner(FnApiRunner):
     """
 
     def run_via_runner_api(self, pipeline_proto: beam_runner_api_pb2.Pipeline, options: Any) -> Any:
-        _drop_lone_flattens(pipeline_proto.components)
+        _bypass_needless_steps(pipeline_proto.components)
         return super().run_via_runner_api(pipeline_proto, options)
 
 
-def _drop_lone_flattens(components: beam_runner_api_pb2.Components) -> None:
-    """FnApiRunner buffers all the input of a Flatten, and TFX flattens every dataset, even one."""
+def _is_needless(step: beam_runner_api_pb2.PTransform) -> bool:
+    """Whether a step passes its input on unchanged, at a price.
+
+    FnApiRunner buffers all the input of a Flatten, and TFX flattens every dataset, even one. And
+    tfx_bsl measures every cell for counters that only a managed runner would show.
+    """
+    if step.spec.urn == common_urns.primitives.FLATTEN.urn:
+        return len(step.inputs) == 1
+    return step.unique_name.endswith("/CollectRecordBatchTelemetry/ProfileRecordBatches")
+
+
+def _bypass_needless_steps(components: beam_runner_api_pb2.Components) -> None:
     transforms = components.transforms
-    lone = {
-        name: step
-        for name, step in transforms.items()
-        if step.spec.urn == common_urns.primitives.FLATTEN.urn and len(step.inputs) == 1
-    }
+    needless = {name: step for name, step in transforms.items() if _is_needless(step)}
     sources = {
         output: source
-        for step in lone.values()
+        for step in needless.values()
         for output, source in zip(step.outputs.values(), step.inputs.values(), strict=True)
     }
-    for name in lone:
-        del transforms[name]
+    gone = set(needless)
+    while gone:  # a composite that is left empty would pass for a primitive, so it goes too
+        for name in gone:
+            del transforms[name]
+        parents = {name for name, step in transforms.items() if gone & set(step.subtransforms)}
+        for name in parents:
+            children = transforms[name].subtransforms
+            children[:] = [child for child in children if child not in gone]
+        gone = {name for name in parents if not transforms[name].subtransforms}
     for step in transforms.values():
-        step.subtransforms[:] = [name for name in step.subtransforms if name not in lone]
         for links in step.inputs, step.outputs:
             for tag in links:
                 while links[tag] in sources:

@@ -30,12 +30,23 @@ def compile_spec(config: Config) -> dict[str, Any]:
     spec = v2.KubeflowV2DagRunner(settings).run(pipeline, write_out=False)["pipelineSpec"]
     spec["defaultPipelineRoot"] = pipeline.pipeline_info.pipeline_root
     for name, value in parameters(config).items():
-        spec["root"]["inputDefinitions"]["parameters"][name] |= {"defaultValue": value, "isOptional": True}
-    by_step: dict[str, Resources] = {str(step): own for step, own in config.kubeflow.resources.items()}
+        spec["root"]["inputDefinitions"]["parameters"][name] |= {
+            "defaultValue": value,
+            "isOptional": True,
+        }
+    by_step: dict[str, Resources] = {
+        str(step): own for step, own in config.kubeflow.resources.items()
+    }
     for step, component in spec["components"].items():
-        asked = [by_step[key].model_dump(exclude_unset=True) for key in ("default", step) if key in by_step]
+        asked = [
+            by_step[key].model_dump(exclude_unset=True)
+            for key in ("default", step)
+            if key in by_step
+        ]
         if limits := _limits(Resources(**{k: v for layer in asked for k, v in layer.items()})):
-            spec["deploymentSpec"]["executors"][component["executorLabel"]]["container"]["resources"] = limits
+            spec["deploymentSpec"]["executors"][component["executorLabel"]]["container"][
+                "resources"
+            ] = limits
     return spec
 
 
@@ -67,8 +78,16 @@ def _limits(resources: Resources) -> dict[str, Any]:
     if resources.cpu:
         limits |= {"cpuLimit": resources.cpu, "resourceCpuLimit": f"{resources.cpu:g}"}
     if resources.memory_gb:
-        limits |= {"memoryLimit": resources.memory_gb, "resourceMemoryLimit": f"{resources.memory_gb:g}G"}
+        limits |= {
+            "memoryLimit": resources.memory_gb,
+            "resourceMemoryLimit": f"{resources.memory_gb:g}G",
+        }
     if resources.accelerator:
         kind, count = resources.accelerator, str(resources.accelerator_count)
-        limits["accelerator"] = {"type": kind, "count": count, "resourceType": kind, "resourceCount": count}
+        limits["accelerator"] = {
+            "type": kind,
+            "count": count,
+            "resourceType": kind,
+            "resourceCount": count,
+        }
     return limits

@@ -19,9 +19,13 @@ def check(config: Config, submitting: bool = False) -> None:
     if not cloud.image:
         faults.append("give --image: one built from kubeflow/Dockerfile")
     elif _STOCK_IMAGE.fullmatch(cloud.image):
-        faults.append(f"{cloud.image} is TFX's stock image, without densepack; build kubeflow/Dockerfile")
+        faults.append(
+            f"{cloud.image} is TFX's stock image, without densepack; build kubeflow/Dockerfile"
+        )
     if not _NAME.fullmatch(config.name):
-        faults.append(f"name {config.name!r} must be lower-case letters, digits and dashes, from a letter")
+        faults.append(
+            f"name {config.name!r} must be lower-case letters, digits and dashes, from a letter"
+        )
 
     paths = {"root": config.root} | {f"data.{key}": path for key, path in config.data.paths.items()}
     if config.model.warm_start not in (None, "served"):

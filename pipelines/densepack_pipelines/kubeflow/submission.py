@@ -52,7 +52,9 @@ def submit(config: Config, cron: str | None = None) -> Started:
         spec = Path(folder) / "pipeline.yaml"
         compiler.write_spec(config, spec)
         try:
-            return (_vertex if config.kubeflow.target == "vertex" else _kfp)(config, str(spec), cron)
+            return (_vertex if config.kubeflow.target == "vertex" else _kfp)(
+                config, str(spec), cron
+            )
         except GoogleAuthError as error:
             remedy = "run `gcloud auth application-default login`"
             raise InputError(f"no Google credentials ({error}); {remedy}") from error
@@ -75,16 +77,22 @@ def _vertex(config: Config, spec: str, cron: str | None) -> Started:
     )
     if cron:
         schedule = job.create_schedule(cron, config.name, service_account=cloud.service_account)
-        return Started(f"{_CONSOLE}/{cloud.region}/pipelines/schedules/{schedule.name}?project={cloud.project}")
+        return Started(
+            f"{_CONSOLE}/{cloud.region}/pipelines/schedules/{schedule.name}?project={cloud.project}"
+        )
     job.submit(service_account=cloud.service_account)
 
     def poll() -> tuple[bool, list[str]] | None:
         state = job.state.name.removeprefix("PIPELINE_STATE_")
         if state not in ("SUCCEEDED", "FAILED", "CANCELLED"):
             return None
-        return state == "SUCCEEDED", [t.task_name for t in job.task_details if t.state.name == "FAILED"]
+        return state == "SUCCEEDED", [
+            t.task_name for t in job.task_details if t.state.name == "FAILED"
+        ]
 
-    return Started(f"{_CONSOLE}/{cloud.region}/pipelines/runs/{job.name}?project={cloud.project}", poll)
+    return Started(
+        f"{_CONSOLE}/{cloud.region}/pipelines/runs/{job.name}?project={cloud.project}", poll
+    )
 
 
 def _kfp(config: Config, spec: str, cron: str | None) -> Started:
@@ -92,7 +100,9 @@ def _kfp(config: Config, spec: str, cron: str | None) -> Started:
     host = str(cloud.host).rstrip("/")
     client = kfp.Client(host=host, namespace=cloud.namespace or "kubeflow")
     shared = {
-        "experiment_id": client.create_experiment(config.name, namespace=cloud.namespace).experiment_id,
+        "experiment_id": client.create_experiment(
+            config.name, namespace=cloud.namespace
+        ).experiment_id,
         "job_name": config.name,
         "pipeline_package_path": spec,
         "params": compiler.parameters(config),
@@ -101,7 +111,9 @@ def _kfp(config: Config, spec: str, cron: str | None) -> Started:
         "service_account": cloud.service_account,
     }
     if cron:  # KFP's cron starts with the seconds
-        schedule = client.create_recurring_run(**shared, cron_expression=f"0 {cron}", no_catchup=True)
+        schedule = client.create_recurring_run(
+            **shared, cron_expression=f"0 {cron}", no_catchup=True
+        )
         return Started(f"{host}/#/recurringrun/details/{schedule.recurring_run_id}")
     run_id = client.run_pipeline(**shared).run_id
 
@@ -110,6 +122,8 @@ def _kfp(config: Config, spec: str, cron: str | None) -> Started:
         if run.state not in ("SUCCEEDED", "FAILED", "SKIPPED", "CANCELED"):
             return None
         tasks = (run.run_details and run.run_details.task_details) or []
-        return run.state == "SUCCEEDED", [task.display_name for task in tasks if task.state == "FAILED"]
+        return run.state == "SUCCEEDED", [
+            task.display_name for task in tasks if task.state == "FAILED"
+        ]
 
     return Started(f"{host}/#/runs/details/{run_id}", poll)

@@ -1,0 +1,119 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from densepack import InputError
+from support import own_code
+from support.tables import two_kinds
+from support.training import train
+
+LABELS, VALUES = two_kinds(500, 24)
+NEW_LABELS, NEW_VALUES = two_kinds(200, 24, seed=1)
+NEW_VALUES = np.float32(NEW_VALUES)
+
+
+def accuracy(model):
+    return (model(NEW_VALUES).argmax(axis=1) == NEW_LABELS).mean()
+
+
+@pytest.mark.parametrize(
+    ("architecture", "shape"),
+    [("rocket", [24]), ("linear", [24]), ("mlp", [24]), ("conv", [24, 1]), ("conv", [6, 4])],
+)
+def test_each_architecture_learns_and_agrees_with_its_tflite(tmp_path, architecture, shape):
+    pack = {"shape": shape, "mask": True}
+    model = train(tmp_path, VALUES, LABELS, pack, architecture=architecture, tflite=True)
+    assert accuracy(model) > 0.88  # the best possible is 0.95
+    model.verify_tflite(NEW_VALUES)
+
+
+def test_the_default_finds_a_shape_wherever_it_lies(tmp_path):
+    rng = np.random.default_rng(0)
+    labels, values = np.arange(400) % 2, rng.normal(size=(400, 96))
+    for row, start in zip(values[1::2], rng.integers(0, 80, 200), strict=True):
+        row[start : start + 16] += 2 * (-1) ** np.arange(16)
+    model = train(tmp_path, values[:200], labels[:200])
+    assert (model(np.float32(values[200:])).argmax(axis=1) == labels[200:]).mean() > 0.9
+
+
+@pytest.mark.parametrize("rows", [10, 1000])
+def test_two_epochs_see_each_row_twice(tmp_path, rows):
+    own_code.seen_labels.clear()
+    values, loss = two_kinds(rows)[1], "support.own_code:recording"
+    train(
+        tmp_path, values, range(rows), task="regression", architecture="linear", epochs=2, loss=loss
+    )
+    trials = [0, 0, 1, 2, 3, 4]  # the loss is first tried on one row and on five
+    assert Counter(own_code.seen_labels) == Counter([*range(rows), *range(rows), *trials])
+
+
+def test_a_seed_repeats_the_model(tmp_path):
+    one, again, other = (
+        train(tmp_path / name, VALUES, LABELS, architecture="mlp", epochs=1, seed=seed)(NEW_VALUES)
+        for name, seed in (("a", 1), ("b", 1), ("c", 2))
+    )
+    assert_allclose(one, again, atol=1e-6)
+    assert np.abs(one - other).max() > 0.01
+
+
+@pytest.mark.parametrize("settings", [{}, {"architecture": "linear", "loss": "capped_mse"}])
+def test_several_targets_with_gaps_come_out_in_their_own_units(tmp_path, settings):
+    def targets(values):
+        return np.nan_to_num(values[:, :2], nan=50) * [1000, -1000] + 1e6
+
+    gappy = np.where(np.arange(500)[:, None] % 5 == [0, 1], np.nan, targets(VALUES))
+    model = train(tmp_path, VALUES, gappy, task="regression", **settings)
+    assert np.abs(model(NEW_VALUES) - targets(NEW_VALUES)).mean() < 300  # of a spread of 3,000
+
+
+def test_class_weights_bring_out_a_rare_class(tmp_path):
+    labels, values = two_kinds(1000, 24, signal=1.2)
+    kept = (labels == 0) | (np.arange(1000) < 60)
+    rare = np.float32(values[~kept])
+    plain, weighted = (
+        train(tmp_path / str(weights), values[kept], labels[kept], class_weights=weights)(rare)
+        for weights in (None, "balanced")
+    )
+    assert weighted.argmax(axis=1).mean() > plain.argmax(axis=1).mean() + 0.2
+
+
+def test_a_five_dimensional_model_converts_to_tflite(tmp_path):
+    own = "support.own_code:five_dimensions"
+    model = train(tmp_path, VALUES, LABELS, architecture=own, epochs=15, tflite=True)
+    assert accuracy(model) > 0.8
+    model.verify_tflite(NEW_VALUES)
+
+
+def test_a_model_that_ends_in_softmax_gets_no_second_one(tmp_path):
+    model = train(tmp_path, VALUES, LABELS, architecture="support.own_code:with_softmax", epochs=30)
+    assert model(NEW_VALUES).max() > 0.9  # a second softmax could not pass 0.74
+
+
+@pytest.mark.parametrize(
+    ("key", "function", "message"),
+    [
+        ("architecture", "too_wide", r"batch of 1: expected shape \[1, 2\], found \[1, 7\]"),
+        ("architecture", "squeezed", r"batch of 1: expected shape \[1, 2\], found \[2\]"),
+        ("architecture", "absent", "cannot import support.own_code:absent"),
+        ("loss", "one_number", r"batch of 1: expected shape \[1\], found \[\]"),
+        ("loss", "cond_on_a_vector", r"on a batch of \d, where shape \[\d\] is due"),
+    ],
+)
+def test_a_wrong_shape_is_reported_before_training(tmp_path, key, function, message):
+    with pytest.raises(InputError, match=message):
+        train(tmp_path, VALUES[:20], LABELS[:20], **{key: f"support.own_code:{function}"})
+
+
+def test_a_warm_start_keeps_the_weights_and_refuses_another_layout(tmp_path):
+    first = train(tmp_path / "first", VALUES, LABELS, architecture="mlp", epochs=5)
+    warm = {"architecture": "mlp", "warm_start": str(tmp_path / "first" / "model")}
+    second = train(
+        tmp_path / "second", VALUES, LABELS, epochs=1, learning_rate=1e-9, seed=5, **warm
+    )
+    assert_allclose(second(NEW_VALUES), first(NEW_VALUES), atol=1e-5)
+    with pytest.raises(InputError, match="it takes 24 columns, and there are now 23"):
+        train(tmp_path / "narrow", VALUES[:, 1:], LABELS, **warm)
+    with pytest.raises(InputError, match=r"pack\.scale was z_score and is robust"):
+        train(tmp_path / "robust", VALUES, LABELS, {"scale": "robust"}, **warm)

@@ -1,0 +1,47 @@
+import os
+import socket
+import sys
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def loopback_only():
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *arguments, **options):
+        assert host in (None, "localhost", "127.0.0.1", "::1"), f"a test tried to reach {host}"
+        return resolve(host, *arguments, **options)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(socket, "getaddrinfo", guarded)
+        yield
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Runs the command in this process, which spares loading TFX each time."""
+    from densepack_pipelines.cli import app
+    from support.commands import Result
+
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*arguments):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ending:
+            app(list(map(str, arguments)), prog_name="densepack")
+        return Result(ending.value.code, *capfd.readouterr())
+
+    return run

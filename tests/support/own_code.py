@@ -1,0 +1,49 @@
+"""Models and losses as users would write them."""
+
+import math
+
+import tensorflow as tf
+import tf_keras as keras
+
+seen_labels = []
+
+
+def _inputs(feature_spec):
+    return {key: keras.Input(feature.shape, name=key) for key, feature in feature_spec.items()}
+
+
+def five_dimensions(feature_spec, shape):
+    inputs = _inputs(feature_spec)
+    hidden = keras.layers.Reshape((2, 3, 2, 2))(inputs["dense_x"])
+    hidden = keras.layers.Reshape((6, 2, 2))(keras.layers.Permute((1, 2, 4, 3))(hidden))
+    hidden = keras.layers.Flatten()(keras.layers.BatchNormalization()(hidden))
+    return keras.Model(inputs, keras.layers.Dense(math.prod(shape))(hidden))
+
+
+def with_softmax(feature_spec):
+    inputs = _inputs(feature_spec)
+    return keras.Model(inputs, keras.layers.Dense(2, "softmax")(inputs["dense_x"]))
+
+
+def too_wide(feature_spec):
+    inputs = _inputs(feature_spec)
+    return keras.Model(inputs, keras.layers.Dense(7)(inputs["dense_x"]))
+
+
+def squeezed(feature_spec):
+    inputs = _inputs(feature_spec)
+    return keras.Model(inputs, tf.squeeze(keras.layers.Dense(2)(inputs["dense_x"])))
+
+
+def one_number(y_true, y_pred):
+    return tf.reduce_mean(y_pred)
+
+
+def cond_on_a_vector(y_true, y_pred):
+    errors = y_pred[:, 0]
+    return tf.cond(errors > 1, lambda: errors, lambda: errors**2)
+
+
+def recording(y_true, y_pred):
+    tf.numpy_function(lambda labels: seen_labels.extend(labels[:, 0]), [y_true], [])
+    return tf.reduce_mean(tf.square(y_pred - y_true), axis=1)
