@@ -16,7 +16,11 @@ _BYTES = "application/octet-stream"
 
 join = posixpath.join
 exists = FileSystems.exists
-delete = FileSystems.delete
+
+
+def delete(path: str) -> None:
+    """Deletes one file. Beam takes a local path for a glob."""
+    FileSystems.delete([path if "://" in path else glob.escape(path)])
 
 
 def reader(path: str) -> BinaryIO:
@@ -46,7 +50,7 @@ def replacing(path: str, mime_type: str = _BYTES) -> Iterator[BinaryIO]:
         FileSystems.rename([draft], [path])
     finally:
         if exists(draft):
-            delete([draft])
+            delete(draft)
 
 
 def write(path: str, content: str | bytes, mime_type: str = _BYTES) -> None:

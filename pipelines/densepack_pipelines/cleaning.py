@@ -4,6 +4,7 @@ import posixpath
 
 import ml_metadata as mlmd
 from ml_metadata.proto import metadata_store_pb2 as proto
+from tfx.dsl.io import fileio
 
 from densepack import files
 from densepack.errors import InputError
@@ -36,5 +37,6 @@ def clean(config: Config) -> int:
         p: size for p, size in files.under(artifacts, "**").items() if execution(p) not in kept
     }
     folders = {tuple(posixpath.relpath(path, artifacts).split("/")[:3]) for path in sizes}
-    files.delete([files.join(artifacts, *folder, "") for folder in folders])
+    for folder in folders:
+        fileio.rmtree(files.join(artifacts, *folder))
     return sum(sizes.values())

@@ -92,6 +92,11 @@ class Terminal:
             self._exits.enter_context(bar)
 
     def _fail(self, message: str, status: int) -> typer.Exit:
+        if self._verbose:
+            traceback.print_exc()
+        elif self._log and self._log.exists():
+            with suppress(OSError), self._log.open("a") as log:
+                traceback.print_exc(file=log)
         self._err.print(_printable(message), style="red")
         return typer.Exit(status)
 
@@ -102,13 +107,7 @@ def terminal(verbose: bool = False) -> Iterator[Terminal]:
     user = Terminal(verbose)
     try:
         with user._exits:
-            try:
-                yield user
-            except Exception as error:
-                if (verbose or user._log) and not isinstance(error, typer.Exit):
-                    with suppress(OSError):
-                        traceback.print_exc()
-                raise
+            yield user
     except typer.Exit:
         raise
     except InputError as error:

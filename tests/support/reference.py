@@ -11,7 +11,7 @@ def packed(train, rows, fill="mean", scale="z_score", per="column", channels=1):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of columns that are all NaN
         if per == "row":
-            means = np.nan_to_num(np.nanmean(train, axis=0))
+            means = np.float32(np.nan_to_num(np.nanmean(train, axis=0)))
             blank = np.isnan(rows).all(axis=2, keepdims=True)
             rows = np.where(blank, means if isinstance(fill, str) else fill, rows)
         source, axis = {"column": (train, 0), "channel": (train, (0, 2)), "row": (rows, 2)}[per]

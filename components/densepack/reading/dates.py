@@ -41,7 +41,9 @@ class DateReader:
             raise ValueError
         # Two defaults give two answers if the text lacks a year.
         one, other = (
-            parser.parse(text, datetime(year, 1, 1), dayfirst=bool(parts and self.day_first))
+            parser.parse(
+                text, default=datetime(year, 1, 1), dayfirst=bool(parts and self.day_first)
+            )
             for year in (2000, 2004)
         )
         if one != other:

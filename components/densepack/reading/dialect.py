@@ -92,9 +92,10 @@ def ask_for_header(
     path: str, row: Row, request: Request, reason: str = "is plainly unlike the rows below it"
 ) -> InputError:
     """The error for a first row that may or may not be a header."""
+    setting = "data.header" if request.prefix == "data." else "--header (data.header in a config)"
     return InputError(
         f"{path}, line {row.first_line} ({describe([c.strip()[:20] for c in row.cells], 4)}) "
-        f"{reason}; set {request.prefix}header to true if it is a header, or to false if it is data"
+        f"{reason}; set {setting} to true if it is a header, or to false if it is data"
     )
 
 

@@ -77,7 +77,9 @@ def read(piece: Piece, recipe: Recipe) -> Iterator[Rows]:
         else:
             labelled = np.ones(len(numbers), bool)
             batch.problems += _bad_intervals(targets, data.length, piece.path)
-        keys = batch.texts[data.split.column].filter(labelled) if data.split.column else None
+        keys = (
+            batch.texts[data.split.column].filter(pa.array(labelled)) if data.split.column else None
+        )
         yield Rows(
             numbers=numbers if labelled.all() else numbers[labelled],
             classes=None if classes is None else classes[labelled],

@@ -42,7 +42,7 @@ class ExampleGenExecutor(OnBeam):
                 | "Report" >> beam.Map(lambda tally: files.write(report, pickle.dumps(tally)))
             )
         tally: Tally = pickle.loads(files.read(report))
-        files.delete([report])
+        files.delete(report)
         tally.verify(recipe)
 
         census = tally.census(recipe, jobs[0].piece)

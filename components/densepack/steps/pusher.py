@@ -53,11 +53,15 @@ def _publish(source: str, destination: str, staging: str) -> None:
     """A local folder is renamed into place. A bucket cannot do that, so there the graph comes last."""
     local = "://" not in destination
     target = staging if local else destination
-    io_utils.copy_dir(source, target, deny_regex_patterns=[versions.GRAPH])
+    _copy_all_but_graph(source, target)
     io_utils.copy_file(files.join(source, versions.GRAPH), files.join(target, versions.GRAPH))
     if local:
         fileio.makedirs(posixpath.dirname(destination))
         os.rename(staging, destination)
+
+
+def _copy_all_but_graph(source: str, target: str) -> None:
+    io_utils.copy_dir(source, target, deny_regex_patterns=[versions.GRAPH])
 
 
 class Pusher(Component):

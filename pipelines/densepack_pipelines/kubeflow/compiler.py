@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
+import yaml
 from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 
 from densepack.errors import InputError
@@ -56,12 +56,8 @@ def write_spec(config: Config, out: Path) -> None:
         raise InputError(f"KFP takes only YAML; name the file {out.with_suffix('.yaml')}")
     spec = compile_spec(config)
     out.parent.mkdir(parents=True, exist_ok=True)
-    if out.suffix == ".json":
-        out.write_text(json.dumps(spec, indent=1, sort_keys=True))
-    else:
-        yaml = YAML(typ="safe", pure=True)
-        yaml.version, yaml.default_flow_style = (1, 1), False  # the version that both clients read
-        yaml.dump(spec, out)
+    as_json = out.suffix == ".json"
+    out.write_text(json.dumps(spec, indent=1, sort_keys=True) if as_json else yaml.safe_dump(spec))
 
 
 def _with_worker_image(config: Config) -> Config:

@@ -44,7 +44,7 @@ def test_every_fill_and_scale_agrees_with_tflite_and_with_its_optimized_graph(pe
         }
 
     model = tf.lite.TFLiteConverter.from_concrete_functions(
-        [every.get_concrete_function()], every
+        [every.get_concrete_function()], tf.Module()
     ).convert()
     lite = tf.lite.Interpreter(model_content=model).get_signature_runner()(values=values)
     optimized = every(values)
@@ -76,7 +76,9 @@ def test_the_layout_pass_accepts_each_architecture_on_a_described_gpu(architectu
         lambda values: model(arithmetic.apply(values, scaling, spec)), autograph=False
     )
     frozen = convert_variables_to_constants_v2(serve.get_concrete_function(RAW))
-    meta = tf.compat.v1.train.export_meta_graph(graph=frozen.graph)
+    meta = tf.compat.v1.train.export_meta_graph(
+        graph=frozen.graph, graph_def=frozen.graph.as_graph_def()
+    )
     meta.collection_def["train_op"].node_list.value.append(frozen.outputs[0].name)
     for node in meta.graph_def.node:
         node.device = "/device:GPU:0"

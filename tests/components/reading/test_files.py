@@ -68,7 +68,8 @@ FORMS = {
     "notes": each_line(lambda n, line: line + (',"wet,\nslow"' if n else ",note")),
     "stray quote": each_line(lambda n, line: line + [",note", ',5" of rain', ",dry"][n]),
     **{
-        f"gap {word}": CLEAN.replace(",,", f",{word},") for word in ["NA", "N/A", "null", "NaN", "?", "#N/A"]
+        f"gap {word}": CLEAN.replace(",,", f",{word},")
+        for word in ["NA", "N/A", "null", "NaN", "?", "#N/A"]
     },
 }
 

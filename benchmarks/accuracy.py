@@ -1,0 +1,87 @@
+"""Runs the real pipeline on public and synthetic data, and prints how good its models are.
+
+It reads the public sets from `../shared/data`. No choice in densepack rests on their test rows;
+`selection.py` is what the default model was chosen by.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas
+
+from densepack_pipelines import demo_data, load_config, local
+
+DATA = Path(__file__).parents[2] / "shared" / "data"
+UCR = {"DodgerLoopDay": 288, "DodgerLoopGame": 288, "DodgerLoopWeekend": 288, "Chinatown": 24}
+SEEDS = (0, 1, 2)
+
+
+def run(root, data, **model):
+    root.mkdir(exist_ok=True)
+    return local.run(load_config({"root": root, "data": data, "model": model}))
+
+
+def over_seeds(title, root, data, **model):
+    found = [run(root, data, seed=seed, **model).metrics["accuracy"] for seed in SEEDS]
+    print(f"{title}: {np.mean(found):.3f} ({', '.join(f'{x:.3f}' for x in found)})", flush=True)
+    return np.mean(found)
+
+
+def ucr(folder):
+    means = []
+    for name, columns in UCR.items():
+        files = {"train": DATA / f"ucr/{name}_TRAIN.tsv", "eval": DATA / f"ucr/{name}_TEST.tsv"}
+        data = files | {"label": 0, "columns": f"1..{columns}"}
+        means.append(over_seeds(name, folder / name, data))
+    print(f"Mean of the four: {np.mean(means):.3f}")
+
+
+def arrhythmia(folder):
+    data = {"path": DATA / "arrhythmia/arrhythmia.data", "label": 279, "columns": "0..278"}
+    over_seeds("arrhythmia, default", folder / "arrhythmia", data)
+    over_seeds("arrhythmia, mlp", folder / "arrhythmia", data, architecture="mlp")
+
+
+def forecast(folder):
+    """Seven days of 207 sensors, a sensor-day to a row. The last two days are the eval rows."""
+    speeds = pandas.read_csv(DATA / "los_loop/los_speed.csv").to_numpy()
+    rows = speeds.reshape(7, 288, -1).swapaxes(1, 2).reshape(-1, 288)
+    table = pandas.DataFrame(rows, columns=range(1, 289))
+    table["day"] = np.repeat(range(7), speeds.shape[1])
+    table.to_csv(folder / "speeds.csv", index=False)
+    data = {"path": folder / "speeds.csv", "label": "277..288", "columns": "1..276"}
+    data["split"] = {"by": "date", "column": "day"}
+    for loss in None, "mae":
+        outcome = run(folder / "forecast", data, task="regression", loss=loss)
+        print(f"Forecast MAE, loss {loss or 'mse'}: {outcome.metrics['mae']:.3f}")
+    held_out = rows[-outcome.rows["eval"] :]
+    repeated = np.abs(held_out[:, 276:] - held_out[:, [275]]).mean()
+    print(
+        f"Repeating the last reading: {repeated:.3f}; the mean: {outcome.trivial_metrics['mae']:.3f}"
+    )
+
+
+def interval(folder):
+    """In three of four synthetic days, a jam of one to five hours adds 15 cars to each reading."""
+    rng, (_, counts) = np.random.default_rng(0), demo_data.days(3000)
+    start = np.where(rng.random(3000) < 0.75, rng.integers(0, 228, 3000), np.nan)
+    end, position = start + rng.integers(12, 60, 3000), np.arange(288)
+    counts += 15 * ((position >= start[:, None]) & (position < end[:, None]))
+    table = pandas.DataFrame(counts, columns=range(1, 289)).assign(start=start, end=end)
+    table.to_csv(folder / "events.csv", index=False)
+    data = {"path": folder / "events.csv", "label": ["start", "end"], "columns": "1..288"}
+    stages = {"cold": {}, "squared error": {"loss": "mse"}, "then IoU": {"warm_start": "served"}}
+    for title, model in stages.items():
+        outcome = run(folder / "interval", data, task="interval", **model)
+        print(f"Interval, {title}: mean IoU {outcome.metrics['mean_iou']:.3f}", flush=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (ucr, arrhythmia, forecast, interval)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append")
+    for name in parser.parse_args().only or parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            parts[name](Path(scratch))

@@ -1,0 +1,152 @@
+"""The real clients, against mocks on loopback."""
+
+from contextlib import contextmanager
+
+import grpc
+import pytest
+from google.auth.credentials import AnonymousCredentials
+from google.cloud import aiplatform, storage
+from google.cloud.aiplatform.utils import resource_manager_utils
+from support.mock_server import serving
+from support.tables import REPOSITORY
+
+from densepack_pipelines.kubeflow import entrypoint, submission
+
+BASE, VERTEX, KFP = (REPOSITORY / "configs" / f"{name}.yaml" for name in ("base", "vertex", "kfp"))
+PARAMETERS = {"root": "gs://my-bucket/traffic", "data_path": "gs://my-bucket/data/days.csv"}
+PARENT = "projects/my-project/locations/us-central1"
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    monkeypatch.setattr(submission, "POLL_SECONDS", 0)
+    monkeypatch.setattr(grpc, "secure_channel", lambda *_, **__: pytest.fail("gRPC was tried"))
+    # The client offers no way to point this look-up at another address.
+    monkeypatch.setattr(resource_manager_utils, "get_project_number", lambda *_, **__: "1")
+
+
+def sent(requests, line):
+    (body,) = [body for found, body in requests if found == line]
+    return body
+
+
+@pytest.fixture
+def vertex(monkeypatch):
+    @contextmanager
+    def mocked(replies):
+        bucket = {
+            "GET /storage/v1/b/my-bucket": [(200, {"name": "my-bucket", "projectNumber": "1"})]
+        }
+        with serving(replies | bucket) as (address, requests):
+            monkeypatch.setenv("STORAGE_EMULATOR_HOST", address)
+            aiplatform.init(
+                project="my-project",
+                location="us-central1",
+                credentials=AnonymousCredentials(),
+                api_endpoint=address,
+                api_transport="rest",
+            )
+            yield requests
+
+    return mocked
+
+
+def job(state, failed=()):
+    tasks = [{"taskName": name, "state": "FAILED"} for name in failed]
+    details = {"state": f"PIPELINE_STATE_{state}", "jobDetail": {"taskDetails": tasks}}
+    return 200, {"name": f"{PARENT}/pipelineJobs/traffic-1"} | details
+
+
+ENDINGS = [("SUCCEEDED", [], 0), ("FAILED", ["Verdict"], 3), ("FAILED", ["Trainer"], 1)]
+
+
+@pytest.mark.parametrize(("state", "failed", "status"), ENDINGS)
+def test_a_vertex_run_is_awaited(cli, vertex, state, failed, status):
+    replies = {
+        "POST .*/pipelineJobs": [job("PENDING")],
+        "GET .*/traffic-1": [job("RUNNING"), job(state, failed)],
+    }
+    with vertex(replies) as requests:
+        result = cli(
+            "kubeflow", "submit", BASE, VERTEX, "--wait", "--service-account", "a@b.example"
+        )
+    assert result.status == status, result.err
+    assert "/us-central1/pipelines/runs/traffic-1?project=my-project" in result.out
+    body = sent(requests, f"POST /v1/{PARENT}/pipelineJobs")
+    assert body["serviceAccount"] == "a@b.example"
+    assert body["runtimeConfig"]["parameterValues"] == PARAMETERS
+    assert body["runtimeConfig"]["gcsOutputDirectory"] == "gs://my-bucket/traffic/pipeline"
+
+
+def test_a_vertex_schedule(cli, vertex):
+    with vertex({"/schedules": [(200, {"name": f"{PARENT}/schedules/7"})]}) as requests:
+        result = cli("kubeflow", "submit", BASE, VERTEX, "--cron", "0 3 * * *").ok()
+    assert "/schedules/7" in result.out
+    body = sent(requests, f"POST /v1/{PARENT}/schedules")
+    scheduled = body["createPipelineJobRequest"]["pipelineJob"]
+    assert body["cron"] == "0 3 * * *" and scheduled["serviceAccount"].startswith("densepack@")
+    tasks = scheduled["pipelineSpec"]["root"]["dag"]["tasks"].values()
+    assert not any(task.get("cachingOptions", {}).get("enableCache") for task in tasks)
+
+
+def test_a_refusal_by_vertex_is_passed_on(cli, vertex):
+    with vertex({"pipelineJobs": [(403, {"error": {"code": 403, "message": "no permission"}})]}):
+        result = cli("kubeflow", "submit", BASE, VERTEX)
+    assert result.status == 1 and "no permission" in result.err and "Traceback" not in result.err
+
+
+def kfp_submit(cli, replies, *arguments):
+    always = {
+        "healthz": [(200, {"multi_user": False})],
+        "GET .*/experiments": [(200, {})],
+        "POST .*/experiments": [(200, {"experiment_id": "e1"})],
+    }
+    with serving(replies | always) as (address, requests):
+        result = cli(
+            "kubeflow", "submit", BASE, KFP, "--set", f"kubeflow.host={address}", *arguments
+        )
+    return result, requests
+
+
+@pytest.mark.parametrize(("state", "failed", "status"), ENDINGS)
+def test_a_kfp_run_is_awaited(cli, state, failed, status):
+    details = {"task_details": [{"display_name": name, "state": "FAILED"} for name in failed]}
+    replies = {
+        "POST .*/runs": [(200, {"run_id": "r1"})],
+        "GET .*/runs/r1": [
+            (200, {"state": "RUNNING"}),
+            (200, {"state": state, "run_details": details}),
+        ],
+    }
+    result, requests = kfp_submit(cli, replies, "--wait", "--service-account", "runner")
+    assert result.status == status, result.err
+    assert "/#/runs/details/r1" in result.out
+    body = sent(requests, "POST /apis/v2beta1/runs")
+    assert (body["service_account"], body["runtime_config"]["parameters"]) == ("runner", PARAMETERS)
+
+
+def test_a_kfp_schedule_gets_its_seconds(cli):
+    replies = {"recurringruns": [(200, {"recurring_run_id": "s1"})]}
+    result, requests = kfp_submit(cli, replies, "--cron", "0 3 * * *")
+    assert "recurringrun/details/s1" in result.ok().out
+    body = sent(requests, "POST /apis/v2beta1/recurringruns")
+    assert (body["trigger"]["cron_schedule"]["cron"], body["no_catchup"]) == ("0 0 3 * * *", True)
+
+
+def test_a_refusal_by_kfp_is_passed_on(cli):
+    result, _ = kfp_submit(cli, {"POST .*/runs": [(400, {"message": "no such account"})]})
+    assert result.status == 1 and "no such account" in result.err
+
+
+def test_only_folder_markers_are_deleted():
+    items = [{"name": name, "size": "0"} for name in ("run/model/", "run/model/BLESSED")]
+    with serving({"GET .*/o$": [(200, {"items": items})], "DELETE": [(200, {})]}) as (
+        address,
+        requests,
+    ):
+        client = storage.Client(
+            "p", AnonymousCredentials(), client_options={"api_endpoint": address}
+        )
+        entrypoint.delete_folder_markers(["gs://bucket/run/model"], client)
+    deleted = [line for line, _ in requests if line.startswith("DELETE")]
+    assert deleted == ["DELETE /storage/v1/b/bucket/o/run%2Fmodel%2F"]

@@ -1,0 +1,104 @@
+"""Runs a compiled pipeline as Vertex AI or open-source KFP 2 would, knowing only its file.
+
+Each task's own command runs as a subprocess. What the harness does not implement, it refuses.
+"""
+
+import graphlib
+import itertools
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+_ids = itertools.count(1)
+
+
+class TaskFailed(Exception):
+    pass
+
+
+def run(spec_file, folder, dialect, parameters, command=None):
+    """Returns each task's output artifacts. `command` replaces the compiled one."""
+    spec = yaml.safe_load(Path(spec_file).read_text())
+    tasks = spec["root"]["dag"]["tasks"]
+    assert parameters.keys() == spec["root"]["inputDefinitions"]["parameters"].keys()
+    order = graphlib.TopologicalSorter({n: t.get("dependentTasks", []) for n, t in tasks.items()})
+    outputs = {}
+    for name in order.static_order():
+        task, component = tasks[name], spec["components"][tasks[name]["componentRef"]["name"]]
+        executor = spec["deploymentSpec"]["executors"][component["executorLabel"]]
+        assert re.fullmatch(r"[A-Za-z0-9-]{1,128}", name), "Argo would refuse this name"
+        assert task.keys() <= {"componentRef", "dependentTasks", "inputs", "taskInfo"}
+        assert executor.keys() == {"container"} and "lifecycle" not in executor["container"]
+
+        invocation = _invocation(task, component, folder / name, dialect, parameters, outputs)
+        arguments = [
+            json.dumps(invocation) if a == "{{$}}" else a for a in executor["container"]["args"]
+        ]
+        assert not any("{{" in a for a in executor["container"]["args"] if a != "{{$}}")
+        elsewhere = folder / "elsewhere"
+        elsewhere.mkdir(parents=True, exist_ok=True)
+        done = subprocess.run(
+            [*(command or executor["container"]["command"]), *arguments],
+            cwd=elsewhere,
+            env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            raise TaskFailed(
+                f"{name} exited with {done.returncode}: {done.stderr[-2000:]}", outputs
+            )
+        reported = json.loads(Path(invocation["outputs"]["outputFile"]).read_text()).get(
+            "artifacts", {}
+        )
+        outputs[name] = {
+            key: invocation["outputs"]["artifacts"][key]["artifacts"][0] | entry["artifacts"][0]
+            for key, entry in reported.items()
+        }
+    return outputs
+
+
+def _invocation(task, component, folder, dialect, parameters, outputs):
+    values = {}
+    for key, source in task["inputs"].get("parameters", {}).items():
+        given = source.get("componentInputParameter")
+        values[key] = parameters[given] if given else source["runtimeValue"]["constant"]
+    inputs = {}
+    for key, source in task["inputs"].get("artifacts", {}).items():
+        link = source["taskOutputArtifact"]
+        artifact = outputs[link["producerTask"]][link["outputArtifactKey"]]
+        inputs[key] = {"artifacts": [_as_kfp_input(artifact) if dialect == "kfp" else artifact]}
+
+    declared = component.get("outputDefinitions", {}).get("artifacts", {})
+    types = {key: output["artifactType"] for key, output in declared.items()}
+    if dialect == "kfp":
+        types["executor-logs"] = {"schemaTitle": "system.Artifact"}
+    prefix = (
+        "" if dialect == "kfp" else "projects/1/locations/here/metadataStores/default/artifacts/"
+    )
+    made = {
+        key: {
+            "artifacts": [{"name": f"{prefix}{next(_ids)}", "type": kind, "uri": str(folder / key)}]
+        }
+        for key, kind in types.items()
+    }
+    return {
+        "inputs": {"parameterValues": values, "artifacts": inputs},
+        "outputs": {"artifacts": made, "outputFile": str(folder / "executor_output.json")},
+    }
+
+
+def _as_kfp_input(artifact):
+    def reshaped(value):
+        assert value is not None, "KFP fails on a null property"
+        wrapper = {dict: "struct", list: "list"}.get(type(value))
+        return {wrapper: value} if wrapper else int(value) if isinstance(value, bool) else value
+
+    metadata = {key: reshaped(value) for key, value in artifact.get("metadata", {}).items()}
+    metadata |= {"display_name": "input", "store_session_info": "{}"}
+    return artifact | {"type": {"instanceSchema": ""}, "metadata": metadata}
