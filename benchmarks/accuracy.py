@@ -58,9 +58,7 @@ def forecast(folder):
         print(f"Forecast MAE, loss {loss or 'mse'}: {outcome.metrics['mae']:.3f}")
     held_out = rows[-outcome.rows["eval"] :]
     repeated = np.abs(held_out[:, 276:] - held_out[:, [275]]).mean()
-    print(
-        f"Repeating the last reading: {repeated:.3f}; the mean: {outcome.trivial_metrics['mae']:.3f}"
-    )
+    print(f"The last reading: {repeated:.3f}; the mean: {outcome.trivial_metrics['mae']:.3f}")
 
 
 def interval(folder):

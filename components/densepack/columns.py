@@ -1,6 +1,7 @@
 """Column names and the ranges that abbreviate them, such as `t001..t288`."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 from densepack.errors import InputError
@@ -12,7 +13,7 @@ _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
 
 def fold(name: str) -> str:
     """Returns the form in which names are compared: letter case and outer spaces do not count."""
-    return name.strip().casefold()
+    return unicodedata.normalize("NFC", name.strip().casefold())
 
 
 def expand(declared: Iterable[str]) -> tuple[str, ...]:

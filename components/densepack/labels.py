@@ -1,6 +1,7 @@
 """Class names, in the user's own terms."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -14,7 +15,7 @@ _NUMBER = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?"
 
 def class_name(text: str, decimal: str | None = None) -> str:
     """Returns the one spelling of a label, so that `1`, `1.` and `1.0` agree; empty for none."""
-    text = text.strip()
+    text = unicodedata.normalize("NFC", text.strip())
     if text.lower() in gaps.WORDS:
         return ""
     number = text.replace(",", ".") if decimal == "," else text

@@ -166,7 +166,7 @@ def _override(setting: str) -> dict[str, Any]:
     key, equals, text = setting.partition("=")
     if not equals:
         raise InputError(f"--set {setting}: write it as KEY=VALUE, such as model.epochs=5")
-    value = _parse(text, f"--set {setting}") if text.startswith(("[", "{", '"', "'")) else text
+    value: Any = _parse(text, f"--set {setting}") if text.startswith(("[", "{", '"', "'")) else text
     for part in reversed(key.strip().split(".")):
         value = {part: value}
     return _anchored(value, Path.cwd())

@@ -144,8 +144,7 @@ class _ProgressHandler(logging.Handler):
         if not hasattr(record, "done"):
             self._bar.console.print(f"  {record.msg}")
             return
-        task = next(iter(self._bar.task_ids), None)
-        task = self._bar.add_task("", total=None) if task is None else task
+        (task,) = self._bar.task_ids or [self._bar.add_task("", total=None)]
         self._bar.update(task, description=record.msg, completed=record.done, total=total)
 
 

@@ -58,7 +58,7 @@ def _custom_sources(config: Config) -> list[str]:
     while pending:
         seen.add(name := pending.pop())
         spec = importlib.util.find_spec(name) if name else None
-        places = (spec.submodule_search_locations or [spec.origin]) if spec else []
+        places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else []
         if not places and name in named:
             raise InputError(
                 f"cannot find the module {name!r}; install it, or put it beside the config"

@@ -34,7 +34,7 @@ def run(config: Config, until: Literal["transform"] | None = None) -> Summary:
 
 
 def _state(config: Config, prints: Fingerprints) -> str:
-    """A hash of all that a run reads and leaves. While it holds, another run would change nothing."""
+    """A hash of what a run reads and leaves. While it holds, a run would change nothing."""
     results = [
         files.join(config.root, n) for n in (summary.FILE_NAME, summary.REPORT, layout.FILE_NAME)
     ]

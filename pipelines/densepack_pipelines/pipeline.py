@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 import tensorflow_data_validation as tfdv
+from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.orchestration import metadata
 from tfx.orchestration.data_types import RuntimeParameter
 from tfx.orchestration.pipeline import Pipeline
@@ -81,7 +82,14 @@ def build_pipeline(
         disable_analyzer_cache=True,
         disable_statistics=True,
     )
-    steps = [baseline, example_gen, statistics_gen, schema_gen, checks, transform]
+    steps: list[BaseComponent] = [
+        baseline,
+        example_gen,
+        statistics_gen,
+        schema_gen,
+        checks,
+        transform,
+    ]
     told = {
         "name": config.name,
         "root": root,

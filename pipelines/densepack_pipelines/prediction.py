@@ -91,7 +91,7 @@ def _columns(label: Label, outputs: np.ndarray) -> Sequence[np.ndarray]:
 
 
 def as_text(cell: str) -> str:
-    """Keeps a spreadsheet from taking a text for a formula. Numbers, such as -1, stay as they are."""
+    """Keeps a spreadsheet from taking text for a formula. Numbers such as -1 are left alone."""
     formula = cell.startswith(("=", "+", "-", "@", "\t", "\r")) and not labels.is_number(cell)
     return f"'{cell}" if formula else cell
 

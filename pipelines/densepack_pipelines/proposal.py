@@ -61,7 +61,8 @@ def propose(data: str, label: str | None, form: Format, home: Path) -> tuple[str
         "Header: the first row names the columns."
         if headed
         else "Header: none, so columns are named by position, from 0.",
-        f"Label: {describe([c.name for c in chosen])}{'' if label else ' (a guess; --label chooses another)'}.",
+        f"Label: {describe([column.name for column in chosen])}"
+        + ("." if label else " (a guess; --label chooses another)."),
         f"Task: {task}, from the label's values.",
         f"Columns: {describe(features)} ({len(features):,}).",
     ]

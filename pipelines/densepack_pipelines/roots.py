@@ -18,7 +18,7 @@ def database(config: Config) -> str:
 
 @contextmanager
 def locked(config: Config) -> Iterator[None]:
-    """Holds the root against other local runs. The lock ends with the process, however that ends."""
+    """Holds the root against other local runs. The lock dies with the process."""
     config.local_folder.mkdir(parents=True, exist_ok=True)
     lock = filelock.FileLock(config.local_folder / ".lock")
     try:

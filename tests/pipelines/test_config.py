@@ -2,10 +2,10 @@ import subprocess
 import sys
 
 import pytest
-from support.tables import two_kinds, write_config, write_csv
 
 from densepack import InputError
 from densepack_pipelines import load_config
+from support.tables import two_kinds, write_config, write_csv
 
 MINIMAL = "data:\n  path: days.csv\n  label: 0\n  columns: 1..288\n"
 

@@ -6,10 +6,9 @@ import signal
 import subprocess
 import sys
 
+from densepack import files
 from support.commands import cached_steps, read_json, served
 from support.tables import two_kinds, write_config, write_csv
-
-from densepack import files
 
 # The real command, which sends itself SIGKILL just after a chosen function has done its work.
 KILLED_AFTER = """

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from support.tables import REPOSITORY, real, two_kinds, write_config, write_csv
 
 from densepack_pipelines import demo_data, load_config
+from support.tables import REPOSITORY, real, two_kinds, write_config, write_csv
 
 
 def proposed(cli, tmp_path, data, *options):

@@ -5,10 +5,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
-from support.commands import read_json
-from support.tables import real, two_kinds, write_config, write_csv
 
 from densepack.reading import delimited
+from support.commands import read_json
+from support.tables import real, two_kinds, write_config, write_csv
 
 
 def test_real_traffic_days(cli, tmp_path):

@@ -1,97 +1,70 @@
-"""A whole run on TensorFlow's `ram://`, which `open` and `os.path` cannot reach."""
+"""A whole run on URLs, which `open` and `os.path` cannot follow.
 
-import io
-import json
+TensorFlow knows the `file://` scheme. TFX and Beam are taught it here, as they know `gs://`.
+"""
 
-import tensorflow as tf
+import posixpath
+from urllib.parse import urlparse
+
 from apache_beam.io import filesystem
-from support.tables import two_kinds, write_config, write_csv
+from apache_beam.io.localfilesystem import LocalFileSystem
 from tfx.dsl.io import filesystem_registry
 from tfx.dsl.io.plugins.tensorflow_gfile import TensorflowFilesystem
 
-gfile = tf.io.gfile
+from support.commands import read_json, served
+from support.tables import two_kinds, write_config, write_csv
+
+DISK = LocalFileSystem(None)
 
 
-class RamForTfx(TensorflowFilesystem):
-    SUPPORTED_SCHEMES = ("ram://",)
+class UrlsForTfx(TensorflowFilesystem):
+    SUPPORTED_SCHEMES = ("file://",)
 
 
-class _Upload(io.BytesIO):
-    def __init__(self, path):
-        super().__init__()
-        self.path = path
+def on_disk(method):
+    def path(argument):
+        if isinstance(argument, list | tuple):
+            return list(map(path, argument))
+        return argument.removeprefix("file://") if isinstance(argument, str) else argument
 
-    def close(self):
-        if not self.closed:
-            gfile.makedirs(self.path.rpartition("/")[0])
-            if gfile.exists(self.path):
-                gfile.remove(self.path)
-            with gfile.GFile(self.path, "wb") as file:
-                file.write(self.getvalue())
-        super().close()
+    return staticmethod(lambda *arguments, **options: method(*map(path, arguments), **options))
 
 
-class RamForBeam(filesystem.FileSystem):
+class UrlsForBeam(filesystem.FileSystem):
     """Beam finds a file system among the subclasses, by its scheme."""
 
-    scheme = classmethod(lambda cls: "ram")
-    join = staticmethod(lambda *parts: "/".join(part.rstrip("/") for part in parts))
-    split = staticmethod(lambda path: tuple(path.rsplit("/", 1)))
-    has_dirs = staticmethod(lambda: False)
-    mkdirs = staticmethod(gfile.makedirs)
-    exists = staticmethod(gfile.exists)
-    size = staticmethod(lambda path: gfile.stat(path).length)
-    copy = checksum = last_updated = None
+    scheme = classmethod(lambda cls: "file")
+    join, split = staticmethod(posixpath.join), staticmethod(posixpath.split)
+    has_dirs = staticmethod(lambda: True)
+    create, open, copy = on_disk(DISK.create), on_disk(DISK.open), on_disk(DISK.copy)
+    mkdirs, rename, delete = on_disk(DISK.mkdirs), on_disk(DISK.rename), on_disk(DISK.delete)
+    exists, size = on_disk(DISK.exists), on_disk(DISK.size)
+    checksum = last_updated = None
 
     def metadata(self, path):
         return filesystem.FileMetadata(path, self.size(path))
 
-    def _list(self, prefix):
-        top = prefix.rpartition("/")[0]
-        found = (f"{folder}/{name}" for folder, _, names in gfile.walk(top) for name in names)
-        return [self.metadata(path) for path in found if path.startswith(prefix)]
+    def _url_dirname(self, url):
+        return url.rpartition("/")[0]
 
-    def create(self, path, mime_type=None, compression_type=None):
-        return _Upload(path)
-
-    def open(self, path, mime_type=None, compression_type=None):
-        with gfile.GFile(path, "rb") as file:
-            return io.BytesIO(file.read())
-
-    def rename(self, sources, destinations):
-        for source, destination in zip(sources, destinations, strict=True):
-            with self.create(destination) as file:
-                file.write(self.open(source).read())
-            gfile.remove(source)
-
-    def delete(self, paths):
-        for path in paths:
-            (gfile.rmtree if gfile.isdir(path) else gfile.remove)(path)
+    def _list(self, folder):
+        return [self.metadata(f"file://{file.path}") for file in DISK._list(urlparse(folder).path)]
 
 
-def rename_as_a_bucket_does(source, destination, overwrite=False):
-    """`ram://` would move a folder's name and leave its files behind."""
-    for folder, _, names in gfile.walk(source):
-        for name in names:
-            path = f"{folder}/{name}"
-            RamForBeam(None).rename([path], [destination + path.removeprefix(source)])
-
-
-def test_a_run_and_a_prediction_touch_no_local_file(cli, tmp_path, monkeypatch):
-    filesystem_registry.DEFAULT_FILESYSTEM_REGISTRY.register(RamForTfx, priority=0)
-    monkeypatch.setattr(gfile, "rename", rename_as_a_bucket_does)
-    monkeypatch.chdir(tmp_path)
-    with _Upload("ram://bucket/days.csv") as file:
-        file.write(write_csv(tmp_path / "local.csv", *two_kinds(150)).read_bytes())
-    config = write_config(
-        tmp_path, root="ram://bucket/root", metadata="here", data={"path": "ram://bucket/days.csv"}
-    )
+def test_no_step_takes_a_url_for_a_local_path(cli, tmp_path, monkeypatch):
+    filesystem_registry.DEFAULT_FILESYSTEM_REGISTRY.register(UrlsForTfx, priority=0)
+    here, bucket = tmp_path / "here", tmp_path / "bucket"
+    for folder in here, bucket:
+        folder.mkdir()
+    monkeypatch.chdir(here)
+    data = write_csv(bucket / "days.csv", *two_kinds(150)).as_uri()
+    root, out = (bucket / "root").as_uri(), bucket / "out.csv"
+    config = write_config(here, root=root, metadata="store", data={"path": data})
     cli("run", config).ok()
     cli("run", config, "--set", "model.seed=1").ok()
-    summary = json.load(gfile.GFile("ram://bucket/root/summary.json"))
-    assert summary["pushed"] and summary["baseline_metrics"]["accuracy"] > 0.7
-    cli(
-        "predict", "ram://bucket/root", "ram://bucket/days.csv", "--out", "ram://bucket/out.csv"
-    ).ok()
-    assert len(gfile.GFile("ram://bucket/out.csv").readlines()) == 151
-    assert {path.name for path in tmp_path.iterdir()} == {"local.csv", "config.yaml", "here"}
+    assert read_json(bucket / "root/summary.json")["baseline_metrics"]["accuracy"] > 0.7
+    assert len(served(bucket / "root")) == 2
+    cli("predict", root, data, "--out", out.as_uri()).ok()
+    assert len(out.read_text().splitlines()) == 151
+    cli("clean", config).ok()
+    assert {path.name for path in here.iterdir()} == {"config.yaml", "store"}

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
-from support.commands import cached_steps, read_json, served
-from support.tables import two_kinds, write_config, write_csv
-from support.training import example
 
 import densepack
 from densepack_pipelines import fingerprints, load_config, roots
+from support.commands import cached_steps, read_json, served
+from support.tables import two_kinds, write_config, write_csv
+from support.training import example
 
 CLASSES = np.array(["-1", "=<script>alert(1)</script>"])
 WRITTEN = np.array(["-1", "'=<script>alert(1)</script>"])

@@ -2,7 +2,6 @@
 
 import numpy as np
 from numpy.testing import assert_allclose
-from support.tables import two_kinds, write_csv
 from tfx import components
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
@@ -10,6 +9,7 @@ from tfx.orchestration.pipeline import Pipeline
 
 from densepack import compat
 from densepack.layout import Layout
+from support.tables import two_kinds, write_csv
 
 
 def test_stock_components_train_with_the_ready_functions(cli, tmp_path):

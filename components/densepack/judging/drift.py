@@ -21,8 +21,6 @@ _RANK_CHANGE = 0.2
 _SHARE_CHANGE = 0.1
 _FAR = 3.0  # standard deviations
 
-Statistics = statistics_pb2.DatasetFeatureStatistics
-
 
 @dataclass
 class Profile:
@@ -32,7 +30,9 @@ class Profile:
     quantiles: np.ndarray  # [columns, boundaries], from the least value to the greatest
 
     @classmethod
-    def of(cls, statistics: Statistics, names: tuple[str, ...]) -> "Profile":
+    def of(
+        cls, statistics: statistics_pb2.DatasetFeatureStatistics, names: tuple[str, ...]
+    ) -> "Profile":
         """Picks the named numeric columns."""
         features = {feature.path.step[0]: feature.num_stats for feature in statistics.features}
         numbers = [features[name] for name in names]
@@ -122,8 +122,9 @@ def compare_classes(old: dict[str, int], new: dict[str, int]) -> list[str]:
     before, now = (np.array([counts.get(name, 0) for name in names]) for counts in (old, new))
     z = math.sqrt(2 * math.log(2 * len(names) / _FALSE_ALARM))
     changed = _share_changed(before, before.sum(), now, now.sum(), _SHARE_CHANGE, z)
+    before, now = before / before.sum(), now / now.sum()
     return [
-        f"class {names[i]}: {now[i] / now.sum():.0%} of the rows, from {before[i] / before.sum():.0%}"
+        f"class {names[i]}: {now[i]:.0%} of the rows, from {before[i]:.0%}"
         for i in np.flatnonzero(changed)
     ]
 

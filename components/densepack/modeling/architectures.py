@@ -36,7 +36,7 @@ def build(settings: Model, spec: PackSpec, output_shape: tuple[int, ...]) -> ker
             hidden = layers.Flatten()(viewed(spec.length))
             for units in settings.hidden if settings.network == "mlp" else ():
                 hidden = layers.Dense(units, activation="relu")(hidden)
-        # A linear model has no symmetry to break, and random weights would only have to be unlearnt.
+        # A linear model has no symmetry to break, and would only have to unlearn random weights.
         start = "zeros" if settings.network == "linear" else "glorot_uniform"
         outputs = layers.Dense(math.prod(output_shape), kernel_initializer=start, name="head")(
             hidden

@@ -50,7 +50,7 @@ class Grid:
         shift, size, logit = tf.unstack(tf.reshape(outputs, [-1, cells * BOXES, 3]), axis=-1)
         middles = np.repeat(np.arange(cells, dtype=np.float32) + 0.5, BOXES)
         centre = (middles + 1.5 * tf.tanh(shift)) * self.stride
-        width = tf.sigmoid(size + np.tile(np.float32(_WIDTH_PRIORS), cells)) * self.length
+        width = tf.sigmoid(size + _WIDTH_PRIORS * cells) * self.length
         return centre - width / 2, centre + width / 2, logit
 
     def best(self, outputs: tf.Tensor) -> tf.Tensor:

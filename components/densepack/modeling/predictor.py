@@ -20,7 +20,7 @@ class Predictor:
         self._model = tf.saved_model.load(folder)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Takes float32 `[rows, columns]`; returns `[rows, n]` probabilities, or else predictions."""
+        """Takes float32 `[rows, columns]`; gives `[rows, n]` probabilities or predictions."""
         size = max(1, _CHUNK_CELLS // values.shape[1])
         serve = self._model.signatures["serving_default"]
         chunks = (values[start : start + size] for start in range(0, len(values), size))

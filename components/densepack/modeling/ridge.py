@@ -43,7 +43,7 @@ def solve(features: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Sol
 
     squared_basis = basis**2
     filled, penalty = np.nan_to_num(targets).astype(np.float64), 1.0
-    # A gap that holds its own fitted value pulls on nothing, so refilling converges to leaving it out.
+    # A gap that holds its own prediction pulls on nothing, so refilling tends to leaving it out.
     for _ in range(1 if observed.all() else 2):
         for _ in range(0 if observed.all() else _REFILLS):
             filled = np.where(observed, targets, trial(filled, penalty)[0])

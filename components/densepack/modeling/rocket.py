@@ -19,7 +19,7 @@ import tf_keras as keras
 
 from densepack.modeling import ridge
 
-_STEPS = np.float32([-1.5, -0.5, 0.5, 1.5])  # where each step is steepest, in standard deviations
+_STEPS = (-1.5, -0.5, 0.5, 1.5)  # the middle of each step, in standard deviations
 _WINDOWS = (3, 6, 12, 24, 48)  # for a row of up to _NOMINAL values; longer rows get wider ones
 _NOMINAL = 288
 _TAPS, _DILATIONS, _KERNELS = 9, 6, 48

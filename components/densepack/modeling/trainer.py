@@ -84,7 +84,7 @@ def _solve(model: keras.Model, task: Task, data: TrainingData, log_dir: str) -> 
     if isinstance(task, Regression):
         targets = (labels - task.mean) / task.std
     else:
-        targets = np.eye(*task.shape)[labels[:, 0].astype(int)]
+        targets = np.eye(task.shape[0])[labels[:, 0].astype(int)]
     logits = not isinstance(task, Regression)
     curve = rocket.fit(layer, model.get_layer("head"), rows, targets, weights, logits).curve
     with tf.summary.create_file_writer(files.join(log_dir, "ridge")).as_default():

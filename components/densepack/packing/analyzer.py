@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_transform import analyzer_nodes, nodes
 from tensorflow_transform.analyzer_nodes import TemporaryAssetInfo, TensorInfo
+from tensorflow_transform.beam.experimental import PTransformAnalyzer
 
 from densepack import files, gaps
 from densepack.columns import describe
@@ -89,11 +90,10 @@ class Fit(beam.CombineFn):
         )
 
 
-class _Analyze(beam.PTransform):
+class _Analyze(PTransformAnalyzer):
     def __init__(self, spec: str) -> None:
         super().__init__()
         self._spec = spec
-        self.base_temp_dir = ""  # tf.Transform sets this before it expands the analyzer
 
     def expand(self, batches: beam.PCollection) -> tuple[beam.PCollection, beam.PCollection]:
         layout = batches | beam.CombineGlobally(Fit(PackSpec.model_validate_json(self._spec)))

@@ -10,7 +10,7 @@ from densepack.spec import FLOAT32_MAX, PackSpec
 
 
 def apply(values: tf.Tensor, scaling: Scaling, spec: PackSpec) -> dict[str, tf.Tensor]:
-    """Turns raw float32 `[batch, columns]` into the features of `feature_spec(spec)`, all finite."""
+    """Turns raw float32 `[batch, columns]` into the finite features of `feature_spec(spec)`."""
     values = tf.reshape(values, [-1, spec.depth, spec.length])
     gaps = gap_mask(values, spec.missing)
     features = {spec.mask_key: tf.where(gaps, 1.0, 0.0)} if spec.mask else {}

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import tensorflow as tf
 
@@ -10,7 +11,7 @@ from densepack import gaps
 from densepack.columns import describe
 from densepack.errors import InputError
 
-Feature = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
+Feature: TypeAlias = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
 
 
 def gather(inputs: Mapping[str, Feature], names: Sequence[str]) -> tf.Tensor:

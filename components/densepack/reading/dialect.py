@@ -1,12 +1,12 @@
 """Decides how a text file is to be read: its header, its columns' places and its decimal mark."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
-
-import numpy as np
 
 from densepack.columns import describe, fold
 from densepack.errors import InputError
+from densepack.labels import is_number
 from densepack.reading.request import Positions, Request
 from densepack.reading.sample import Row, Sample, is_numeric
 
@@ -115,8 +115,9 @@ def counts_columns(first: Row, below: list[Row]) -> bool:
 
 
 def _counts_up(row: Row) -> bool:
-    numbers = [int(cell) for cell in row.cells if re.fullmatch(r"\s*[0-9]{1,18}\s*", cell)]
-    return len(numbers) >= max(4, 0.7 * row.filled) and bool((np.diff(numbers) == 1).all())
+    cells = enumerate(cell.strip().replace(",", ".") for cell in row.cells[:200])
+    offsets = Counter(float(cell) - index for index, cell in cells if is_number(cell))
+    return max(offsets.values(), default=0) >= max(4, 0.75 * min(row.filled, 200))
 
 
 def _could_be_ids(cells: list[str]) -> bool:
@@ -124,13 +125,13 @@ def _could_be_ids(cells: list[str]) -> bool:
 
 
 def looks_like_ids(first: Row, below: list[Row]) -> bool:
-    """Whether a row is distinct whole numbers that count up, or lie far from the values below."""
+    """Whether a row counts the columns, or is distinct whole numbers far above those below."""
     cells = first.cells[: min(first.filled, 200)]
-    ids = [cell for cell in cells if cell.strip().isdecimal()]
-    if len(ids) < max(3, len(cells) - 2) or not _could_be_ids(ids) or not below:
-        return False
-    if len(ids) >= 8 and counts_columns(first, below):
+    if len(cells) >= 8 and counts_columns(first, below):
         return True
+    ids = [cell for cell in cells if cell.strip().isdecimal()]
+    if len(ids) < max(3, len(cells) - 2) or not _could_be_ids(ids):
+        return False
     far = 0
     for index, cell in enumerate(cells):
         texts = [c.strip().replace(",", ".") for row in below for c in row.cells[index : index + 1]]

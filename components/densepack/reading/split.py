@@ -37,7 +37,8 @@ class Timeline:
     @classmethod
     def merged(cls, timelines: Iterable["Timeline"]) -> "Timeline":
         """Merges any number of timelines, in bounded memory."""
-        times, counts = np.empty(0), np.empty(0)
+        times: np.ndarray = np.empty(0)
+        counts: np.ndarray = np.empty(0)
         for other in timelines:
             times, where = np.unique(np.concatenate([times, other.times]), return_inverse=True)
             counts = np.bincount(where, np.concatenate([counts, other.counts]))
@@ -63,7 +64,7 @@ class Job:
     piece: Piece
     recipe: Recipe
     split: str | None  # set where the user gave train and eval files
-    dates: dates.DateReader | None
+    date_reader: dates.DateReader | None
 
     @property
     def needs_cutoff(self) -> bool:
@@ -102,8 +103,8 @@ class Job:
             count = len(rows.numbers)
             if self.split:
                 keys = np.full(count, float(self.split == "eval"))
-            elif self.dates:
-                keys = self._times(rows, self.dates)
+            elif self.date_reader:
+                keys = self._times(rows, self.date_reader)
             elif data.split.by == "group":
                 keys = map_distinct(rows.keys, lambda name: _unit(name.casefold().encode()), float)
             elif data.split.by == "order":

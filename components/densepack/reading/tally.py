@@ -1,6 +1,7 @@
 """What reading the data found: counts, statistics, faults and things worth a warning."""
 
 import functools
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -171,9 +172,10 @@ class Tally:
         if unseen := {name: rows for name, rows in held_out.items() if name not in train}:
             found.append(f"classes seen only in the eval rows count as errors: {unseen} (rows)")
         names = labels.in_order(train + held_out)
-        spellings = Counter(name.casefold() for name in names)
-        if alike := [name for name in names if spellings[name.casefold()] > 1]:
-            found.append(f"classes that differ only in letter case: {describe(alike)}")
+        plain = {n: unicodedata.normalize("NFKC", n).casefold().rstrip(".") for n in names}
+        spellings = Counter(plain.values())
+        if alike := [name for name in names if spellings[plain[name]] > 1]:
+            found.append(f"classes that may be one, spelt in several ways: {describe(alike)}")
         words = [name for name in names if not labels.is_number(name)]
         if 0 < len(words) < len(names) - 1:
             found.append(f"among classes that are numbers stand the words {describe(words)}")

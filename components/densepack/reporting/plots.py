@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
@@ -116,6 +117,7 @@ def errors(table: np.ndarray, layout: Layout) -> Figure:
     """Where the model goes wrong: the table of `metrics.finish`, drawn to suit the task."""
     figure, (axes,) = _canvas(3)
     label = layout.trained_label
+    image: ScalarMappable
     if label.task == "interval":
         axes.stairs(table[0], metrics.IOU_EDGES, fill=True)
         axes.set(xlabel="intersection over union", ylabel="eval rows")

@@ -1,4 +1,4 @@
-"""Finds the served model in storage. Open-source KFP cannot run TFX's Resolver; this runs anywhere."""
+"""Finds the served model in storage, since open-source KFP cannot run TFX's Resolver."""
 
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import standard_artifacts

@@ -50,7 +50,7 @@ class PusherExecutor(Timed, pusher.Executor):
 
 
 def _publish(source: str, destination: str, staging: str) -> None:
-    """A local folder is renamed into place. A bucket cannot do that, so there the graph comes last."""
+    """A local folder is renamed into place. A bucket's cannot be, so the graph comes last."""
     local = "://" not in destination
     target = staging if local else destination
     _copy_all_but_graph(source, target)

@@ -132,6 +132,12 @@ def test_a_header_of_digits_is_told_from_data(saved):
     assert read(saved("kind,a,b\n" + rows), **names, header=True)[1] == ["7", "8"]
 
 
+def test_a_header_of_numbers_that_a_spreadsheet_reformatted_is_not_taken_for_data(saved):
+    content = ",".join(f"{number}.00" for number in range(9)) + "\n" + "1,5,3,8,2,9,4,4,7\n" * 3
+    with pytest.raises(InputError, match=r"set data\.header"):
+        read(saved(content), tuple("12345678"), ("0",))
+
+
 def test_sensor_ids_above_speeds_ask_for_the_header_setting():
     path, names = real("los_loop/los_speed.csv"), tuple(map(str, range(1, 207)))
     with pytest.raises(InputError, match=r"set data\.header"):

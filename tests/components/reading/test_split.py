@@ -85,6 +85,7 @@ def test_a_group_never_falls_on_both_sides(tmp_path):
         ("007", "007"),
         (" up ", "up"),
         ("NA", ""),
+        ("e\u0301", "é"),
     ],
 )
 def test_class_names(text, name):

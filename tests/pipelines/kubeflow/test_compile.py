@@ -4,9 +4,9 @@ import pytest
 import yaml
 from google.protobuf import json_format
 from kfp.pipeline_spec import pipeline_spec_pb2
-from support.tables import REPOSITORY, two_kinds, write_csv
 
 from densepack_pipelines import build_pipeline, load_config
+from support.tables import REPOSITORY, two_kinds, write_csv
 
 BASE, VERTEX, KFP, DATAFLOW = (
     REPOSITORY / "configs" / f"{name}.yaml" for name in ("base", "vertex", "kfp", "dataflow")

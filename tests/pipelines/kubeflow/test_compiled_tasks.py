@@ -1,6 +1,7 @@
 """The compiled file's own commands, run as each platform would run them."""
 
 import pytest
+
 from support import kubeflow_harness as harness
 from support.commands import read_json, served
 from support.tables import two_kinds, write_config, write_csv

@@ -7,10 +7,10 @@ import pytest
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import aiplatform, storage
 from google.cloud.aiplatform.utils import resource_manager_utils
-from support.mock_server import serving
-from support.tables import REPOSITORY
 
 from densepack_pipelines.kubeflow import entrypoint, submission
+from support.mock_server import serving
+from support.tables import REPOSITORY
 
 BASE, VERTEX, KFP = (REPOSITORY / "configs" / f"{name}.yaml" for name in ("base", "vertex", "kfp"))
 PARAMETERS = {"root": "gs://my-bucket/traffic", "data_path": "gs://my-bucket/data/days.csv"}
