@@ -80,6 +80,7 @@ def init(
     with terminal(verbose) as user:
         if out.exists():
             raise InputError(f"{out} exists already; remove it, or choose another name with -o")
+        user.log_to()
         from densepack_pipelines import proposal
 
         form = _format(header=header, delimiter=delimiter, decimal=decimal, encoding=encoding)
@@ -94,6 +95,7 @@ def check(configs: Configs, sets: Sets = None, verbose: Verbose = False) -> None
     """Validate a config and read all its data, without loading TensorFlow."""
     with terminal(verbose) as user:
         config = load_config(*configs, overrides=sets or ())
+        user.log_to()
         from densepack_pipelines import inspection
 
         tally = inspection.read_everything(config)
@@ -158,8 +160,8 @@ def compile_spec(
 ) -> None:
     """Write the pipeline spec."""
     with terminal(verbose) as user:
-        config = _remote_config(configs, sets, target=target and target.value, image=image)
         user.log_to()
+        config = _remote_config(configs, sets, target=target and target.value, image=image)
         from densepack_pipelines.kubeflow import compiler
 
         compiler.write_spec(config, out)
@@ -186,8 +188,8 @@ def submit(
             "image": image,
             "service_account": service_account,
         }
-        config = _remote_config(configs, sets, submitting=True, **given)
         user.log_to()
+        config = _remote_config(configs, sets, submitting=True, **given)
         from densepack_pipelines.kubeflow import submission
 
         started = submission.submit(config, cron)
@@ -216,9 +218,8 @@ def _remote_config(
 
 def _run(user: Terminal, config: Config, until: Until | None) -> None:
     gc.set_threshold(200_000)  # importing and tracing make millions of objects that all stay alive
-    with roots.locked(config):
+    with roots.locked(config), user.showing_progress():
         user.log_to(config.local_folder / "densepack.log")
-        user.show_progress()
         from densepack_pipelines import local
 
         outcome = local.run(config, "transform" if until else None)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -71,7 +71,8 @@ class Terminal:
                 os.dup2(log.fileno(), number)  # C++ libraries write to the descriptors themselves
                 self._exits.callback(_restore, original, number)
 
-    def show_progress(self) -> None:
+    @contextmanager
+    def showing_progress(self) -> Iterator[None]:
         """Prints a line for each finished step, under a bar for the current one."""
         bar = Progress(
             SpinnerColumn(),
@@ -87,9 +88,11 @@ class Terminal:
         handler = _ProgressHandler(bar)
         progress.logger.setLevel(logging.INFO)
         progress.logger.addHandler(handler)
-        self._exits.callback(progress.logger.removeHandler, handler)
-        if not bar.disable:
-            self._exits.enter_context(bar)
+        try:
+            with nullcontext() if bar.disable else bar:
+                yield
+        finally:
+            progress.logger.removeHandler(handler)
 
     def _fail(self, message: str, status: int) -> typer.Exit:
         if self._verbose:
