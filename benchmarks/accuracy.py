@@ -53,9 +53,9 @@ def forecast(folder):
     table.to_csv(folder / "speeds.csv", index=False)
     data = {"path": folder / "speeds.csv", "label": "277..288", "columns": "1..276"}
     data["split"] = {"by": "date", "column": "day"}
-    for loss in None, "mae":
-        outcome = run(folder / "forecast", data, task="regression", loss=loss)
-        print(f"Forecast MAE, loss {loss or 'mse'}: {outcome.metrics['mae']:.3f}")
+    for model in {}, {"architecture": "linear", "loss": "mae"}:
+        outcome = run(folder / "forecast", data, task="regression", **model)
+        print(f"Forecast MAE, {model or 'default'}: {outcome.metrics['mae']:.3f}")
     held_out = rows[-outcome.rows["eval"] :]
     repeated = np.abs(held_out[:, 276:] - held_out[:, [275]]).mean()
     print(f"The last reading: {repeated:.3f}; the mean: {outcome.trivial_metrics['mae']:.3f}")

@@ -61,7 +61,7 @@ def run_fn(args):
 
 def stock(peer, data, root):
     import ml_metadata
-    import tensorflow_model_analysis as tfma
+    from tensorflow_model_analysis.proto import config_pb2
     from tfx import components as c
     from tfx.orchestration import metadata, pipeline
     from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
@@ -84,7 +84,9 @@ def stock(peer, data, root):
         transform_graph=transform.outputs["transform_graph"],
         run_fn="peers.run_fn",
     )
-    config = tfma.EvalConfig(model_specs=[tfma.ModelSpec(label_key="0", model_type="tf_generic")])
+    config = config_pb2.EvalConfig(
+        model_specs=[config_pb2.ModelSpec(label_key="0", model_type="tf_generic")]
+    )
     accuracy = config.metrics_specs.add().metrics.add(class_name="BinaryAccuracy")
     accuracy.threshold.value_threshold.lower_bound.value = 0.01
     evaluator = c.Evaluator(examples, trainer.outputs["model"], eval_config=config)

@@ -12,6 +12,8 @@ from typing import BinaryIO
 from apache_beam.io.filesystem import BeamIOError, CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
+from densepack.errors import InputError
+
 _BYTES = "application/octet-stream"
 
 join = posixpath.join
@@ -73,7 +75,12 @@ def match(pattern: str) -> dict[str, int]:
         found = FileSystems.match([pattern])[0].metadata_list
     except BeamIOError as error:
         raise OSError(f"cannot list {pattern}: {error}") from error
-    return dict(sorted((file.path, file.size_in_bytes) for file in found))
+    except ValueError:
+        raise InputError(
+            f"{pattern.partition('://')[0]}:// cannot be read; use a path or gs://"
+        ) from None
+    # A bucket may hold an empty object for a folder itself.
+    return dict(sorted((f.path, f.size_in_bytes) for f in found if not f.path.endswith("/")))
 
 
 def under(folder: str, pattern: str = "*") -> dict[str, int]:

@@ -10,7 +10,7 @@ TFLITE = "model.tflite"
 WEIGHTS = "assets.extra/weights.npz"  # for a warm start
 CENSUS = "assets.extra/census.json"
 STATISTICS = "assets.extra/statistics-{split}.pb"
-ORIGIN = "assets.extra/origin.txt"  # the digest of the export that was pushed
+ORIGIN = "assets.extra/origin.txt"  # what was pushed, to know it again
 
 
 def latest(root: str) -> str | None:
@@ -41,6 +41,6 @@ def digest(model: str) -> str:
 
 
 def origin(version: str) -> str | None:
-    """Returns the digest of the export that a version was pushed from, if densepack pushed it."""
+    """Returns what tells a version from any other; None unless densepack's Pusher made it."""
     path = files.join(version, ORIGIN)
     return files.read(path).decode() if files.exists(path) else None

@@ -115,6 +115,10 @@ def terminal(verbose: bool = False) -> Iterator[Terminal]:
         raise
     except InputError as error:
         raise user._fail(f"Error: {str(error).split(' [while running')[0]}", BAD_INPUT) from None
+    except (FileExistsError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        raise user._fail(
+            f"Error: cannot use {error.filename}: {error.strerror}", BAD_INPUT
+        ) from None
     except Refused as error:
         raise user._fail(str(error), REFUSED) from None
     except KeyboardInterrupt:

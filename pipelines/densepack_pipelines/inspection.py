@@ -1,7 +1,10 @@
 """`densepack check`: reads all the data as a run would, and describes it."""
 
+import posixpath
+
 from densepack import labels
-from densepack.reading import split
+from densepack.columns import describe
+from densepack.reading import source, split
 from densepack.reading.tally import Tally
 from densepack.recipe import Recipe
 
@@ -20,7 +23,11 @@ def describe_data(tally: Tally, recipe: Recipe) -> list[str]:
     names, width = recipe.data.names, len(recipe.data.names)
     both = tally.moments["train"] + tally.moments["eval"]
     gaps = both.rows - both.count[:width]
+    found = [
+        posixpath.basename(f) for path in recipe.data.paths.values() for f in source.find(path)
+    ]
     lines = [
+        f"Files:   {describe(found)}",
         f"Rows:    {both.rows:,} ({tally.rows['train']:,} train, {tally.rows['eval']:,} eval)",
         f"Columns: {width:,}, packed as {list(recipe.spec.packed_shape)}",
     ]

@@ -4,7 +4,7 @@ import csv
 import io
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import BinaryIO
 
 import numpy as np
@@ -32,7 +32,7 @@ def predict(model: str, data: str, out: str | BinaryIO, form: Format) -> tuple[i
 
     predictor, seen, empty_rows = Predictor(folder), Moments.empty(len(spec.names)), 0
     ids: list[str] | None = None
-    with files.replacing(out) if isinstance(out, str) else nullcontext(out) as file:
+    with _opened(out) as file:
         for batch in (batch for piece in pieces for batch in piece.batches()):
             if batch.problems:
                 raise InputError("\n".join(batch.problems))
@@ -53,6 +53,15 @@ def predict(model: str, data: str, out: str | BinaryIO, form: Format) -> tuple[i
     if empty_rows:
         warnings.append(f"{empty_rows} rows of nothing but separators got no prediction")
     return seen.rows, warnings
+
+
+def _opened(out: str | BinaryIO) -> AbstractContextManager[BinaryIO]:
+    """A file is replaced only once all is written. A stream, pipe or device is written to."""
+    if not isinstance(out, str):
+        return nullcontext(out)
+    if os.path.exists(out) and not os.path.isfile(out):
+        return open(out, "wb")
+    return files.replacing(out if "://" in out else os.path.realpath(out))
 
 
 def _request(folder: str, layout: Layout, form: Format) -> Request:

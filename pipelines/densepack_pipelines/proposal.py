@@ -45,9 +45,13 @@ class _Column:
 def propose(data: str, label: str | None, form: Format, home: Path) -> tuple[str, list[str]]:
     """Returns the text of a config that will lie in `home`, and the guesses that it rests on."""
     path = next(iter(source.find(data)))
-    columns, headed = _sample(path, form)
-    chosen = _named(columns, label, path) if label else [_likeliest_label(columns)]
-    others = [column for column in columns if column not in chosen]
+    columns, headed = _sample(path, form, label)
+    chosen = (
+        _named(columns, label, path)
+        if label
+        else [_likeliest_label([c for c in columns if c.name])]
+    )
+    others = [column for column in columns if column.name and column not in chosen]
     features = [column.name for column in others if column.is_reading]
     left_out = [column for column in others if not column.is_reading]
     if not features:
@@ -125,11 +129,11 @@ def _likeliest_label(columns: list[_Column]) -> _Column:
     return (named or ends or words or usable)[0]
 
 
-def _sample(path: str, form: Format) -> tuple[list[_Column], bool]:
+def _sample(path: str, form: Format, label: str | None) -> tuple[list[_Column], bool]:
     """Returns the file's columns, and whether it names them."""
     kind, headed = source.kind(path), True
     if kind == "text":
-        table, headed = _text_sample(path, form)
+        table, headed = _text_sample(path, form, label)
     else:
         if kind == "parquet":
             with parquet.open_parquet(path) as file:
@@ -144,29 +148,32 @@ def _sample(path: str, form: Format) -> tuple[list[_Column], bool]:
     return [
         _Column(name.strip(), [cell.strip() for cell in cells if fold(cell) not in gaps.WORDS])
         for name, cells in table
-        if name.strip() and not name.startswith("__index_level")
+        if not name.startswith("__index_level")
     ], headed
 
 
 def _cell(value: object) -> str:
     if isinstance(value, list):
         value = value[0] if value else None
-    return (
-        value.decode(errors="replace")
-        if isinstance(value, bytes)
-        else ""
-        if value is None
-        else str(value)
-    )
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return "" if value is None else str(value)
 
 
-def _text_sample(path: str, form: Format) -> tuple[list[tuple[str, list[str]]], bool]:
+def _text_sample(
+    path: str, form: Format, label: str | None
+) -> tuple[list[tuple[str, list[str]]], bool]:
     request = Request(numbers=(), format=form, prefix="--")
     rows = sample.take(path, request).table
     first, *below = rows
     headed = form.header
     if headed is None:
-        headed = dialect.is_wordy(first, below) or dialect.counts_columns(first, below)
+        words = {fold(cell) for cell in first.cells if not sample.is_numeric(cell)}
+        words -= {fold(cell) for row in below[:20] for cell in row.cells}
+        names_label = bool(words & {fold(label or ""), *_LABEL_NAMES})
+        headed = (
+            names_label or dialect.is_wordy(first, below) or dialect.counts_columns(first, below)
+        )
         if not headed and dialect.looks_like_ids(first, below):
             raise dialect.ask_for_header(path, first, request)
     if headed and not below:

@@ -32,6 +32,16 @@ def test_init_tells_a_header_of_digits_and_a_regression(cli, tmp_path):
     )
 
 
+@pytest.mark.parametrize("header", ["class,400.5,402.5,407,409", "kind,0,5,10,15"])
+def test_init_tells_a_header_of_wavelengths_or_minutes(cli, tmp_path, header):
+    labels, values = two_kinds(30, 4)
+    data = write_csv(
+        tmp_path / "a.csv", np.array(["up", "down"])[labels], values, header.split(",")
+    )
+    config = proposed(cli, tmp_path, data)
+    assert ",".join(config.data.labels + config.data.names) == header
+
+
 def test_init_reads_tfrecords(cli, tmp_path):
     config = proposed(cli, tmp_path, REPOSITORY / "tests/data/days.tfrecord.gz")
     assert (config.data.label, config.data.columns) == (("0",), ("1..12",))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import tensorflow_model_analysis as tfma
+from tensorflow_model_analysis.proto.config_pb2 import EvalConfig, MetricDirection, SlicingSpec
 from tensorflow_model_analysis.proto.validation_result_pb2 import ValidationFailure
 
 from densepack.judging import scoring
@@ -14,12 +15,14 @@ _CANDIDATE, _BASELINE = "candidate", "baseline"
 _SLACK = 1e-9  # so that 0.9 - 0.1 does not count as worse than 0.8
 
 
-def eval_config(recipe: Recipe) -> tfma.EvalConfig:
+def eval_config(recipe: Recipe) -> EvalConfig:
     """Returns TFMA's config. It drops the baseline and `worse_by` itself when nothing is served."""
-    config = tfma.EvalConfig(slicing_specs=[tfma.SlicingSpec()])
+    config = EvalConfig(slicing_specs=[SlicingSpec()])
     config.options.include_default_metrics.value = False
     for name in _CANDIDATE, _BASELINE:
-        config.model_specs.add(name=name, model_type=tfma.TF_GENERIC, is_baseline=name == _BASELINE)
+        config.model_specs.add(
+            name=name, model_type=tfma.constants.TF_GENERIC, is_baseline=name == _BASELINE
+        )
     spec = config.metrics_specs.add()
     spec.metrics.add(class_name=scoring.TaskMetrics.__name__, module=scoring.__name__)
     for name, limit in recipe.gate.items():
@@ -29,8 +32,9 @@ def eval_config(recipe: Recipe) -> tfma.EvalConfig:
             spec.thresholds[name].value_threshold.upper_bound.value = limit.max
         if limit.worse_by is not None:
             change, lower = spec.thresholds[name].change_threshold, name in LOWER_IS_BETTER
-            directions = tfma.MetricDirection
-            change.direction = directions.LOWER_IS_BETTER if lower else directions.HIGHER_IS_BETTER
+            change.direction = (
+                MetricDirection.LOWER_IS_BETTER if lower else MetricDirection.HIGHER_IS_BETTER
+            )
             change.absolute.value = (limit.worse_by + _SLACK) * (1 if lower else -1)
     return config
 

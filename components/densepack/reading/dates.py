@@ -10,7 +10,7 @@ from dateutil import parser
 from densepack.errors import InputError
 from densepack.labels import is_number
 
-_EITHER_ORDER = re.compile(r"(\d{1,2})[/.-](\d{1,2})[/.-](\d{2,4})\b")
+_EITHER_ORDER = re.compile(r"(?<![\d/.:-])(\d{1,2})[/.-](\d{1,2})[/.-](\d{2,4})\b")
 _REMEDY = "set data.split.date_format, such as '%d/%m/%Y'"
 
 
@@ -34,7 +34,7 @@ class DateReader:
         return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp()
 
     def _guess(self, text: str) -> datetime:
-        parts = _EITHER_ORDER.match(text)
+        parts = _EITHER_ORDER.search(text)
         if parts and (
             len(parts[3]) < 4 or self.day_first is None or day_first([text]) is (not self.day_first)
         ):
@@ -53,7 +53,7 @@ class DateReader:
 
 def day_first(texts: Iterable[str]) -> bool | None:
     """Whether dates such as 13/01/2024 put the day first; None if none of them shows it."""
-    for parts in filter(None, map(_EITHER_ORDER.match, texts)):
+    for parts in filter(None, map(_EITHER_ORDER.search, texts)):
         if max(int(parts[1]), int(parts[2])) > 12:
             return int(parts[1]) > 12
     return None
@@ -61,4 +61,4 @@ def day_first(texts: Iterable[str]) -> bool | None:
 
 def has_either_order(text: str) -> bool:
     """Whether a date is written in a way that needs `day_first`."""
-    return bool(_EITHER_ORDER.match(text))
+    return bool(_EITHER_ORDER.search(text))

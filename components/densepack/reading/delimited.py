@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import operator
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -73,7 +74,9 @@ class TextPiece:
                 file.readline()
             while block := self._next_block(file):
                 text = sample.tidy(block, self.dialect.delimiter)
-                yield self._parse_quickly(text) or self._parse_carefully(text, line)
+                packed, empty_rows = _without_empty_rows(text, self.dialect.delimiter)
+                batch = self._parse_quickly(packed) or self._parse_carefully(text, line)
+                yield replace(batch, empty_rows=empty_rows)
                 line += block.count("\n")
 
     def _next_block(self, file: TextIO) -> str:
@@ -90,12 +93,8 @@ class TextPiece:
     def _parse_quickly(self, text: str) -> Batch | None:
         """Parses with no Python for a cell or a row; returns None if anything is amiss."""
         dialect, request = self.dialect, self.request
-        empty = rf'\n[ \t"{re.escape(dialect.delimiter)}]*(?=\n)'
-        text = f"\n{text}\n"
-        dropped = re.findall(empty, text)
-        if any(row.count('"') % 2 for row in dropped):
-            return None
-        text = re.sub(empty, "", text) if len(dropped) > 1 else text
+        if ' "' in text and re.search(f'{re.escape(dialect.delimiter)} +"', text):
+            return None  # Arrow would keep quotes that follow a space as part of the cell
         types = {str(i): pa.null() for i in range(dialect.open_width, dialect.padded_width)}
         for name, index in dialect.index.items():
             types[str(index)] = pa.string() if name in request.texts else pa.float64()
@@ -124,15 +123,14 @@ class TextPiece:
             return None
         columns = {name: table[str(index)] for name, index in dialect.index.items()}
         batch = cells.to_batch(columns, request, dialect.decimal, str)
-        batch.empty_rows = sum(dialect.delimiter in row for row in dropped)
         return None if batch.problems or self._may_repeat_header(batch) else batch
 
     def _may_repeat_header(self, batch: Batch) -> bool:
         """Files joined end to end repeat their header, and one of digits would pass for data."""
         names = self.request.numbers[:10]
-        if not self.dialect.header or len(names) < 10 or not all(map(str.isdecimal, names)):
+        if not self.dialect.header or not all(map(str.isdecimal, names)):
             return False
-        return bool((batch.numbers[:, :10] == list(map(float, names))).all(axis=1).any())
+        return bool((batch.numbers[:, : len(names)] == list(map(float, names))).all(axis=1).any())
 
     def _parse_carefully(self, text: str, lines_before: int) -> Batch:
         """Parses row by row, so that odd spellings are read and each fault has its line."""
@@ -146,8 +144,8 @@ class TextPiece:
         try:
             for row in sample.records(text, dialect.delimiter, strict=True):
                 line = row.last_line
-                if len(row.cells) < dialect.width or row.filled > dialect.open_width:
-                    found = f"{len(row.cells)} cells where {dialect.width} are expected"
+                if not dialect.fits(row):
+                    found = f"{row.filled} cells where {dialect.width} are expected"
                     problems.append((row.first_line, found))
                 elif not self._is_header(row):
                     rows.append(row)
@@ -165,10 +163,8 @@ class TextPiece:
 
     def _is_header(self, row: Row) -> bool:
         header = self.dialect.header
-        if not header or fold(row.cells[len(header) - 1]) != header[-1]:
-            return False
-        could_be_data = len(header) <= 10 and row.numbers == len(header)
-        return not could_be_data and tuple(map(fold, row.cells[: len(header)])) == header
+        cells = (fold(cell.lstrip("\ufeff")) for cell in row.cells)
+        return bool(header) and all(map(operator.eq, header, cells))
 
     @cached_property
     def _lines_before_span(self) -> int:
@@ -176,6 +172,15 @@ class TextPiece:
             return 0
         with streams.open_text(self.path, self.request, (0, self.span[0])) as file:
             return sum(chunk.count("\n") for chunk in iter(lambda: file.read(BLOCK_CHARS), ""))
+
+
+def _without_empty_rows(text: str, delimiter: str) -> tuple[str, int]:
+    """Returns the other lines, and how many of those dropped held separators."""
+    empty = re.compile(rf'\n(?:[ \t{re.escape(delimiter)}]|"")*(?=\n)')
+    text = f"\n{text}\n"
+    dropped = empty.findall(text)
+    kept = text if dropped == ["\n"] else empty.sub("", text)
+    return kept, sum(delimiter in row for row in dropped)
 
 
 def _spellings(more_words: tuple[str, ...]) -> list[str]:

@@ -1,5 +1,6 @@
 """Decides how a text file is to be read: its header, its columns' places and its decimal mark."""
 
+import itertools
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -18,11 +19,16 @@ class Dialect:
     delimiter: str
     decimal: str | None  # None where nothing shows it: a point, and no grouping of thousands
     skip_lines: int  # the title and the header
-    header: tuple[str, ...]  # empty if there is none
+    header: tuple[str, ...]  # empty if there is none, or if a row like it would be data
     index: dict[str, int]
     width: int  # cells that a row must have; any after them must be empty
     padded_width: int  # cells that rows do have, with a spreadsheet's trailing empty ones
     open_width: int  # cells that a row may fill: an unnamed column under a header may hold notes
+
+    def fits(self, row: Row) -> bool:
+        """Whether a row is neither short nor long. Padding must not make up for a lost cell."""
+        cut_short = len(row.cells) < self.padded_width and row.filled < self.width
+        return not cut_short and row.filled <= self.open_width
 
     @property
     def positions(self) -> Positions:
@@ -45,20 +51,31 @@ def decide(path: str, sample: Sample, request: Request) -> Dialect:
         index = request.locate(header.cells, path)
     else:
         index = _by_position(path, rows, padded, request)
+    width = open_width = padded
     if header:
-        width, open_width = max(header.filled, *(i + 1 for i in index.values())), len(header.cells)
-    else:
-        width = open_width = padded
+        width = max(header.filled, *(i + 1 for i in index.values()))
+        often_filled = sorted(row.filled for row in rows)[len(rows) * 3 // 4 - (len(rows) > 1)]
+        open_width = max(width, min(often_filled, len(header.cells)))
+    above = [row for row in sample.rows if row.last_line < rows[0].first_line]
     return Dialect(
         delimiter=sample.delimiter,
         decimal=request.format.decimal or _decimal(path, rows, index, sample.delimiter, request),
-        skip_lines=header.last_line if header else rows[0].first_line - 1,
-        header=tuple(map(fold, header.cells[:width])) if header else (),
+        skip_lines=above[-1].last_line if above else 0,
+        header=tuple(map(fold, header.cells[:width]))
+        if header and _stands_out(header, rows)
+        else (),
         index=index,
         width=width,
         padded_width=max(padded, width),
         open_width=open_width,
     )
+
+
+def _stands_out(header: Row, rows: list[Row]) -> bool:
+    """Whether a later row that equals the header can only be the header again."""
+    if header.numbers < header.filled - 1:
+        return True
+    return header.filled >= 5 and sum(map(_counts_up, rows)) * 4 < len(rows)
 
 
 def _find_header(path: str, sample: Sample, request: Request) -> Row | None:
@@ -110,14 +127,15 @@ def is_wordy(first: Row, below: list[Row]) -> bool:
 
 
 def counts_columns(first: Row, below: list[Row]) -> bool:
-    """Whether a row numbers the columns, as `0,1,2,3` or `day,1,2,3` does and the next does not."""
+    """Whether a row rises in even steps, as `0,1,2,3` or `day,0,5,10` does, and the next does not."""
     return _counts_up(first) and not any(map(_counts_up, below[:1]))
 
 
 def _counts_up(row: Row) -> bool:
-    cells = enumerate(cell.strip().replace(",", ".") for cell in row.cells[:200])
-    offsets = Counter(float(cell) - index for index, cell in cells if is_number(cell))
-    return max(offsets.values(), default=0) >= max(4, 0.75 * min(row.filled, 200))
+    cells = (cell.strip().replace(",", ".") for cell in row.cells[:200])
+    numbers = [float(cell) for cell in cells if is_number(cell)]
+    steps = Counter(round(b - a, 6) for a, b in itertools.pairwise(numbers) if b > a)
+    return max(steps.values(), default=0) >= max(3, 0.7 * (min(row.filled, 200) - 1))
 
 
 def _could_be_ids(cells: list[str]) -> bool:

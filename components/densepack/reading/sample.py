@@ -21,6 +21,7 @@ MAX_LINE = 1 << 22
 _SAMPLE_CHARS = 1 << 19
 _SAMPLE_ROWS = 300
 _NUMERIC = re.compile(NUMBER)
+_LOOSE_SPACE = re.compile(r" (?!\d{3}\b)")  # one that does not group thousands
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # among equals, the first wins
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -60,8 +61,13 @@ class Sample:
     def is_title(self, row: Row) -> bool:
         """Whether a row is a line of prose, rather than a header or data."""
         used = sum(bool(cell.strip()) for cell in row.cells)
-        short = len(row.cells) != self.width or (used <= 2 and used * 2 < self.width)
-        return row.numbers < used and short and (used <= 2 or abs(used - self.width) > 1)
+        if row.numbers == used or row.numbers > max(1, used / 2):
+            return False
+        if len(row.cells) != self.width:
+            return used <= 2 or abs(used - self.width) > 1
+        # A title that a spreadsheet has padded looks like a label with no readings.
+        recurs = sum(other.cells[0] == row.cells[0] for other in self.rows) > 1
+        return used <= 2 and used * 2 < self.width and not recurs
 
     @cached_property
     def table(self) -> list[Row]:
@@ -134,5 +140,7 @@ def _merit(sample: Sample) -> tuple[bool, float, float]:
         return False, 0, 0
     even = [row for row in sample.rows if len(row.cells) == sample.width]
     cells = [cell for row in even[-5:] for cell in row.cells[:200]]
-    clean = sum(is_numeric(cell) and " " not in cell.strip() for cell in cells) / len(cells)
+    clean = sum(is_numeric(cell) and not _LOOSE_SPACE.search(cell.strip()) for cell in cells) / len(
+        cells
+    )
     return True, round(clean * len(even) / len(sample.rows), 1), len(even)

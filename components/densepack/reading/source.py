@@ -12,7 +12,9 @@ from densepack.reading.request import Piece, Request
 from densepack.reading.tfrecord import RecordPiece
 
 _NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e)\b", re.IGNORECASE)
-_SURELY_DATA = re.compile(r"\.(csv|tsv|parquet|pq|tfrecords?)\b|-of-\d+", re.IGNORECASE)
+_SURELY_DATA = re.compile(
+    r"\.(csv|tsv|parquet|pq|tfrecords?)(\.gz)?$|-of-\d+[.\w]*$", re.IGNORECASE
+)
 _MAYBE_DATA = re.compile(r"([^.]*|.*\.(txt|dat|data|tab))(\.gz)?", re.IGNORECASE)
 
 

@@ -17,6 +17,7 @@ from densepack.steps.base import Artifacts, Component, Parameters, Timed, spec, 
 from densepack.steps.data_checks import statistics_file
 
 _TFLITE_ROWS = 64
+_READING = {"id", "gap_words", "file_format", "positions"}
 
 
 class PusherExecutor(Timed, pusher.Executor):
@@ -25,7 +26,9 @@ class PusherExecutor(Timed, pusher.Executor):
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         (pushed,), root = outputs["pushed_model"], parameters["root"]
         model, served = self.GetModelPath(inputs), versions.latest(root)
-        origin = versions.digest(model)
+        # `predict` reads files as the served version's census says, so that is part of a version.
+        census = examples.census(uri(inputs, "examples"))
+        origin = versions.digest(model) + census.model_dump_json(include=_READING)
         if not self.CheckBlessing(inputs) or (served and versions.origin(served) == origin):
             self._MarkNotPushed(pushed)
             return

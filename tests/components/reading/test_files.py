@@ -138,6 +138,38 @@ def test_a_header_of_numbers_that_a_spreadsheet_reformatted_is_not_taken_for_dat
         read(saved(content), tuple("12345678"), ("0",))
 
 
+def test_a_first_row_with_a_word_for_a_label_is_no_title(saved):
+    names, rows = (tuple("123456"), ("0",)), "cat,9,1,8,2,7,3\ndog,4,4,2,9,1,1\n" * 2
+    assert read(saved("cat,,,,,,\n" + rows), *names)[1] == ["cat", *["cat", "dog"] * 2]
+    with pytest.raises(InputError, match="line 1: 4 cells where 7"):
+        read(saved("cat,5,1,7\n" + rows), *names)
+
+
+def test_a_repeated_header_of_digits_is_dropped_unless_the_data_looks_like_it(saved):
+    names, header = (tuple("12345"), ("0",)), "\ufeff0,1,2,3,4,5\n"
+    assert read(saved((header + "7,9,1,8,2,7\n" * 4) * 2), *names)[1] == ["7"] * 8
+    assert read(saved(header + "0,1,2,3,4,5\n1,1,2,3,4,5\n"), *names)[1] == ["0", "1"]
+
+
+@pytest.mark.parametrize("row", ["up,60,5,2,3,\n", "up,1,2,\n"])
+def test_padding_hides_no_long_or_short_row(saved, row):
+    with pytest.raises(InputError, match=r"line 6: \d cells where 4"):
+        read(saved("kind,t1,t2,t3,\n" + "up,1,2,3,\n" * 4 + row))
+
+
+def test_spaces_in_thousands_or_before_a_quote_are_no_separators(saved):
+    values, _ = read(saved("0\t1 234.5\t5 678\n1\t2 000.5\t3 000\n"), ("1", "2"), ("0",))
+    assert values.tolist() == [[1234.5, 5678], [2000.5, 3000]]
+    assert read(saved('t1, t2, t3, kind\n1, 2, 3, "up"\n'))[1] == ["up"]
+
+
+def test_empty_rows_are_counted_wherever_they_are(saved):
+    for odd in "5", "nUlL":
+        path = saved(f",,\n9,{odd},4\n,,\n7,3,8\n")
+        (piece,) = source.pieces(str(path), Request(("0", "1", "2")))
+        assert [batch.empty_rows for batch in piece.batches()] == [2]
+
+
 def test_sensor_ids_above_speeds_ask_for_the_header_setting():
     path, names = real("los_loop/los_speed.csv"), tuple(map(str, range(1, 207)))
     with pytest.raises(InputError, match=r"set data\.header"):
@@ -161,9 +193,9 @@ def test_a_folder_is_read_by_name_and_its_other_files_are_skipped(saved, tmp_pat
     saved(CLEAN, "day2.csv")
     saved("t3,kind,t2,t1\n9,flat,8,60\n", "day10.csv")
     (tmp_path / ".ipynb_checkpoints").mkdir()
-    for name in "README", "README.md", "notes.txt", ".ipynb_checkpoints/day2.csv":
+    for name in "README", "README.md", "notes.txt", "day2.csv.bak", ".ipynb_checkpoints/day2.csv":
         saved("Not data", name)
-    for path in tmp_path, tmp_path / "day*":
+    for path in tmp_path, tmp_path / "day*.csv":
         assert_array_equal(read(path)[0], [*VALUES, [60, 8, 9]])
     with pytest.raises(InputError, match="no data file at"):
         read(tmp_path / "absent.csv")

@@ -49,7 +49,7 @@ def test_a_long_timeline_is_thinned_without_moving_the_cutoff():
 
 
 @pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y 08:00", "%d %b %Y", "%Y%m%d"]
+    "spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y 08:00", "%a %d/%m/%Y", "%d %b %Y", "%Y%m%d"]
 )
 def test_by_date_the_newest_rows_are_held_out(tmp_path, spelling):
     order = np.random.default_rng(0).permutation(60).tolist()
