@@ -7,6 +7,10 @@ from collections.abc import Iterable, Sequence
 from densepack.errors import InputError
 
 MAX_COLUMNS = 25_000
+# tf.Transform's tracing grows with the square of its inputs. So for a table of more columns than
+# this, the ingest also stores each row whole, under this name, and Transform takes that alone.
+MAX_TRACED_COLUMNS = 1000
+WHOLE_ROW = "densepack_whole_row"
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
 

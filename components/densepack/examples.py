@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from densepack import compat, files
+from densepack.columns import MAX_TRACED_COLUMNS, WHOLE_ROW
 from densepack.reading.split import Part
 from densepack.reading.tally import Census
 from densepack.recipe import Data
@@ -30,10 +31,14 @@ def write(part: Part, data: Data, path: str) -> None:
     if part.classes is not None:
         columns.append(pa.array(part.classes, pa.large_binary()))
     offsets = pa.array(np.arange(len(part.numbers) + 1))
-    columns = [pa.LargeListArray.from_arrays(offsets, column) for column in columns]
+    lists = (pa.LargeListArray.from_arrays(offsets, column) for column in columns)
+    table = dict(zip(data.names + data.labels, lists, strict=True))
+    if (width := len(data.names)) > MAX_TRACED_COLUMNS:
+        starts, cells = offsets.to_numpy() * width, part.numbers[:, :width].ravel()
+        table[WHOLE_ROW] = pa.LargeListArray.from_arrays(starts, cells)
     with files.writer(path) as file:
         pq.write_table(
-            pa.Table.from_arrays(columns, data.names + data.labels),
+            pa.table(table),
             file,
             compression="none",
             use_dictionary=False,

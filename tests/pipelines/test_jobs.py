@@ -86,6 +86,20 @@ def test_two_worker_processes_count_every_row_once(cli, tmp_path, monkeypatch):
         assert double == pytest.approx(single, rel=1e-12)
 
 
+def test_a_very_wide_table_is_packed_from_whole_rows(cli, tmp_path, monkeypatch):
+    for module in "examples", "packing.schema":
+        monkeypatch.setattr(f"densepack.{module}.MAX_TRACED_COLUMNS", 5)
+    labels, values = two_kinds(50)
+    write_csv(tmp_path / "days.csv", labels, values)
+    data = {"path": None, "train": "days.csv", "eval": "days.csv"}
+    result = cli("run", write_config(tmp_path, data=data), "--until", "transform").ok()
+    assert "train and eval are the same file" in result.err
+    (schema,) = tmp_path.glob("root/pipeline/SchemaGen/schema/*/schema.pbtxt")
+    assert schema.read_text().count("feature {") == 2
+    means = [column["mean"] for column in read_json(tmp_path / "root/layout.json")["columns"]]
+    assert_allclose(means, np.nanmean(values, axis=0), rtol=1e-6)
+
+
 def test_a_bad_cell_ends_a_run_with_its_place(cli, tmp_path):
     path = write_csv(tmp_path / "days.csv", *two_kinds(30))
     path.write_text(path.read_text() + "1,12.3.4" + ",1" * 11)

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from densepack.columns import WHOLE_ROW
 from densepack.errors import InputError
 from densepack.packing import arithmetic
 from densepack.packing.analyzer import analyze
@@ -27,7 +28,10 @@ def pack(inputs: Mapping[str, Feature], spec: PackSpec) -> dict[str, tf.Tensor]:
     Returns:
         `<name>_x` and, with `spec.mask`, `<name>_mask_x`: float32 `[batch, *shape]`, all finite.
     """
-    values = gather(inputs, spec.names)
+    return _pack(gather(inputs, spec.names), spec)
+
+
+def _pack(values: tf.Tensor, spec: PackSpec) -> dict[str, tf.Tensor]:
     return arithmetic.apply(values, analyze(values, spec), spec)
 
 
@@ -37,7 +41,8 @@ def preprocessing_fn(
     """Packs what the `data` and `pack` sections declare, and passes the label on as `<label>_x`."""
     recipe = Recipe.from_custom_config(custom_config)
     labels = {f"{name}_x": _label(inputs, name) for name in recipe.data.labels}
-    return pack(inputs, recipe.spec) | labels
+    values = inputs[WHOLE_ROW] if WHOLE_ROW in inputs else gather(inputs, recipe.spec.names)
+    return _pack(values, recipe.spec) | labels
 
 
 def _label(inputs: Mapping[str, Feature], name: str) -> tf.Tensor:

@@ -3,6 +3,7 @@
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 
+from densepack.columns import MAX_TRACED_COLUMNS, WHOLE_ROW
 from densepack.recipe import Recipe
 from densepack.spec import PackSpec
 
@@ -21,9 +22,13 @@ def raw_schema(recipe: Recipe) -> schema_pb2.Schema:
     """
     schema = schema_pb2.Schema()
     classes = recipe.data.labels if recipe.model.task == "classification" else ()
-    for name in recipe.data.names + recipe.data.labels:
+    width = len(recipe.data.names)
+    sizes = (
+        {WHOLE_ROW: width} if width > MAX_TRACED_COLUMNS else dict.fromkeys(recipe.data.names, 1)
+    )
+    for name, size in (sizes | dict.fromkeys(recipe.data.labels, 1)).items():
         kind = schema_pb2.BYTES if name in classes else schema_pb2.FLOAT
         feature = schema.feature.add(name=name, type=kind)
         feature.presence.min_fraction = 1
-        feature.shape.dim.add(size=1)
+        feature.shape.dim.add(size=size)
     return schema

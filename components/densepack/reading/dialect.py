@@ -127,7 +127,7 @@ def is_wordy(first: Row, below: list[Row]) -> bool:
 
 
 def counts_columns(first: Row, below: list[Row]) -> bool:
-    """Whether a row rises in even steps, as `0,1,2,3` or `day,0,5,10` does, and the next does not."""
+    """Whether a row rises evenly, as `0,1,2,3` or `day,0,5,10` does, and the next does not."""
     return _counts_up(first) and not any(map(_counts_up, below[:1]))
 
 
