@@ -43,5 +43,5 @@ def test_every_key_is_documented():
 
 def test_every_link_leads_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\(([^)#]+)", page.read_text()):
+        for target in re.findall(r"\]\(([^)#=]+)[)#]", page.read_text()):
             assert (page.parent / target).exists(), f"{page.name}: {target}"

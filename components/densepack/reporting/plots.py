@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import LogNorm
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from densepack.judging import metrics
@@ -129,7 +129,7 @@ def errors(table: np.ndarray, layout: Layout) -> Figure:
         targets, single = moments_of(label.targets), len(label.names) == 1
         mean, std = (targets.mean[0], targets.std[0] or 1) if single else (0, 1)
         x, y = metrics.TRUTH_EDGES * std + mean, metrics.ERROR_EDGES * std
-        image = axes.pcolormesh(x, y, table.T, norm=LogNorm(0.5), cmap="Blues", rasterized=True)
+        image = axes.pcolormesh(x, y, table.T, norm=PowerNorm(0.5), cmap="Blues", rasterized=True)
         across, up = np.nonzero(table)
         axes.set(xlim=x[[across.min(), across.max() + 1]], ylim=y[[up.min(), up.max() + 1]])
         axes.axhline(0, color="black", lw=0.6)
