@@ -10,7 +10,6 @@ import time
 from pathlib import Path
 
 BATCH = 256
-COLUMNS = [str(number) for number in range(1, 289)]
 
 
 def preprocessing_fn(inputs, custom_config):
@@ -23,7 +22,7 @@ def preprocessing_fn(inputs, custom_config):
             column = tf.sparse.to_dense(tf.SparseTensor(column.indices, column.values, shape))
         return tf.squeeze(column, axis=1)
 
-    columns = {name: filled(inputs[name]) for name in COLUMNS}
+    columns = {name: filled(inputs[name]) for name in sorted(inputs, key=int)[1:]}
     if custom_config["peer"] == "per_column":
         scaled = {f"{name}_x": tft.scale_to_z_score(column) for name, column in columns.items()}
     else:
@@ -113,7 +112,7 @@ def in_memory(data):
     from sklearn.preprocessing import StandardScaler
 
     start = time.perf_counter()
-    values = StandardScaler().fit_transform(pandas.read_csv(data)[COLUMNS].to_numpy())
+    values = StandardScaler().fit_transform(pandas.read_csv(data).iloc[:, 1:].to_numpy())
     SimpleImputer(strategy="constant", fill_value=0, copy=False).fit_transform(values)
     return {"work": time.perf_counter() - start}
 
