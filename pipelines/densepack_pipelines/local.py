@@ -53,6 +53,7 @@ def _repeat(config: Config) -> Summary:
     outcome = Summary.read(config.root)
     outcome.verdict, outcome.pushed = "unchanged", False
     outcome.reason = "the data, settings and code are those of the served model"
+    outcome.drift, outcome.baseline_metrics = [], {}  # those were against an earlier model
     for name, step in outcome.steps.items():
         step.seconds, step.cached = 0, True
         progress.finished(f"{name:<14}{'cached':>8}")

@@ -169,8 +169,10 @@ class Tally:
     def _class_warnings(self) -> list[str]:
         found = []
         train, held_out = self.classes["train"], self.classes["eval"]
-        if unseen := {name: rows for name, rows in held_out.items() if name not in train}:
-            found.append(f"classes seen only in the eval rows count as errors: {unseen} (rows)")
+        if unseen := [
+            f"{name} ({rows} rows)" for name, rows in held_out.items() if name not in train
+        ]:
+            found.append(f"classes seen only in the eval rows count as errors: {describe(unseen)}")
         names = labels.in_order(train + held_out)
         plain = {n: unicodedata.normalize("NFKC", n).casefold().rstrip(".") for n in names}
         spellings = Counter(plain.values())

@@ -99,7 +99,7 @@ def test_unlabelled_rows_and_unseen_classes_are_counted(tmp_path):
     assert tally.classes == {"train": {"-1": 2, "1": 2}, "eval": {"7": 2}}
     assert tally.warnings(settings) == [
         "2 rows have no label and are left out",
-        "classes seen only in the eval rows count as errors: {'7': 2} (rows)",
+        "classes seen only in the eval rows count as errors: 7 (2 rows)",
     ]
 
 
