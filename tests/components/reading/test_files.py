@@ -100,7 +100,7 @@ def test_rarer_spellings(saved):
         ("kind,t1,t2,t3\n", "days.csv holds a header and no rows"),
         (CLEAN.replace("t2", "speed"), "has no column t2"),
         (each_line(lambda n, line: line + (",9" if n else ",T2")), "more than one column t2"),
-        (gzip.compress(CLEAN.encode() * 9)[:-12], "days.csv: the gzip file is truncated"),
+        (gzip.compress(CLEAN.encode() * 9, mtime=0)[:-12], "days.csv: the gzip file is truncated"),
         (CLEAN.encode("utf-16"), "set data.encoding"),
         (CLEAN.encode("utf-16-le"), "set data.encoding"),
         (CLEAN.replace("up", "é").encode("latin-1"), "set data.encoding"),
