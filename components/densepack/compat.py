@@ -1,4 +1,4 @@
-"""All that differs between TFX releases, or leans on a private name of TFX or Beam."""
+"""All that differs between TFX releases, or leans on a private name of a library."""
 
 import struct
 from contextlib import AbstractContextManager
@@ -26,3 +26,24 @@ def default_runner_in_process() -> AbstractContextManager[Any]:
     """
     runner = "apache_beam.runners.portability.fn_api_runner.fn_runner.FnApiRunner"
     return mock.patch.object(StandardOptions, "DEFAULT_RUNNER", runner)
+
+
+def only_quantiles_asked_for() -> AbstractContextManager[Any]:
+    """Keeps TFDV from taking a hundred quantiles for each one that it reports.
+
+    It loops over them in Python to fill an equal-width histogram, of which densepack asks one bar.
+    """
+    generator = "tensorflow_data_validation.statistics.generators.basic_stats_generator"
+    return mock.patch(f"{generator}._NUM_QUANTILES_FACTOR_FOR_STD_HISTOGRAM", 1)
+
+
+def exempt_from_autograph() -> None:
+    """Keeps AutoGraph from rewriting code that has no need of it, which costs seconds on each run.
+
+    That is densepack's own graphs, and `tf_keras`, which TensorFlow 2.16 does not know yet.
+    """
+    from tensorflow.python.autograph.core import config  # the readers load no TensorFlow
+
+    known = {rule._prefix for rule in config.CONVERSION_RULES}
+    more = [config.DoNotConvert(name) for name in ("tf_keras", "densepack") if name not in known]
+    config.CONVERSION_RULES += tuple(more)

@@ -154,6 +154,7 @@ def statistics_options() -> tfdv.StatsOptions:
     """The data checks read the quantiles. The other histograms cost time for each column."""
     return tfdv.StatsOptions(
         num_quantiles_histogram_buckets=20,
+        epsilon=0.04,  # in rank, at worst; a finding needs a change of 0.2
         num_histogram_buckets=1,
         num_values_histogram_buckets=2,
         experimental_use_sketch_based_topk_uniques=True,

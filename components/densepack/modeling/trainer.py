@@ -6,18 +6,9 @@ import tensorflow_transform as tft
 import tf_keras as keras
 from tfx.components.trainer.fn_args_utils import FnArgs
 
-from densepack import files, versions
+from densepack import compat, files, versions
 from densepack.errors import InputError
-from densepack.modeling import (
-    architectures,
-    curves,
-    descent,
-    own_code,
-    ridge,
-    rocket,
-    tracing,
-    warm_start,
-)
+from densepack.modeling import architectures, curves, descent, own_code, ridge, rocket, warm_start
 from densepack.modeling.curves import Curves
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.export import export
@@ -43,7 +34,7 @@ def run_fn(fn_args: FnArgs) -> None:
     layout.label = data.label
     task = task_of(layout)
 
-    tracing.exempt_libraries()
+    compat.exempt_from_autograph()
     keras.utils.set_random_seed(settings.seed)
     if ":" in settings.network:
         model = own_code.model(settings.network, recipe.spec, task, data)

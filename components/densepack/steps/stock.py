@@ -9,11 +9,16 @@ from tfx.components.trainer import executor as trainer
 from tfx.components.transform import executor as transform
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec, ExecutorClassSpec
 
+from densepack import compat
 from densepack.steps.base import Artifacts, OnBeam, Parameters, Timed
 
 
 class StatisticsGenExecutor(OnBeam, statistics_gen.Executor):
-    """The stock executor."""
+    """The stock executor, spared work that nothing reads."""
+
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
+        with compat.only_quantiles_asked_for():
+            super().run(inputs, outputs, parameters)
 
 
 class StatisticsGen(components.StatisticsGen):

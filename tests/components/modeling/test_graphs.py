@@ -10,8 +10,8 @@ from tensorflow.core.protobuf import device_properties_pb2
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.grappler import cluster, tf_optimizer
 
-from densepack import PackSpec
-from densepack.modeling import architectures, tracing
+from densepack import PackSpec, compat
+from densepack.modeling import architectures
 from densepack.modeling.grid import Grid
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
@@ -65,7 +65,7 @@ def test_every_fill_and_scale_agrees_with_tflite_and_with_its_optimized_graph(pe
     ],
 )
 def test_the_layout_pass_accepts_each_architecture_on_a_described_gpu(architecture, task, shape):
-    tracing.exempt_libraries()
+    compat.exempt_from_autograph()
     spec = PackSpec(channels=CHANNELS, shape=shape, fill="linear", mask=True)
     scaling, outputs = (
         fitted_scaling(fit(spec, VALUES)),
