@@ -121,16 +121,16 @@ def terminal(verbose: bool = False) -> Iterator[Terminal]:
         ) from None
     except Refused as error:
         raise user._fail(str(error), REFUSED) from None
-    except KeyboardInterrupt:
-        raise user._fail("Interrupted. Finished steps are kept.", INTERRUPTED) from None
     except BrokenPipeError:
         raise typer.Exit(FAILED) from None
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:
+        if "KeyboardInterrupt" in repr(error):  # Beam passes one on as a RuntimeError's text
+            raise user._fail("Interrupted. Finished steps are kept.", INTERRUPTED) from None
         where = f"see {user._log}, or use --verbose" if user._log else "use --verbose"
         raise user._fail(f"Error: {_cause(error)}\nFor the details, {where}.", FAILED) from None
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: BaseException) -> str:
     text = str(error)
     if os.strerror(errno.ENOSPC) in text or "disk is full" in text:
         return "the disk is full; free some space (`densepack clean` can help) and run again"

@@ -1,4 +1,4 @@
-"""Runs that are killed, or that run out of disk."""
+"""Runs that are killed or interrupted, or that run out of disk."""
 
 import errno
 import os
@@ -49,6 +49,15 @@ def test_the_served_model_outlives_any_fault_and_the_next_run_resumes(cli, tmp_p
         )
         assert done.returncode == -signal.SIGKILL, (step, done.stderr)
         assert state() == before, step
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "writer", interrupt)
+        result = cli("run", config)
+    assert result.status == 130 and "Interrupted" in result.err
+    assert state() == before
 
     def full(*_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
