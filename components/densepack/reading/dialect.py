@@ -11,6 +11,8 @@ from densepack.labels import is_number
 from densepack.reading.request import Positions, Request
 from densepack.reading.sample import Row, Sample, is_numeric
 
+_TELLING_WIDTH = 5  # a narrower row of data may well rise evenly by chance
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -75,7 +77,7 @@ def _stands_out(header: Row, rows: list[Row]) -> bool:
     """Whether a later row that equals the header can only be the header again."""
     if header.numbers < header.filled - 1:
         return True
-    return header.filled >= 5 and sum(map(_counts_up, rows)) * 4 < len(rows)
+    return header.filled >= _TELLING_WIDTH and sum(map(_counts_up, rows)) * 4 < len(rows)
 
 
 def _find_header(path: str, sample: Sample, request: Request) -> Row | None:
@@ -145,7 +147,7 @@ def _could_be_ids(cells: list[str]) -> bool:
 def looks_like_ids(first: Row, below: list[Row]) -> bool:
     """Whether a row counts the columns, or is distinct whole numbers far above those below."""
     cells = first.cells[: min(first.filled, 200)]
-    if len(cells) >= 8 and counts_columns(first, below):
+    if len(cells) >= _TELLING_WIDTH and counts_columns(first, below):
         return True
     ids = [cell for cell in cells if cell.strip().isdecimal()]
     if len(ids) < max(3, len(cells) - 2) or not _could_be_ids(ids):

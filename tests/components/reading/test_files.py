@@ -133,9 +133,9 @@ def test_a_header_of_digits_is_told_from_data(saved):
 
 
 def test_a_header_of_numbers_that_a_spreadsheet_reformatted_is_not_taken_for_data(saved):
-    content = ",".join(f"{number}.00" for number in range(9)) + "\n" + "1,5,3,8,2,9,4,4,7\n" * 3
+    content = ",".join(f"{number}.00" for number in range(5)) + "\n" + "1,5,3,8,2\n" * 3
     with pytest.raises(InputError, match=r"set data\.header"):
-        read(saved(content), tuple("12345678"), ("0",))
+        read(saved(content), tuple("1234"), ("0",))
 
 
 def test_a_first_row_with_a_word_for_a_label_is_no_title(saved):
