@@ -1,4 +1,4 @@
-"""All that differs between TFX releases, or leans on a private name of a library."""
+"""All that differs between TFX releases, and helpers that lean on a library's private names."""
 
 import struct
 from contextlib import AbstractContextManager
@@ -32,6 +32,7 @@ def only_quantiles_asked_for() -> AbstractContextManager[Any]:
     """Keeps TFDV from taking a hundred quantiles for each one that it reports.
 
     It loops over them in Python to fill an equal-width histogram, of which densepack asks one bar.
+    The patch holds in this process alone: Beam workers elsewhere still take them all.
     """
     generator = "tensorflow_data_validation.statistics.generators.basic_stats_generator"
     return mock.patch(f"{generator}._NUM_QUANTILES_FACTOR_FOR_STD_HISTOGRAM", 1)
