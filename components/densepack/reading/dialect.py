@@ -135,8 +135,11 @@ def counts_columns(first: Row, below: list[Row]) -> bool:
 
 def _counts_up(row: Row) -> bool:
     cells = (cell.strip().replace(",", ".") for cell in row.cells[:200])
-    numbers = [float(cell) for cell in cells if is_number(cell)]
-    steps = Counter(round(b - a, 6) for a, b in itertools.pairwise(numbers) if b > a)
+    numbers = [(place, float(cell)) for place, cell in enumerate(cells) if is_number(cell)]
+    steps: Counter[float] = Counter()
+    for (i, a), (j, b) in itertools.pairwise(numbers):
+        if b > a:  # a word between two numbers may stand beside the count, or replace one of it
+            steps.update({round(b - a, 6), round((b - a) / (j - i), 6)})
     return max(steps.values(), default=0) >= max(3, 0.7 * (min(row.filled, 200) - 1))
 
 

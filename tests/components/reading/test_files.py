@@ -138,6 +138,13 @@ def test_a_header_of_numbers_that_a_spreadsheet_reformatted_is_not_taken_for_dat
         read(saved(content), tuple("1234"), ("0",))
 
 
+@pytest.mark.parametrize("name", ["NaN", "n/a", "inf"])
+def test_a_header_of_numbers_that_lost_a_name_is_not_taken_for_data(saved, name):
+    content = f"0,1,{name},3,4,5,6\n" + "1,5,3,8,2,9,4\n" * 3
+    with pytest.raises(InputError, match=r"set data\.header"):
+        read(saved(content), tuple("123456"), ("0",))
+
+
 def test_a_first_row_with_a_word_for_a_label_is_no_title(saved):
     names, rows = (tuple("123456"), ("0",)), "cat,9,1,8,2,7,3\ndog,4,4,2,9,1,1\n" * 2
     assert read(saved("cat,,,,,,\n" + rows), *names)[1] == ["cat", *["cat", "dog"] * 2]
