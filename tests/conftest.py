@@ -45,3 +45,12 @@ def cli(capfd, monkeypatch):
         return Result(ending.value.code, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def in_process_beam():
+    """Keeps stock components from downloading Prism, which is Beam's default runner."""
+    from densepack.compat import default_runner_in_process
+
+    with default_runner_in_process():
+        yield

@@ -1,0 +1,52 @@
+"""Roots that commit 8e0b1e4 left keep working."""
+
+import csv
+
+import pytest
+
+from support.commands import read_json, served
+
+ROOTS = ["classification", "regression", "interval", "channels"]
+
+
+def cells(rows):
+    def value(cell):
+        try:
+            return pytest.approx(float(cell), rel=1e-4, abs=1e-5)
+        except ValueError:
+            return cell
+
+    return [{name: value(cell) for name, cell in row.items()} for row in rows]
+
+
+def assert_predicts_as_stored(cli, folder):
+    with (folder / "predictions.csv").open() as file:
+        stored = cells(csv.DictReader(file))
+    found = cli("predict", folder / "root", folder / "days.csv").rows
+    for row, expected in zip(found, stored, strict=True):
+        assert list(row) == list(expected)
+        for name, cell in row.items():
+            assert (cell if isinstance(expected[name], str) else float(cell)) == expected[name]
+
+
+@pytest.mark.parametrize("name", ROOTS)
+def test_a_stored_model_predicts_the_same(cli, released, name):
+    assert_predicts_as_stored(cli, released(name))
+
+
+@pytest.mark.pipeline
+@pytest.mark.parametrize("name", ROOTS)
+def test_a_stored_model_is_the_baseline_and_the_warm_start(cli, released, name):
+    folder = released(name)
+    before = read_json(folder / "root/summary.json")
+    unmoved = ["model.warm_start=served", "model.epochs=1", "model.learning_rate=1e-12"]
+    cli("run", folder / "config.yaml", *(f"--set={setting}" for setting in unmoved)).ok()
+
+    after = read_json(folder / "root/summary.json")
+    assert after["rows"] == before["rows"] and after["drift"] == []
+    assert after["baseline_metrics"] == pytest.approx(before["metrics"], abs=1e-4)
+    assert len(served(folder / "root")) == 2
+    if name == "interval":  # Its batch normalization moves, whatever the learning rate.
+        assert after["metrics"] == pytest.approx(before["metrics"], abs=0.1)
+    else:
+        assert_predicts_as_stored(cli, folder)
