@@ -2,7 +2,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: install demo test lint bench accuracy constraints
+.PHONY: install demo test quick lint bench accuracy constraints
 
 install: $(READY)
 
@@ -16,10 +16,14 @@ demo: $(READY)
 test: $(READY)
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
+quick: $(READY)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not pipeline and not slow" $(ARGS)
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: $(READY)
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -1,21 +1,35 @@
-"""Pack a wide table into one filled, scaled, fixed-shape tensor, inside TFX."""
+"""From wide tables and readings in time to a served model, inside TFX."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from densepack.errors import InputError
-from densepack.spec import PackSpec
+from densepack.core.errors import InputError
+from densepack.settings.job import Settings
+from densepack.settings.packing import PackSpec
 
 if TYPE_CHECKING:
     from densepack.modeling.trainer import run_fn
     from densepack.packing.preprocessing import pack, preprocessing_fn
     from densepack.packing.schema import feature_spec
+    from densepack.serving.model import Model, load
 
-__all__ = ["InputError", "PackSpec", "feature_spec", "pack", "preprocessing_fn", "run_fn"]
+__all__ = [
+    "InputError",
+    "Model",
+    "PackSpec",
+    "Settings",
+    "feature_spec",
+    "load",
+    "pack",
+    "preprocessing_fn",
+    "run_fn",
+]
 
-# These load TensorFlow, which takes seconds, so they are imported on first use.
+# These load libraries that take seconds, so they are imported on first use.
 _DEFERRED = {
+    "Model": "serving.model",
     "feature_spec": "packing.schema",
+    "load": "serving.model",
     "pack": "packing.preprocessing",
     "preprocessing_fn": "packing.preprocessing",
     "run_fn": "modeling.trainer",
@@ -23,6 +37,8 @@ _DEFERRED = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "components":
+        return importlib.import_module("densepack.components")
     if name not in _DEFERRED:
         raise AttributeError(f"module 'densepack' has no attribute {name!r}")
     return getattr(importlib.import_module(f"densepack.{_DEFERRED[name]}"), name)

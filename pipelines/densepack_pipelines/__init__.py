@@ -1,18 +1,21 @@
 """Assembles densepack's steps into one pipeline, and runs it locally or on Kubeflow."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from densepack_pipelines.config import Config, load_config
 
 if TYPE_CHECKING:
     from densepack_pipelines.pipeline import build_pipeline
+    from densepack_pipelines.runners.python import Result, run
 
-__all__ = ["Config", "build_pipeline", "load_config"]
+__all__ = ["Config", "Result", "build_pipeline", "load_config", "run"]
+
+# These load libraries that take seconds, so they are imported on first use.
+_DEFERRED = {"Result": "runners.python", "build_pipeline": "pipeline", "run": "runners.python"}
 
 
 def __getattr__(name: str) -> Any:
-    if name != "build_pipeline":
+    if name not in _DEFERRED:
         raise AttributeError(f"module 'densepack_pipelines' has no attribute {name!r}")
-    from densepack_pipelines.pipeline import build_pipeline  # loads TFX, which takes seconds
-
-    return build_pipeline
+    return getattr(importlib.import_module(f"{__name__}.{_DEFERRED[name]}"), name)

@@ -1,12 +1,12 @@
 """Synthetic days of five-minute car counts, with rush hours, weekends, games and outages."""
 
 import csv
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
-from densepack.errors import InputError
+from densepack.core.errors import InputError
 
 READINGS = 288
 _FIRST_DAY = date(2024, 1, 1)
@@ -23,6 +23,22 @@ pack:
 gate:
   accuracy: {min: 0.8, worse_by: 0.05}
 """
+
+
+_SERIES_CONFIG = """\
+# The data is synthetic: `densepack demo` made it up.
+name: sensors
+data:
+  path: synthetic_readings.csv
+  series: {time: time, key: sensor, values: cars}
+  window: {history: 36, horizon: 12}
+model:
+  task: forecast
+  quantiles: [0.1, 0.9]
+evaluation:
+  slices: [sensor]
+"""
+_SENSORS = {"north": 1.0, "east": 1.6, "south": 0.7}  # How busy each road is.
 
 
 def days(count: int, seed: int = 0, first: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -49,9 +65,7 @@ def days(count: int, seed: int = 0, first: int = 0) -> tuple[np.ndarray, np.ndar
 def write(folder: Path) -> tuple[Path, Path]:
     """Writes two years to train on, two weeks to predict, and a config. Returns the last two."""
     config, new_days = folder / "traffic.yaml", folder / "synthetic_new_days.csv"
-    if config.exists() and config.read_text() != _CONFIG:
-        raise InputError(f"{config} was edited; use `densepack run {config}`, or another folder")
-    folder.mkdir(parents=True, exist_ok=True)
+    _write_config(config, _CONFIG)
     for path, count, first in (folder / "synthetic_days.csv", 730, 0), (new_days, 14, 730):
         with path.open("w", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
@@ -61,5 +75,26 @@ def write(folder: Path) -> tuple[Path, Path]:
             ):
                 cells = ["" if np.isnan(cars) else int(cars) for cars in counts]
                 writer.writerow([_FIRST_DAY + timedelta(day), kind, *cells])
-    config.write_text(_CONFIG)
     return config, new_days
+
+
+def write_series(folder: Path) -> tuple[Path, Path]:
+    """Writes two weeks of three sensors, a reading a line, and a config. Returns both paths."""
+    config, path = folder / "sensors.yaml", folder / "synthetic_readings.csv"
+    _write_config(config, _SERIES_CONFIG)
+    start = datetime.fromordinal(_FIRST_DAY.toordinal())
+    with path.open("w", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["time", "sensor", "cars"])
+        for seed, (sensor, load) in enumerate(_SENSORS.items()):
+            for step, cars in enumerate(days(14, seed)[1].ravel() * load):
+                if not np.isnan(cars):
+                    writer.writerow([start + timedelta(minutes=5 * step), sensor, round(cars)])
+    return config, path
+
+
+def _write_config(path: Path, text: str) -> None:
+    if path.exists() and path.read_text() != text:
+        raise InputError(f"{path} was edited; use `densepack run {path}`, or another folder")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)

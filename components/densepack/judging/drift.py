@@ -11,15 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
-from densepack.columns import describe
-from densepack.moments import Moments
+from densepack.core.moments import Moments
 
 _FALSE_ALARM = 1e-4  # for each test, over all columns together
 _GAP_CHANGE = 0.1
 _MEAN_CHANGE = 0.5  # standard deviations
 _RANK_CHANGE = 0.2
 _SHARE_CHANGE = 0.1
-_FAR = 3.0  # standard deviations
 
 
 @dataclass
@@ -57,12 +55,6 @@ def _boundaries(column: statistics_pb2.NumericStatistics) -> list[float]:
         if histogram.type == statistics_pb2.Histogram.QUANTILES and histogram.buckets:
             return [histogram.buckets[0].low_value, *(b.high_value for b in histogram.buckets)]
     return []
-
-
-def shift(old: Moments, new: Moments) -> np.ndarray:
-    """Returns how far each column's mean has moved, in old standard deviations; NaN if unknown."""
-    known = (old.std > 0) & (new.count > 0)
-    return np.where(known, (new.mean - old.mean) / np.where(known, old.std, 1), np.nan)
 
 
 def compare(old: Profile, new: Profile, names: tuple[str, ...]) -> dict[str, list[str]]:
@@ -116,30 +108,14 @@ def _share_changed(
     return np.abs(new / new_rows - old / old_rows) > np.maximum(least, z * noise)
 
 
-def compare_classes(old: dict[str, int], new: dict[str, int]) -> list[str]:
-    """Returns a finding for each class whose share of the rows has changed."""
+def compare_shares(old: dict[str, int], new: dict[str, int], kind: str = "class") -> list[str]:
+    """Returns a finding for each class or category whose share of the rows has changed."""
     names = list(old | new)
     before, now = (np.array([counts.get(name, 0) for name in names]) for counts in (old, new))
     z = math.sqrt(2 * math.log(2 * len(names) / _FALSE_ALARM))
     changed = _share_changed(before, before.sum(), now, now.sum(), _SHARE_CHANGE, z)
     before, now = before / before.sum(), now / now.sum()
     return [
-        f"class {names[i]}: {now[i]:.0%} of the rows, from {before[i]:.0%}"
+        f"{kind} {names[i]}: {now[i]:.0%} of the rows, from {before[i]:.0%}"
         for i in np.flatnonzero(changed)
-    ]
-
-
-def far_from_training(old: Moments, new: Moments, names: tuple[str, ...]) -> list[str]:
-    """Returns warnings for rows to predict, which may fairly be few or all of one class."""
-    if not new.rows:
-        return []
-    slack = _FAR * (1 + 1 / np.sqrt(np.maximum(new.count, 1)))
-    outside = (new.mean < old.low) | (new.mean > old.high)
-    far = (np.abs(shift(old, new)) > slack) & outside
-    blank = (new.count == 0) & (old.count > old.rows / 2) & (new.rows >= 20)
-    found = {"far from the training data": far, "blank in every row": blank}
-    return [
-        f"{describe([names[i] for i in np.flatnonzero(columns)])}: {finding}"
-        for finding, columns in found.items()
-        if columns.sum() > (0.02 * len(names) if new.rows < 20 else 0)
     ]

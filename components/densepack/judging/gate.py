@@ -1,37 +1,51 @@
 """The model gate: the config's limits as TFMA thresholds, and TFMA's results in plain words."""
 
+import json
 import math
+from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import tensorflow_model_analysis as tfma
 from tensorflow_model_analysis.proto.config_pb2 import EvalConfig, MetricDirection, SlicingSpec
 from tensorflow_model_analysis.proto.validation_result_pb2 import ValidationFailure
 
-from densepack.judging import scoring
-from densepack.judging.scores import Scores
-from densepack.recipe import LOWER_IS_BETTER, Recipe
+from densepack.artifacts.scores import Metrics, Scores, Slices
+from densepack.core import spelling
+from densepack.judging import scoring, slices
+from densepack.judging.scoring import BASELINE, GUESS, ROWS
+from densepack.settings.job import Settings
 
-_CANDIDATE, _BASELINE = "candidate", "baseline"
-_SLACK = 1e-9  # so that 0.9 - 0.1 does not count as worse than 0.8
+_CANDIDATE = "candidate"
+_SLACK = 1e-9  # Without it, 0.9 - 0.1 would count as worse than 0.8.
+_MOST_FAILURES = 8
 
 
-def eval_config(recipe: Recipe) -> EvalConfig:
+def eval_config(plan: scoring.Plan) -> EvalConfig:
     """Returns TFMA's config. It drops the baseline and `worse_by` itself when nothing is served."""
-    config = EvalConfig(slicing_specs=[SlicingSpec()])
+    settings = Settings.of(plan.settings)
+    by_value = [SlicingSpec(feature_keys=[name]) for name in settings.evaluation.slices]
+    config = EvalConfig(slicing_specs=[SlicingSpec(), *by_value])
     config.options.include_default_metrics.value = False
-    for name in _CANDIDATE, _BASELINE:
+    for name in _CANDIDATE, BASELINE:
         config.model_specs.add(
-            name=name, model_type=tfma.constants.TF_GENERIC, is_baseline=name == _BASELINE
+            name=name, model_type=tfma.constants.TF_GENERIC, is_baseline=name == BASELINE
         )
     spec = config.metrics_specs.add()
-    spec.metrics.add(class_name=scoring.TaskMetrics.__name__, module=scoring.__name__)
-    for name, limit in recipe.gate.items():
+    spec.metrics.add(
+        class_name=scoring.TaskMetrics.__name__,
+        module=scoring.__name__,
+        config=json.dumps({"plan": plan.model_dump_json()}),
+    )
+    for name, limit in settings.gate.items():
+        # A threshold of this kind holds for every slice, and `read_scores` picks those that count.
+        threshold = spec.thresholds[name]
         if limit.min is not None:
-            spec.thresholds[name].value_threshold.lower_bound.value = limit.min
+            threshold.value_threshold.lower_bound.value = limit.min
         if limit.max is not None:
-            spec.thresholds[name].value_threshold.upper_bound.value = limit.max
+            threshold.value_threshold.upper_bound.value = limit.max
         if limit.worse_by is not None:
-            change, lower = spec.thresholds[name].change_threshold, name in LOWER_IS_BETTER
+            change, lower = threshold.change_threshold, name in settings.task.lower_is_better
             change.direction = (
                 MetricDirection.LOWER_IS_BETTER if lower else MetricDirection.HIGHER_IS_BETTER
             )
@@ -39,27 +53,77 @@ def eval_config(recipe: Recipe) -> EvalConfig:
     return config
 
 
-def read_scores(evaluation: str, limited: bool) -> Scores:
+def read_scores(evaluation: str, settings: Settings, limited: bool) -> Scores:
     """Reads TFMA's output. `limited` says whether any threshold applied."""
-    by_model: dict[str, dict[str, float | None]] = {}
-    table: list[list[float]] = []
-    for entry in next(iter(tfma.load_metrics(evaluation))).metric_keys_and_values:
-        if entry.key.name == scoring.TABLE:
-            array = entry.value.array_value
-            table = np.reshape(array.float64_values, array.shape).tolist()
-        elif not entry.key.is_diff:
-            value = entry.value.double_value.value
-            values = by_model.setdefault(entry.key.model_name or _CANDIDATE, {})
-            values[entry.key.name] = value if math.isfinite(value) else None
-    failed = tfma.load_validation_result(evaluation).metric_validations_per_slice if limited else []
-    return Scores(
-        metrics=by_model[_CANDIDATE],
-        trivial=by_model[scoring.TRIVIAL],
-        baseline=by_model.get(_BASELINE, {}),
-        table=table,
-        limited=limited,
-        failures=[_explain(failure) for piece in failed for failure in piece.failures],
+    task, by_slice = settings.task, dict[tuple[str, ...], dict[str, Metrics]]()
+    tables: dict[str, dict[str, Any]] = defaultdict(dict)
+    for result in tfma.load_metrics(evaluation):
+        models = by_slice.setdefault(key := _slice_of(result.slice_key), defaultdict(dict))
+        for entry in result.metric_keys_and_values:
+            name, model = entry.key.name, entry.key.model_name or _CANDIDATE
+            if entry.value.HasField("array_value") and not key:
+                array = entry.value.array_value
+                tables[name][model] = np.reshape(array.float64_values, array.shape).tolist()
+            elif entry.value.HasField("double_value") and not entry.key.is_diff:
+                models[model][name] = _defined(entry.value.double_value.value)
+
+    def in_order(metrics: Metrics) -> Metrics:
+        return {name: metrics[name] for name in task.metrics if name in metrics}
+
+    whole = by_slice.pop(())
+    guesses = sorted(
+        (n for n in whole if n.startswith(GUESS)), key=lambda n: task.badness(whole[n])
     )
+    steps = tables.pop("error_by_step", {})
+    titles = {_CANDIDATE: "this model"} | {name: name.removeprefix(GUESS) for name in guesses}
+    sliced: Slices = {}
+    for name in settings.evaluation.slices:
+        found = {value: m[_CANDIDATE] for (column, value), m in by_slice.items() if column == name}
+        slices.check_count(name, len(found))
+        sliced[name] = {
+            v: {ROWS: found[v][ROWS]} | in_order(found[v]) for v in spelling.in_order(found)
+        }
+    return Scores(
+        metrics=in_order(whole[_CANDIDATE]),
+        guesses={titles[name]: in_order(whole[name]) for name in guesses},
+        baseline=in_order(whole[BASELINE]),
+        slices=sliced,
+        tables={name: by_model[_CANDIDATE] for name, by_model in tables.items()},
+        error_by_step={
+            t: list(map(_defined, steps[n][0])) for n, t in titles.items() if n in steps
+        },
+        limited=limited,
+        failures=_failures(evaluation, settings, sliced) if limited else [],
+    )
+
+
+def _defined(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _slice_of(key: Any) -> tuple[str, ...]:
+    return tuple(
+        text for part in key.single_slice_keys for text in (part.column, part.bytes_value.decode())
+    )
+
+
+def _failures(evaluation: str, settings: Settings, sliced: Slices) -> list[str]:
+    """A limit holds for a slice only if it says so, and the slice has the rows to judge it by."""
+    found = list[str]()
+    for result in tfma.load_validation_result(evaluation).metric_validations_per_slice:
+        key = _slice_of(result.slice_key)
+        for failure in result.failures:
+            name = failure.metric_key.name
+            if not key:
+                found.insert(0, _explain(failure))
+            elif settings.gate[name].slices:
+                metrics = sliced[key[0]][key[1]]
+                if (metrics[ROWS] or 0) >= settings.evaluation.min_rows and metrics.get(
+                    name
+                ) is not None:
+                    found.append(f"where {key[0]} is {key[1]!r}, {_explain(failure)}")
+    more = [f"and {len(found) - _MOST_FAILURES} more"] if found[_MOST_FAILURES:] else []
+    return found[:_MOST_FAILURES] + more
 
 
 def _explain(failure: ValidationFailure) -> str:

@@ -1,73 +1,152 @@
 """densepack's extractor and metric for TFMA. They work a batch at a time, not a row at a time."""
 
+import json
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import apache_beam as beam
+import numpy as np
 import tensorflow_model_analysis as tfma
+from pydantic import BaseModel
+from tensorflow_model_analysis.extractors.slice_key_extractor import SLICE_KEY_EXTRACTOR_STAGE_NAME
 from tensorflow_model_analysis.metrics import metric_types
 
-from densepack import examples
-from densepack.judging import metrics
-from densepack.layout import Label
-from densepack.modeling.predictor import Predictor
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.layout import Layout
+from densepack.judging import predictions, slices
+from densepack.reading import stored
+from densepack.serving.predictor import Predictor
+from densepack.settings.job import Settings
+from densepack.settings.tasks import task_named
+from densepack.tasks.base import Sums, Task, added
 
-TRIVIAL = "trivial"
-TABLE = "table"
+BASELINE, GUESS = "baseline", "guess: "  # A model's name in TFMA, and the start of a guess's.
+ROWS = "rows"
 
-# For each model's name, its label and its sums.
-Measured = dict[str, tuple[Label, metrics.Sums]]
+_Measured = dict[str, Sums]  # By the name of a model or of a guess.
 
 
-class Measure(beam.DoFn):
-    """Scores each model, and the trivial predictor, on a batch of raw rows."""
+class Plan(BaseModel):
+    """What TFMA's workers need to know. It reaches them as the config of the metric."""
 
-    def __init__(self, folders: dict[str, str]) -> None:
-        self._folders = folders  # the candidate first
+    settings: dict[str, Any]
+    candidate: str = ""  # These four are set once the step runs.
+    baseline: str | None = None
+    output: str = ""
+    range_rows: list[int] = []
+
+    @classmethod
+    def of(cls, config: tfma.EvalConfig) -> "Plan":
+        """Reads the plan back from TFMA's config."""
+        return cls.model_validate_json(
+            json.loads(config.metrics_specs[0].metrics[0].config)["plan"]
+        )
+
+
+def custom_extractors(
+    eval_shared_model: Any, eval_config: tfma.EvalConfig, **_: Any
+) -> list[tfma.extractors.Extractor]:
+    """TFX's Evaluator calls this. TFMA computes its metrics after the stage of this name."""
+    models = eval_shared_model if isinstance(eval_shared_model, list) else [eval_shared_model]
+    step = _Score(Plan.of(eval_config), models[0].model_name)
+    return [tfma.extractors.Extractor(SLICE_KEY_EXTRACTOR_STAGE_NAME, step)]
+
+
+@beam.ptransform_fn
+def _Score(batches: beam.PCollection, plan: Plan, name: str) -> beam.PCollection:
+    found = batches | beam.ParDo(_Measure(plan, name)).with_outputs("sample", main="measured")
+    _ = (
+        found.sample
+        | beam.CombineGlobally(predictions.merged).without_defaults()
+        | beam.Map(predictions.write, plan.settings, plan.candidate, plan.range_rows, plan.output)
+    )
+    return found.measured
+
+
+class _Measure(beam.DoFn):
+    """Scores each model through its own serving graph, and each naive guess, on raw rows."""
+
+    def __init__(self, plan: Plan, name: str) -> None:
+        self._plan, self._name = plan, name
 
     def setup(self) -> None:
-        self._models = {name: Predictor(folder) for name, folder in self._folders.items()}
+        self._settings = Settings.of(self._plan.settings)
+        folders = {self._name: self._plan.candidate, BASELINE: self._plan.baseline}
+        self._models = {name: Predictor(folder) for name, folder in folders.items() if folder}
 
-    def process(self, extracts: tfma.Extracts) -> Iterator[tfma.Extracts]:
-        rows = extracts[tfma.constants.ARROW_RECORD_BATCH_KEY]
-        layout = next(iter(self._models.values())).layout
-        label, values = layout.trained_label, examples.matrix(rows, layout.pack.names)
-        if label.task == "classification":
-            truth = examples.classes(rows, label.names[0])
-        else:
-            truth = examples.matrix(rows, label.names)
-        outputs = {name: (m.layout.trained_label, m(values)) for name, m in self._models.items()}
-        outputs[TRIVIAL] = label, metrics.trivial(label, len(values))
-        measured = {
-            name: (own, metrics.sums(own, truth, out)) for name, (own, out) in outputs.items()
-        }
-        yield {tfma.constants.SLICE_KEY_TYPES_KEY: [()], tfma.constants.PREDICTIONS_KEY: measured}
+    def process(self, extracts: tfma.Extracts) -> Iterator[Any]:
+        inputs = [side for model in self._models.values() for side in model.layout.inputs]
+        rows = stored.rows_of(
+            extracts[tfma.constants.ARROW_RECORD_BATCH_KEY], self._settings, inputs
+        )
+        if not len(rows):
+            return
+        task = self._models[self._name].task
+        outputs = {name: model(self._in_order(rows, model)) for name, model in self._models.items()}
+        guesses, truth = task.guesses(rows), task.truth(rows)
+        outputs |= {GUESS + name: guess for name, guess in guesses.items()}
+        tasks = dict.fromkeys(outputs, task) | {name: m.task for name, m in self._models.items()}
+
+        values = slices.values(rows, self._settings)
+        for key, chosen in slices.groups(values):
+            measured = {
+                name: tasks[name].sums(truth[chosen], {k: v[chosen] for k, v in output.items()})
+                for name, output in outputs.items()
+            }
+            measured[self._name][ROWS] = len(truth[chosen])
+            yield {
+                tfma.constants.SLICE_KEY_TYPES_KEY: [key],
+                tfma.constants.PREDICTIONS_KEY: measured,
+            }
+        sample = predictions.sample(rows, values, task, outputs[self._name], guesses)
+        yield beam.pvalue.TaggedOutput("sample", sample)
+
+    def _in_order(self, rows: Rows, model: Predictor) -> Rows:
+        """The served model may take the same columns in another order."""
+        names, wanted = self._settings.spec.names, model.layout.pack.names
+        if names == wanted:
+            return rows
+        places = {name: place for place, name in enumerate(names)}
+        return Rows(rows.values[:, [places[name] for name in wanted]], rows.columns)
 
 
 class _Unwrap(metric_types.Preprocessor):
-    def process(self, extracts: tfma.Extracts) -> Iterator[Measured]:
+    def process(self, extracts: tfma.Extracts) -> Iterator[_Measured]:
         yield extracts[tfma.constants.PREDICTIONS_KEY]
 
 
 class _Total(beam.CombineFn):
-    def create_accumulator(self) -> Measured:
+    def __init__(self, plan: str) -> None:
+        self._plan = plan
+
+    @cached_property
+    def _tasks(self) -> list[Task]:
+        """The candidate's task, and then the served model's if there is one."""
+        plan = Plan.model_validate_json(self._plan)
+        layouts = map(Layout.read, filter(None, (plan.candidate, plan.baseline)))
+        return [task_named(layout.trained_label.task)(layout) for layout in layouts]
+
+    def create_accumulator(self) -> _Measured:
         return {}
 
-    def add_input(self, total: Measured, more: Measured) -> Measured:
-        for name, (label, sums) in more.items():
-            total[name] = label, metrics.add(total[name][1] if name in total else {}, sums)
-        return total
+    def add_input(self, total: _Measured, more: _Measured) -> _Measured:
+        return total | {name: added(total.get(name, {}), sums) for name, sums in more.items()}
 
-    def merge_accumulators(self, accumulators: Iterable[Measured]) -> Measured:
+    def merge_accumulators(self, accumulators: Iterable[_Measured]) -> _Measured:
         return self.add_inputs({}, accumulators)
 
-    def extract_output(self, total: Measured) -> dict[metric_types.MetricKey, Any]:
-        found: dict[metric_types.MetricKey, Any] = {}
-        for position, (model, (label, sums)) in enumerate(total.items()):
-            values, table = metrics.finish(label, sums)
-            found |= {_key(name, model): float(value) for name, value in values.items()}
-            if position == 0:
-                found[_key(TABLE, model)] = table
+    def extract_output(self, total: _Measured) -> dict[metric_types.MetricKey, Any]:
+        task, found = self._tasks[0], dict[metric_types.MetricKey, Any]()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            finished = {name: self._tasks[name == BASELINE].finish(s) for name, s in total.items()}
+            guesses = (metrics for name, (metrics, _) in finished.items() if name.startswith(GUESS))
+            best = min(guesses, key=task.badness)
+            for name, (metrics, tables) in finished.items():
+                metrics = metrics | task.against(metrics, best)
+                metrics |= {ROWS: total[name][ROWS]} if ROWS in total[name] else {}
+                found |= {_key(metric, name): float(value) for metric, value in metrics.items()}
+                found |= {_key(t, name): table for t, table in tables.items() if name != BASELINE}
         return found
 
 
@@ -78,9 +157,9 @@ def _key(name: str, model: str) -> metric_types.MetricKey:
 class TaskMetrics(metric_types.Metric):
     """All the metrics that suit the models' task."""
 
-    def __init__(self, name: str = "task_metrics") -> None:
-        super().__init__(_computations, name=name)
+    def __init__(self, plan: str, name: str = "task_metrics") -> None:
+        super().__init__(_computations, plan=plan, name=name)
 
 
-def _computations(name: str) -> metric_types.MetricComputations:
-    return [metric_types.MetricComputation([_key(name, "")], [_Unwrap()], _Total())]
+def _computations(plan: str, name: str) -> metric_types.MetricComputations:
+    return [metric_types.MetricComputation([_key(name, "")], [_Unwrap()], _Total(plan))]

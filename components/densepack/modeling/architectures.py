@@ -1,47 +1,65 @@
 """The built-in networks. Each takes its inputs from the feature spec, and names no column."""
 
 import math
+from collections.abc import Callable
 
 import tensorflow as tf
 import tf_keras as keras
 from tf_keras import layers
 
-from densepack.modeling.grid import Grid
-from densepack.modeling.rocket import FixedFeatures
-from densepack.packing.schema import feature_spec
-from densepack.recipe import Model
-from densepack.spec import PackSpec
+from densepack.artifacts.layout import Layout
+from densepack.modeling import inputs, rocket
+from densepack.settings.model import Model
+from densepack.settings.packing import PackSpec
+from densepack.tasks.base import Task
+from densepack.tasks.grid import Grid
+
+# Takes a layer's output, and adds to each of its channels a weighted sum of the side features.
+_WithSide = Callable[[tf.Tensor], tf.Tensor]
 
 
-def build(settings: Model, spec: PackSpec, output_shape: tuple[int, ...]) -> keras.Model:
-    """Returns the network that the settings name, from the packed features to `output_shape`."""
-    inputs = {
-        key: keras.Input(feature.shape, dtype=feature.dtype, name=key)
-        for key, feature in feature_spec(spec).items()
-    }
+def build(model: Model, layout: Layout, task: Task) -> keras.Model:
+    """Returns the network that the settings name, from the transformed features to the task's."""
+    spec, given = layout.pack, inputs.keras_inputs(layout)
+    side = inputs.SideVector(layout.features)(given) if layout.features else None
 
     def viewed(*shape: int) -> tf.Tensor:
         """The tensor and its mask in one shape, joined along the channels."""
-        views = [layers.Reshape((*shape, spec.depth))(tensor) for tensor in inputs.values()]
+        views = [layers.Reshape((*shape, spec.depth))(given[key]) for key in spec.keys]
         return layers.Concatenate()(views) if spec.mask else views[0]
 
-    if settings.network == "conv" and settings.task == "interval":
-        outputs = _detector(viewed(1, spec.length), Grid(spec.length))
+    def with_side(hidden: tf.Tensor) -> tf.Tensor:
+        if side is None:
+            return hidden
+        # From zero, a category that training seldom shows is left with no random effect.
+        shift = layers.Dense(hidden.shape[-1], use_bias=False, kernel_initializer="zeros")(side)
+        return hidden + layers.Reshape((*[1] * (hidden.shape.rank - 2), -1))(shift)
+
+    # A linear model has no symmetry to break, and would only have to unlearn random weights.
+    start = "zeros" if model.architecture == "linear" else "glorot_uniform"
+    head = layers.Dense(math.prod(task.shape), kernel_initializer=start, name="head")
+    if model.architecture == "rocket":
+        outputs = head(_fixed_features(viewed(spec.length), given, layout, model.seed))
+    elif model.architecture == "conv" and task.grid:
+        outputs = _detector(viewed(1, spec.length), task.grid, with_side)
+    elif model.architecture == "conv":
+        outputs = with_side(head(_convolutions(viewed(*_plane(spec)), with_side)))
     else:
-        if settings.network == "rocket":
-            hidden = FixedFeatures(spec.depth, settings.seed)(viewed(spec.length))
-        elif settings.network == "conv":
-            hidden = _convolutions(viewed(*_plane(spec)))
-        else:
-            hidden = layers.Flatten()(viewed(spec.length))
-            for units in settings.hidden if settings.network == "mlp" else ():
-                hidden = layers.Dense(units, activation="relu")(hidden)
-        # A linear model has no symmetry to break, and would only have to unlearn random weights.
-        start = "zeros" if settings.network == "linear" else "glorot_uniform"
-        outputs = layers.Dense(math.prod(output_shape), kernel_initializer=start, name="head")(
-            hidden
-        )
-    return keras.Model(inputs, layers.Reshape(output_shape)(outputs))
+        hidden = layers.Flatten()(viewed(spec.length))
+        for units in model.hidden if model.architecture == "mlp" else ():
+            hidden = layers.ReLU()(with_side(layers.Dense(units)(hidden)))
+        outputs = with_side(head(hidden))
+    return keras.Model(given, layers.Reshape(task.shape)(outputs))
+
+
+def _fixed_features(
+    rows: tf.Tensor, given: dict[str, tf.Tensor], layout: Layout, seed: int
+) -> tf.Tensor:
+    rows = layers.Activation("linear", name="rows")(rows)
+    if not layout.features:
+        return rocket.FixedFeatures(layout.pack.depth, seed)(rows)
+    side = inputs.SideVector(layout.features, rocket.soft_steps, name="side")(given)
+    return rocket.FixedFeatures(layout.pack.depth, seed, side.shape[1])(rows, side)
 
 
 def _plane(spec: PackSpec) -> tuple[int, int]:
@@ -51,24 +69,24 @@ def _plane(spec: PackSpec) -> tuple[int, int]:
     return spec.length // width, width
 
 
-def _block(hidden: tf.Tensor, filters: int) -> tf.Tensor:
+def _block(hidden: tf.Tensor, filters: int, with_side: _WithSide) -> tf.Tensor:
     kernel = (1, 5) if hidden.shape[1] == 1 else (3, 3)
     hidden = layers.Conv2D(filters, kernel, padding="same", use_bias=False)(hidden)
-    return layers.ReLU()(layers.BatchNormalization(momentum=0.9)(hidden))
+    return layers.ReLU()(with_side(layers.BatchNormalization(momentum=0.9)(hidden)))
 
 
-def _convolutions(hidden: tf.Tensor) -> tf.Tensor:
-    hidden = _block(hidden, 16)
+def _convolutions(hidden: tf.Tensor, with_side: _WithSide) -> tf.Tensor:
+    hidden = _block(hidden, 16, with_side)
     while hidden.shape[1] * hidden.shape[2] > 24:
         pool = [min(2, size) for size in hidden.shape[1:3]]
-        hidden = _block(layers.AveragePooling2D(pool, padding="same")(hidden), 32)
+        hidden = _block(layers.AveragePooling2D(pool, padding="same")(hidden), 32, with_side)
     return layers.Dropout(0.2)(layers.Flatten()(hidden))
 
 
-def _detector(hidden: tf.Tensor, grid: Grid) -> tf.Tensor:
+def _detector(hidden: tf.Tensor, grid: Grid, with_side: _WithSide) -> tf.Tensor:
     """Fully convolutional, so that what is learnt at one time of day serves at every other."""
     for _ in range(grid.halvings):
-        hidden = layers.AveragePooling2D((1, 2), padding="same")(_block(hidden, 16))
+        hidden = layers.AveragePooling2D((1, 2), padding="same")(_block(hidden, 16, with_side))
     for _ in range(3):
-        hidden = _block(hidden, 32)
+        hidden = _block(hidden, 32, with_side)
     return layers.Conv2D(math.prod(grid.shape[1:]), 1, name="head")(hidden)

@@ -6,39 +6,42 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-from densepack import progress
-from densepack.errors import InputError
+from densepack.core import progress
+from densepack.core.errors import InputError
 from densepack.modeling.dataset import TrainingData
-from densepack.modeling.tasks import Loss
-from densepack.recipe import Model
+from densepack.settings.model import Model
+from densepack.tasks.base import Loss
 
-_FEWEST_TO_CARVE = 200  # below this, a validation set is too small to tell when to stop
-_CARVE_EVERY = 11  # a prime, so that it keeps no step with weeks, hours or sensors
+_FEWEST_TO_SET_ASIDE = 200  # Below this, a validation set is too small to tell when to stop.
+_SET_ASIDE_EVERY = 11  # A prime keeps no step with weeks, hours or sensors.
 _PATIENCE = 10
+
+
+def set_aside(data: TrainingData, settings: Model) -> tuple[TrainingData, TrainingData | None]:
+    """Returns the rows to fit and, unless `epochs` is set, those that tell when to stop."""
+    if settings.epochs or data.rows < _FEWEST_TO_SET_ASIDE:
+        return data, None
+    aside = np.arange(data.rows) % _SET_ASIDE_EVERY == 0
+    return data.only(~aside), data.only(aside)
 
 
 def train(
     model: keras.Model,
     loss: Loss,
     data: TrainingData,
+    aside: TrainingData | None,
     settings: Model,
     log_dir: str,
     fine_tuning: bool,
 ) -> dict[str, list[float]]:
     """Trains the model, and returns the loss at each epoch.
 
-    With `settings.epochs`, every row is seen exactly that often. Without, some training rows are
-    set aside, and the weights that did best on them are kept. `fine_tuning` is for a head that has
-    been solved for already, and takes fewer and smaller steps.
+    With rows set aside, the weights that did best on them are kept. `fine_tuning` is for a head
+    that has been solved for already: it takes fewer and smaller steps, and may keep none of them.
     """
     size = settings.batch_size or int(np.clip(data.rows // 64, 32, 256))
     steps = math.ceil(data.rows / size)
     epochs = settings.epochs or min(100, math.ceil((600 if fine_tuning else 6000) / steps))
-    carve = not settings.epochs and data.rows >= _FEWEST_TO_CARVE
-
-    def carved(number: tf.Tensor) -> tf.Tensor:
-        return (number % _CARVE_EVERY == 0) & carve
-
     model.compile(
         keras.optimizers.legacy.Adam(settings.learning_rate or (1e-3 if fine_tuning else 2e-3)),
         _PerExample(loss),
@@ -46,16 +49,18 @@ def train(
         steps_per_execution=min(64, steps),
     )
     stopping = keras.callbacks.EarlyStopping(patience=_PATIENCE, restore_best_weights=True)
+    validation, start = aside and aside.batches(256), model.get_weights()
+    at_start = model.evaluate(validation, verbose=0) if aside and fine_tuning else math.inf
     history = model.fit(
-        data.batches(size, lambda number: ~carved(number), settings.seed),
-        validation_data=data.batches(256, carved) if carve else None,
+        data.batches(size, settings.seed),
+        validation_data=validation,
         epochs=epochs,
         verbose=0,
         callbacks=[
             _Progress(),
             keras.callbacks.TerminateOnNaN(),
             keras.callbacks.TensorBoard(log_dir, write_graph=False),
-            *([stopping] if carve else []),
+            *([stopping] if aside else []),
         ],
     ).history
     if not np.isfinite(history["loss"][-1]):
@@ -63,8 +68,8 @@ def train(
             f"the loss became {history['loss'][-1]} in epoch {len(history['loss'])}; "
             "scale the columns, lower model.learning_rate, or check the custom loss"
         )
-    if stopping.best_weights:  # Keras restores them only if it stopped early
-        model.set_weights(stopping.best_weights)
+    if stopping.best_weights:  # Keras restores them only if it stopped early.
+        model.set_weights(stopping.best_weights if stopping.best < at_start else start)
     names = {"loss": "training rows", "val_loss": "rows set aside"}
     return {name: history[key] for key, name in names.items() if key in history}
 

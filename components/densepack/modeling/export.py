@@ -1,63 +1,83 @@
-"""The SavedModel and the TFLite file: raw values in, the training's own packing inside."""
+"""The SavedModel and the TFLite file. They take raw values, and transform them as training did."""
+
+from collections.abc import Callable
 
 import tensorflow as tf
-import tf_keras as keras
 
-from densepack import files, versions
-from densepack.errors import InputError
-from densepack.layout import Layout
-from densepack.modeling import warm_start
-from densepack.modeling.tasks import task_of
-from densepack.packing import arithmetic
-from densepack.packing.gather import ExampleParser
-from densepack.packing.scaling import fitted_scaling
-
-Tensors = dict[str, tf.Tensor]
+from densepack.artifacts import versions, weights
+from densepack.core import files
+from densepack.core.errors import InputError
+from densepack.modeling.example_parser import ExampleParser
+from densepack.modeling.inputs import Encoder, Tensors
+from densepack.modeling.learners import Learner
+from densepack.modeling.raw_inputs import RawInputs
+from densepack.packing.gather import as_text, floats
 
 
-def export(model: keras.Model, layout: Layout, folder: str, tflite: bool = False) -> None:
+def export(learner: Learner, raw: RawInputs, encoder: Encoder, folder: str) -> None:
     """Writes the model with the signatures `serving_default`, `examples` and `transform`."""
-    spec, scaling, task = layout.pack, fitted_scaling(layout), task_of(layout)
-    raw = [tf.TensorSpec([None, len(spec.names)], tf.float32, "values")]
-    # Tracking the variables, not the Keras model, spares tracing every layer again.
+    layout, network = raw.layout, learner.network
+    width, sides = len(layout.pack.names), layout.inputs
+    texts, numbers = ([s for s in sides if s.is_text is text] for text in (True, False))
+    # Tracking the variables, and not the Keras model, spares tracing every layer again.
     module = tf.Module()
-    module.weights = list(model.variables)
-    module.parser = ExampleParser(spec.names)
+    module.weights, module.encoder, module.transform = (
+        list(network.variables),
+        encoder,
+        raw.resources,
+    )
+    module.numbers = ExampleParser([*layout.pack.names, *(s.column for s in numbers)], floats)
+    module.texts = ExampleParser([s.column for s in texts], as_text) if texts else None
 
-    def packed(values: tf.Tensor) -> Tensors:
+    def transformed(values: tf.Tensor, **side: tf.Tensor) -> Tensors:
         # Without this, rows of another width could be reshaped into the wrong number of rows.
-        values = tf.ensure_shape(values, raw[0].shape)
-        return arithmetic.apply(values, scaling, spec)
+        values = tf.ensure_shape(values, [None, width])
+        return raw(
+            values, {name: tf.reshape(cells, tf.shape(values)[:1]) for name, cells in side.items()}
+        )
 
-    @tf.function(input_signature=raw)
-    def predict(values: tf.Tensor) -> Tensors:
-        return task.serve(model(packed(values), training=False))
+    def traced(function: Callable[..., Tensors]) -> tf.types.experimental.ConcreteFunction:
+        specs = {
+            s.name: tf.TensorSpec([None], "string" if s.is_text else "float32", s.name)
+            for s in sides
+        }
+        values = tf.TensorSpec([None, width], tf.float32, "values")
+        return tf.function(function, autograph=False).get_concrete_function(values=values, **specs)
+
+    call = tf.function(lambda features: network(features, training=False))
+    predict = traced(lambda **given: learner.task.serve(call(encoder(transformed(**given)))))
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "examples")], autograph=False)
     def predict_examples(examples: tf.Tensor) -> Tensors:
-        return predict(module.parser(examples))
+        table = module.numbers(examples)
+        given = {side.name: table[:, width + place] for place, side in enumerate(numbers)}
+        if texts:
+            given |= zip(
+                (s.name for s in texts), tf.unstack(module.texts(examples), axis=1), strict=True
+            )
+        return predict(values=table[:, :width], **given)
 
     signatures = {
         "serving_default": predict,
         "examples": predict_examples,
-        "transform": tf.function(packed, input_signature=raw, autograph=False),
+        "transform": traced(transformed),
     }
     tf.saved_model.save(module, folder, signatures)
     layout.write(folder)
-    warm_start.save(model, folder)
-    if tflite:
-        files.write(files.join(folder, versions.TFLITE), _to_tflite(predict, model))
+    weights.write(network.get_weights(), folder)
+    if learner.model.tflite:
+        files.write(files.join(folder, versions.TFLITE), _to_tflite(predict, module.weights))
 
 
-def _to_tflite(predict: tf.types.experimental.PolymorphicFunction, model: keras.Model) -> bytes:
+def _to_tflite(
+    predict: tf.types.experimental.ConcreteFunction, variables: list[tf.Variable]
+) -> bytes:
     holder = tf.Module()
-    holder.weights = list(model.variables)
-    converter = tf.lite.TFLiteConverter.from_concrete_functions(
-        [predict.get_concrete_function()], holder
-    )
+    holder.weights = list(variables)
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([predict], holder)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
     try:
         return converter.convert()
-    except Exception as error:  # the converter's own error class is private
+    except Exception as error:  # The converter's own error class is private.
         cause = " ".join(str(error).split())[-400:]
         raise InputError(f"the model does not convert to built-in TFLite ops: {cause}") from error

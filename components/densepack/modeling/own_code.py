@@ -7,41 +7,43 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-from densepack import custom
-from densepack.errors import InputError
+from densepack.artifacts.layout import Layout
+from densepack.core import imports
+from densepack.core.errors import InputError
+from densepack.modeling import inputs
 from densepack.modeling.dataset import TrainingData
-from densepack.modeling.tasks import Classification, Loss, Task
-from densepack.packing.schema import feature_spec
-from densepack.spec import PackSpec
+from densepack.tasks.base import Loss, Task
 
 _TRIAL_ROWS = (1, 5)
 
 
-def model(path: str, spec: PackSpec, task: Task, data: TrainingData) -> keras.Model:
+def model(path: str, layout: Layout, task: Task, data: TrainingData) -> keras.Model:
     """Builds the user's model, from `function(feature_spec)` or `function(feature_spec, shape)`."""
-    function = custom.load(path)
-    arguments = (feature_spec(spec), task.shape)[: len(inspect.signature(function).parameters)]
+    function = imports.load(path)
+    arguments = (inputs.feature_spec(layout), task.shape)[
+        : len(inspect.signature(function).parameters)
+    ]
     built = function(*arguments)
     if not isinstance(built, keras.Model):
         raise InputError(f"{path} must return a tf_keras.Model, not {type(built)}; import tf_keras")
     for rows in _TRIAL_ROWS:
-        features = data.head(rows)[0]
-        outputs = _tried(path, (len(features[spec.key]), *task.shape), built, features)
-    if isinstance(task, Classification) and _are_probabilities(outputs.numpy()):
-        inputs = {key: keras.Input(f.shape, name=key) for key, f in feature_spec(spec).items()}
-        return keras.Model(inputs, tf.math.log(built(inputs) + 1e-12))
+        features = data.sample(rows)[0]
+        outputs = _tried(path, (len(features[layout.pack.key]), *task.shape), built, features)
+    if task.has_classes and _are_probabilities(outputs.numpy()):
+        given = inputs.keras_inputs(layout)
+        return keras.Model(given, tf.math.log(built(given) + 1e-12))
     return built
 
 
 def loss(path: str, network: keras.Model, task: Task, data: TrainingData) -> Loss:
     """Returns the user's loss, which takes `y_true` and `y_pred` and gives one value a row."""
-    function = custom.load(path)
+    function = imports.load(path)
 
     def wrapped(y_true: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
         return function(*task.for_custom_loss(y_true, outputs))
 
     for rows in _TRIAL_ROWS:
-        features, y_true, _ = data.head(rows)
+        features, y_true, _ = data.sample(rows)
         _tried(path, (len(y_true),), tf.function(wrapped), y_true, network(features))
     return wrapped
 

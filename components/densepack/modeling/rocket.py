@@ -8,7 +8,8 @@ The features come in four groups:
 - `kernels`: how often each of some random dilated convolutions exceeds a threshold, anywhere in
   the row. This is the idea of ROCKET (Dempster, Petitjean and Webb, 2020).
 
-Leave-one-out error on the training rows chooses how much each group weighs, and the penalty.
+Side features, if there are any, are a fifth group. Leave-one-out error on the training rows chooses
+how much each group weighs, and the penalty.
 """
 
 import math
@@ -32,13 +33,15 @@ MIXES = (
     (0.02, 0.0, 0.1, 1.0),  # shapes that may lie anywhere
     (1.0, 0.0, 0.01, 0.0),  # a linear relation
 )
+SIDE_WEIGHTS = (0.1, 0.003, 3.0)  # The same for the side features, beside the chosen mix.
 
 
 class FixedFeatures(keras.layers.Layer):
     """Maps `[batch, length, channels]` to `[batch, features]`. Only `adapt` and `fit` change it."""
 
-    def __init__(self, value_channels: int, seed: int) -> None:
+    def __init__(self, value_channels: int, seed: int, side_width: int = 0) -> None:
         super().__init__(trainable=False, name="features")
+        self._side_width = side_width
         self._value_channels = value_channels  # the rest are the mask's
         self._seed = seed
 
@@ -67,6 +70,7 @@ class FixedFeatures(keras.layers.Layer):
             self._levels * len(_STEPS),
             (smooth.shape[1] - self._levels) * len(_STEPS),
             shape[0] * _KERNELS,
+            self._side_width,
         ]
         self.mean = self._fixed("mean", np.zeros(sum(self.group_sizes)))
         self.gain = self._fixed("gain", np.ones(sum(self.group_sizes)))
@@ -76,15 +80,14 @@ class FixedFeatures(keras.layers.Layer):
             name, initial.shape, initializer=lambda *_, **__: np.float32(initial), trainable=False
         )
 
-    def call(self, rows: tf.Tensor) -> tf.Tensor:
+    def call(self, rows: tf.Tensor, side: tf.Tensor | None = None) -> tf.Tensor:
         smooth = (self._smooth(rows) - self.smooth_mean) * self.smooth_gain
-        steps = tf.clip_by_value(smooth[:, :, None] - _STEPS, -0.5, 0.5)
         # A soft threshold keeps the share continuous, so that TFLite's rounding cannot flip it.
         shares = [
             tf.reduce_mean(tf.nn.relu6(response - self.thresholds[index]), axis=1)
             for index, response in enumerate(self._responses(rows))
         ]
-        features = [_flat(rows), _flat(steps), *shares]
+        features = [_flat(rows), soft_steps(smooth), *shares, *([] if side is None else [side])]
         return (tf.concat(features, axis=1) - self.mean) * self.gain
 
     def _shorten(self, rows: tf.Tensor) -> tf.Tensor:
@@ -123,10 +126,15 @@ class FixedFeatures(keras.layers.Layer):
             self.thresholds[index].assign(np.float32(picked * gain - 3))
 
 
+def soft_steps(values: tf.Tensor) -> tf.Tensor:
+    """Cuts each of `[batch, n]` z-scores into steps, which let a linear map bend its response."""
+    return _flat(tf.clip_by_value(values[:, :, None] - _STEPS, -0.5, 0.5))
+
+
 def fit(
     layer: FixedFeatures,
     head: keras.layers.Dense,
-    rows: np.ndarray,
+    inputs: list[np.ndarray],
     targets: np.ndarray,
     weights: np.ndarray,
     logits: bool,
@@ -136,45 +144,51 @@ def fit(
     Args:
         layer: The model's features, not yet adapted.
         head: The linear layer above them.
-        rows: `[rows, length, channels]`, as the layer takes them.
+        inputs: `[rows, length, channels]` and any side features, as the layer takes them.
         targets: `[rows, outputs]`: one-hot classes, or z-scores with NaN for a gap.
         weights: `[rows]`.
         logits: Whether the head must give calibrated logits.
     """
-    layer.adapt(rows)
-    features = np.concatenate([layer(rows[i : i + 256]) for i in range(0, len(rows), 256)])
+    layer.adapt(rows := inputs[0])
+    chunks = ([part[start : start + 256] for part in inputs] for start in range(0, len(rows), 256))
+    features = np.concatenate([layer(*chunk) for chunk in chunks])
     mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     features -= mean
-    gains = [_gain(features, layer.group_sizes, mix) for mix in MIXES]
-
     some = np.random.default_rng(0).permutation(len(rows))[:_CHOICE_ROWS]
-    trials = [ridge.solve(features[some] * gain, targets[some], weights[some]) for gain in gains]
-    chosen = ridge.choose(trials)
-    solution = trials[chosen]
+
+    def best_of(mixes: list[tuple[float, ...]]) -> tuple[tuple[float, ...], ridge.Solution]:
+        gains = (_gain(variance, layer.group_sizes, mix) for mix in mixes)
+        trials = [
+            ridge.solve(features[some] * gain, targets[some], weights[some]) for gain in gains
+        ]
+        chosen = ridge.choose(trials)
+        return mixes[chosen], trials[chosen]
+
+    variance = np.einsum("ij,ij->j", features, features, dtype=np.float64) / len(features)
+    mix, solution = best_of([(*mix, SIDE_WEIGHTS[0]) for mix in MIXES])
+    if inputs[1:]:
+        mix, solution = best_of([(*mix[:-1], weight) for weight in SIDE_WEIGHTS])
+    gain = _gain(variance, layer.group_sizes, mix)
     if len(some) < len(rows):
-        solution = ridge.solve(features * gains[chosen], targets, weights)
+        solution = ridge.solve(features * gain, targets, weights)
         some = np.arange(len(rows))
 
     sharpness = ridge.sharpness(solution.held_out, targets[some], weights[some]) if logits else 1
     layer.mean.assign(mean)
-    layer.gain.assign(gains[chosen])
+    layer.gain.assign(gain)
     head.set_weights([solution.coefficients * sharpness, solution.intercept * sharpness])
     return solution
 
 
-def _gain(centred: np.ndarray, sizes: list[int], mix: tuple[float, ...]) -> np.ndarray:
+def _gain(variance: np.ndarray, sizes: list[int], mix: tuple[float, ...]) -> np.ndarray:
     """Returns a factor for each feature that gives each group its share of the total variance."""
-    variance = np.einsum("ij,ij->j", centred, centred, dtype=np.float64) / len(centred)
-    values, levels, windows, kernels = np.split(variance, np.cumsum(sizes)[:-1])
+    groups = np.split(variance, np.cumsum(sizes)[:-1])
     # Steps have one height already. Values and kernel shares are each brought to one variance.
-    evened = [
-        _reciprocal(values),
-        np.ones_like(levels),
-        np.ones_like(windows),
-        _reciprocal(kernels),
+    evened = [_reciprocal(g) if n in (0, 3) else np.ones_like(g) for n, g in enumerate(groups)]
+    squares = [
+        share * even * _reciprocal(even @ group)
+        for share, even, group in zip(mix, evened, groups, strict=True)
     ]
-    groups = zip(mix, evened, (values, levels, windows, kernels), strict=True)
-    squares = [share * even * _reciprocal(even @ group) for share, even, group in groups]
     return np.sqrt(np.concatenate(squares)).astype(np.float32)
 
 

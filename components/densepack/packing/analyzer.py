@@ -7,46 +7,23 @@ from dataclasses import dataclass
 import apache_beam as beam
 import numpy as np
 import tensorflow as tf
-from tensorflow_transform import analyzer_nodes, nodes
-from tensorflow_transform.analyzer_nodes import TemporaryAssetInfo, TensorInfo
 from tensorflow_transform.beam.experimental import PTransformAnalyzer
 
-from densepack import files, gaps
-from densepack.columns import describe
-from densepack.layout import Layout, columns_of
-from densepack.moments import Moments
+from densepack._upstream import transform
+from densepack.artifacts.layout import Layout, columns_of
+from densepack.core import files, gaps
+from densepack.core.moments import Moments
+from densepack.core.names import describe
 from densepack.packing.quartiles import Quartiles
 from densepack.packing.scaling import Scaling, fitted_scaling
-from densepack.spec import PackSpec
+from densepack.settings.packing import PackSpec
 
 
 def analyze(values: tf.Tensor, spec: PackSpec) -> Scaling:
     """Fits float32 `[batch, columns]` over the whole dataset, and stores the layout as an asset."""
     shape = [len(Scaling._fields), spec.depth, spec.length]
-    # This is tft.experimental.ptransform_analyzer, which cannot give a tensor and an asset at once.
-    with tf.name_scope(f"fit_{spec.name}"):
-        outputs = nodes.apply_multi_output_operation(
-            analyzer_nodes.PTransform,
-            analyzer_nodes.get_input_tensors_value_nodes([values]),
-            ptransform=_Analyze(spec.model_dump_json()),
-            is_partitionable=False,
-            output_tensor_info_list=[
-                TensorInfo(tf.float32, shape, None),
-                TensorInfo(tf.string, [], TemporaryAssetInfo(b"{}", "text")),
-            ],
-        )
-        constants, _ = map(analyzer_nodes.wrap_as_tensor, outputs)
+    constants = transform.analyze_with_asset(values, _Analyze(spec.model_dump_json()), shape)
     return Scaling(*tf.unstack(constants))
-
-
-def fitted_layout(transform_graph: str, spec: PackSpec) -> Layout:
-    """Reads the layout out of a Transform step's graph artifact."""
-    path = files.join(transform_graph, "transform_fn", "assets", _asset_name(spec))
-    return Layout.model_validate_json(files.read(path))
-
-
-def _asset_name(spec: PackSpec) -> str:
-    return f"{spec.name}_layout.json"
 
 
 @dataclass
@@ -106,6 +83,6 @@ class _Analyze(PTransformAnalyzer):
 def _store(layout: Layout, folder: str) -> str:
     if dead := [column.name for column in layout.columns if not column.observed]:
         logging.getLogger(__name__).warning("%s: blank in every training row", describe(dead))
-    path = files.join(folder, _asset_name(layout.pack))
+    path = files.join(folder, Layout.asset_name(layout.pack))
     files.write(path, layout.model_dump_json())
     return path

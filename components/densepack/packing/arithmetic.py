@@ -6,7 +6,8 @@ It has static sizes and no loop or conditional, so that Grappler and the TFLite 
 import tensorflow as tf
 
 from densepack.packing.scaling import HALF, Scaling, row_scaling
-from densepack.spec import FLOAT32_MAX, PackSpec
+from densepack.settings.packing import PackSpec
+from densepack.settings.section import FLOAT32_MAX
 
 
 def apply(values: tf.Tensor, scaling: Scaling, spec: PackSpec) -> dict[str, tf.Tensor]:

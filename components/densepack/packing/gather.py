@@ -1,4 +1,4 @@
-"""Named columns, as tensors or inside `tf.Example`, gathered into one row of raw values."""
+"""Named columns of any type and density, gathered into dense tensors."""
 
 import math
 import re
@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 import tensorflow as tf
 
-from densepack import gaps
-from densepack.columns import describe
-from densepack.errors import InputError
+from densepack.core import gaps
+from densepack.core.errors import InputError
+from densepack.core.names import describe
 
 Feature: TypeAlias = tf.Tensor | tf.SparseTensor | tf.RaggedTensor
 
@@ -38,7 +38,7 @@ def _column(name: str, dense: tf.Tensor) -> tf.Tensor:
 
 def floats(values: tf.Tensor) -> tf.Tensor:
     """Returns numbers of any type, or their text, as float32."""
-    if values.dtype == tf.string:  # stock CsvExampleGen makes text of a column with one NA
+    if values.dtype == tf.string:  # The stock CsvExampleGen makes text of a column with one NA.
         gap = "(?i)^({})$".format("|".join(map(re.escape, gaps.WORDS)))
         return tf.strings.to_number(tf.strings.regex_replace(tf.strings.strip(values), gap, "nan"))
     return values if values.dtype == tf.float32 else tf.cast(values, tf.float32)
@@ -47,7 +47,7 @@ def floats(values: tf.Tensor) -> tf.Tensor:
 def _densify(columns: Mapping[str, Feature]) -> tf.Tensor:
     sparse = [c.to_sparse() if isinstance(c, tf.RaggedTensor) else c for c in columns.values()]
     values = [floats(column.values) for column in sparse]
-    return _scatter(
+    return scatter(
         rows=tf.concat([column.indices[:, 0] for column in sparse], axis=0),
         slots=tf.repeat(tf.range(len(sparse), dtype=tf.int64), tf.concat(tf.shape_n(values), 0)),
         values=tf.concat(values, axis=0),
@@ -56,63 +56,36 @@ def _densify(columns: Mapping[str, Feature]) -> tf.Tensor:
     )
 
 
-def _scatter(
+def scatter(
     rows: tf.Tensor, slots: tf.Tensor, values: tf.Tensor, batch: tf.Tensor, names: Sequence[str]
 ) -> tf.Tensor:
+    """Returns `[batch, names]` of values in their rows and slots. The other cells are blank."""
     cells, shape = tf.stack([rows, slots], axis=1), tf.stack([batch, len(names)])
     counts = tf.scatter_nd(cells, tf.ones_like(rows), shape)
     crowded = tf.boolean_mask(tf.constant(names), tf.reduce_any(counts > 1, axis=0))
+    blank = "" if values.dtype == tf.string else math.nan
     message = ["More than one value in a cell of column", crowded]
     with tf.control_dependencies([tf.debugging.Assert(tf.size(crowded) == 0, message)]):
-        filled = tf.where(counts > 0, tf.scatter_nd(cells, values, shape), math.nan)
+        filled = tf.tensor_scatter_nd_update(tf.fill(shape, blank), cells, values)
     return tf.ensure_shape(filled, [None, len(names)])
 
 
-class ExampleParser(tf.Module):
-    """Gathers columns from serialized `tf.Example`s, whichever type each cell is written in.
-
-    `tf.io.parse_example` would fix one type for each column, and so refuse a 60 sent as an integer.
-    """
-
-    def __init__(self, names: Sequence[str]) -> None:
-        self._names = tuple(names)
-        slots = tf.lookup.KeyValueTensorInitializer(
-            list(names), tf.range(len(names), dtype="int64")
-        )
-        self._slots = tf.lookup.StaticHashTable(slots, default_value=-1)
-
-    def __call__(self, examples: tf.Tensor) -> tf.Tensor:
-        """Takes string `[batch]`, and returns float32 `[batch, columns]` with NaN for a gap."""
-        _, features = _field(examples, "Example", "features", single=True)
-        rows, entries = _field(features, "Features", "feature")
-        slots = self._slots.lookup(_field(entries, "Features.FeatureEntry", "key", single=True)[1])
-        rows, entries, slots = (tensor[slots >= 0] for tensor in (rows, entries, slots))
-        _, cells = _field(entries, "Features.FeatureEntry", "value", single=True)
-        owners, values = [], []
-        for kind, dtype in ("float", tf.float32), ("int64", tf.int64), ("bytes", tf.string):
-            holders, lists = _field(cells, "Feature", f"{kind}_list")
-            within, found = _field(lists, f"{kind.capitalize()}List", "value", dtype)
-            owners.append(tf.gather(holders, within))
-            values.append(floats(found))
-        owner = tf.concat(owners, axis=0)
-        return _scatter(
-            rows=tf.gather(rows, owner),
-            slots=tf.gather(slots, owner),
-            values=tf.concat(values, axis=0),
-            batch=tf.size(examples, tf.int64),
-            names=self._names,
-        )
+def texts(inputs: Mapping[str, Feature], name: str) -> tf.Tensor:
+    """Returns one column as string `[batch]`, with empty text where a cell is empty."""
+    if name not in inputs:
+        raise InputError(f"the inputs lack {name!r}; check the names and the schema")
+    column = inputs[name]
+    if isinstance(column, tf.Tensor):
+        return tf.reshape(as_text(column), [-1])
+    ragged = column if isinstance(column, tf.RaggedTensor) else tf.RaggedTensor.from_sparse(column)
+    return ragged.with_values(as_text(ragged.values)).to_tensor("", shape=[None, 1])[:, 0]
 
 
-def _field(
-    messages: tf.Tensor, kind: str, name: str, dtype: tf.DType = tf.string, single: bool = False
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns a field's values, flat, after the index of the message that holds each.
-
-    With `single`, every message gives exactly one value, if need be the default.
-    """
-    never_empty = tf.concat([messages, [""]], axis=0)  # the decoder refuses an empty batch
-    sizes, (padded,) = tf.io.decode_proto(never_empty, f"tensorflow.{kind}", [name], [dtype])
-    sizes = (tf.ones_like(sizes) if single else sizes)[:-1]
-    present = tf.where(tf.range(tf.shape(padded)[1]) < sizes)
-    return present[:, 0], tf.gather_nd(padded, present)
+def as_text(values: tf.Tensor) -> tf.Tensor:
+    """Returns text as it is, and numbers as a file would spell them."""
+    if values.dtype == tf.string:
+        return values
+    if not values.dtype.is_floating:
+        return tf.as_string(values)
+    whole = tf.math.is_finite(values) & tf.equal(values, tf.round(values))
+    return tf.where(whole, tf.as_string(values, precision=0), tf.as_string(values, shortest=True))

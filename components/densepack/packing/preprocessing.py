@@ -1,17 +1,26 @@
 """Packing inside a Transform `preprocessing_fn`."""
 
+import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
+import tensorflow_transform as tft
 
-from densepack.columns import WHOLE_ROW
-from densepack.errors import InputError
-from densepack.packing import arithmetic
+from densepack.artifacts import examples
+from densepack.core import gaps, spelling
+from densepack.core.errors import InputError
+from densepack.core.names import identifier
+from densepack.packing import arithmetic, calendar
 from densepack.packing.analyzer import analyze
-from densepack.packing.gather import Feature, gather
-from densepack.recipe import Recipe
-from densepack.spec import PackSpec
+from densepack.packing.gather import Feature, gather, texts
+from densepack.packing.scaling import HALF, row_scaling
+from densepack.settings.job import Settings
+from densepack.settings.packing import PackSpec
+
+SCOPE = "densepack_pack"  # The export knows by this name which operations are the packing's own.
+NUMBERS, LEVEL, TIME = "densepack_numbers", "densepack_level", f"{examples.TIME}_x"
 
 
 def pack(inputs: Mapping[str, Feature], spec: PackSpec) -> dict[str, tf.Tensor]:
@@ -28,21 +37,71 @@ def pack(inputs: Mapping[str, Feature], spec: PackSpec) -> dict[str, tf.Tensor]:
     Returns:
         `<name>_x` and, with `spec.mask`, `<name>_mask_x`: float32 `[batch, *shape]`, all finite.
     """
-    return _pack(gather(inputs, spec.names), spec)
+    with tf.name_scope(SCOPE):
+        return _pack(_raw_values(inputs, spec), spec)
+
+
+def preprocessing_fn(
+    inputs: Mapping[str, Feature], custom_config: dict[str, Any]
+) -> dict[str, tf.Tensor]:
+    """Packs the readings and side features that the settings declare, and passes the label on.
+
+    The label is `<label>_x`, and a category or a calendar feature is `<name>_x`.
+    """
+    settings = Settings.of(custom_config)
+    data, task, spec = settings.data, settings.task, settings.spec
+    outputs = pack(inputs, spec)
+    outputs |= {f"{name}_x": _label(inputs, name) for name in task.label_features(data)}
+    for name in data.features_of("category"):
+        outputs[side_key(name)] = _category(texts(inputs, name), side_key(name))
+    for name in data.features_of("calendar"):
+        outputs[side_key(name)] = calendar.features(texts(inputs, name), name)
+    if names := data.features_of("number"):
+        numbers = PackSpec(columns=names, missing=spec.missing, name=NUMBERS)
+        outputs |= _pack(gather(inputs, names), numbers)
+    if spec.per == "row" and task.label_in_units:
+        outputs |= _level(_raw_values(inputs, spec), spec)
+    if data.series and examples.TIME in inputs:
+        outputs[TIME] = inputs[examples.TIME]
+    return outputs
+
+
+def side_key(name: str) -> str:
+    """Returns the name of a category's or a calendar's transformed feature."""
+    return f"{identifier(name)}_x"
+
+
+def side_keys(settings: Settings) -> list[str]:
+    """Returns the names of all the side features that `preprocessing_fn` may give."""
+    named = map(side_key, settings.data.features_of("category", "calendar"))
+    return [*named, f"{NUMBERS}_x", f"{LEVEL}_x"]
+
+
+def _raw_values(inputs: Mapping[str, Feature], spec: PackSpec) -> tf.Tensor:
+    whole = examples.whole_row(spec.names)
+    return inputs[whole] if whole in inputs else gather(inputs, spec.names)
 
 
 def _pack(values: tf.Tensor, spec: PackSpec) -> dict[str, tf.Tensor]:
     return arithmetic.apply(values, analyze(values, spec), spec)
 
 
-def preprocessing_fn(
-    inputs: Mapping[str, Feature], custom_config: dict[str, Any]
-) -> dict[str, tf.Tensor]:
-    """Packs what the `data` and `pack` sections declare, and passes the label on as `<label>_x`."""
-    recipe = Recipe.from_custom_config(custom_config)
-    labels = {f"{name}_x": _label(inputs, name) for name in recipe.data.labels}
-    values = inputs[WHOLE_ROW] if WHOLE_ROW in inputs else gather(inputs, recipe.spec.names)
-    return _pack(values, recipe.spec) | labels
+def _level(values: tf.Tensor, spec: PackSpec) -> dict[str, tf.Tensor]:
+    """Scaling by row takes away each row's mean and spread, which a quantity may depend on."""
+    values = tf.reshape(values, [-1, spec.depth, spec.length])
+    absent = arithmetic.gap_mask(values, spec.missing)
+    row = row_scaling(tf.where(absent, 0.0, values) * HALF, absent, spec.changed(scale="z_score"))
+    level = tf.concat([row.origin + row.center, row.spread], axis=1)[:, :, 0]
+    level = tf.where(tf.tile(tf.reduce_all(absent, axis=2), [1, 2]), math.nan, level)
+    return _pack(level, PackSpec(columns=f"1..{2 * spec.depth}", name=LEVEL))
+
+
+def _category(values: tf.Tensor, key: str) -> tf.Tensor:
+    """Returns int64 `[batch, 1]` places in the vocabulary, with -1 for a blank or unseen value."""
+    values = tf.strings.lower(tf.strings.strip(values), "utf-8")
+    values = tf.strings.regex_replace(values, spelling.WHOLE_NUMBER, r"\1")
+    values = tf.strings.regex_replace(values, f"^({'|'.join(map(re.escape, gaps.WORDS))})$", "")
+    return tft.compute_and_apply_vocabulary(values, vocab_filename=key)[:, None]
 
 
 def _label(inputs: Mapping[str, Feature], name: str) -> tf.Tensor:
@@ -52,7 +111,4 @@ def _label(inputs: Mapping[str, Feature], name: str) -> tf.Tensor:
     label = inputs[name]
     if isinstance(label, tf.Tensor):
         return label
-    if label.dtype != tf.string:
-        return gather(inputs, [name])
-    ragged = label if isinstance(label, tf.RaggedTensor) else tf.RaggedTensor.from_sparse(label)
-    return ragged.to_tensor("", shape=[None, 1])
+    return gather(inputs, [name]) if label.dtype.is_floating else texts(inputs, name)[:, None]

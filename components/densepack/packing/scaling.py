@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from densepack.layout import Layout, moments_of
-from densepack.spec import FLOAT32_MAX, PackSpec
+from densepack.artifacts.layout import Layout, moments_of
+from densepack.settings.packing import PackSpec
+from densepack.settings.section import FLOAT32_MAX
 
 HALF = 0.5
 _SMALLEST_SPREAD = 1e-37  # its reciprocal is still a float32

@@ -1,34 +1,32 @@
-"""The raw schema and the packed feature spec, both generated from the column declaration."""
+"""The schema of the raw rows, and the feature spec of the packed ones."""
 
+import pyarrow as pa
 import tensorflow as tf
 from tensorflow_metadata.proto.v0 import schema_pb2
 
-from densepack.columns import MAX_TRACED_COLUMNS, WHOLE_ROW
-from densepack.recipe import Recipe
-from densepack.spec import PackSpec
+from densepack.settings.packing import PackSpec
 
 
 def feature_spec(spec: PackSpec) -> dict[str, tf.io.FixedLenFeature]:
     """Returns the spec that parses what `pack` gives: the tensor and, if asked for, its mask."""
-    keys = [spec.key, spec.mask_key] if spec.mask else [spec.key]
-    return {key: tf.io.FixedLenFeature(list(spec.packed_shape), tf.float32) for key in keys}
+    return {key: tf.io.FixedLenFeature(list(spec.packed_shape), tf.float32) for key in spec.keys}
 
 
-def raw_schema(recipe: Recipe) -> schema_pb2.Schema:
-    """Returns the schema of the ingested rows.
+def raw_schema(batch: pa.RecordBatch, dense: bool) -> schema_pb2.Schema:
+    """Returns the schema of examples, from the types of one batch of them.
 
-    A gap is stored as NaN, so each column is a dense tensor. That is far cheaper to trace and to
-    feed than the sparse tensor that an optional feature would become.
+    Args:
+        batch: Some rows as TFX reads them, with a list in each cell.
+        dense: Whether every row is known to have every feature. densepack's ExampleGen stores a
+            gap as NaN, because a dense tensor is far cheaper to trace and to feed.
     """
     schema = schema_pb2.Schema()
-    classes = recipe.data.labels if recipe.model.task == "classification" else ()
-    width = len(recipe.data.names)
-    sizes = (
-        {WHOLE_ROW: width} if width > MAX_TRACED_COLUMNS else dict.fromkeys(recipe.data.names, 1)
-    )
-    for name, size in (sizes | dict.fromkeys(recipe.data.labels, 1)).items():
-        kind = schema_pb2.BYTES if name in classes else schema_pb2.FLOAT
-        feature = schema.feature.add(name=name, type=kind)
-        feature.presence.min_fraction = 1
-        feature.shape.dim.add(size=size)
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        feature = schema.feature.add(name=name, type=schema_pb2.FLOAT)
+        if not pa.types.is_null(column.type) and not pa.types.is_floating(column.type.value_type):
+            whole = pa.types.is_integer(column.type.value_type)
+            feature.type = schema_pb2.INT if whole else schema_pb2.BYTES
+        if dense:
+            feature.presence.min_fraction = 1
+            feature.shape.dim.add(size=len(column[0]))
     return schema

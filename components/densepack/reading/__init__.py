@@ -1,1 +1,1 @@
-"""The one reader of users' files. Nothing here loads TensorFlow."""
+"""From the bytes of users' files to batches of numbers and text. Nothing here loads TensorFlow."""

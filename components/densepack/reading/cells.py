@@ -1,104 +1,129 @@
-"""Arrow columns of any type as numbers or as text."""
+"""Arrow columns of any type as the numbers and the text that were requested."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from densepack import gaps
-from densepack.columns import fold
-from densepack.errors import InputError
-from densepack.reading.request import MAX_PROBLEMS, Batch, Request
-from densepack.spec import FLOAT32_MAX
+from densepack.core.errors import InputError
+from densepack.core.names import list_item
+from densepack.reading import lists, numbers
+from densepack.reading.numbers import Marks
+from densepack.reading.request import MAX_PROBLEMS, Batch, Place, Request
+from densepack.settings.section import FLOAT32_MAX
 
-NUMBER = r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf(inity)?|nan)"
-# For each decimal mark, a number whose thousands are grouped, and the marks that may group them.
-_GROUPERS = {".": "[,' \u00a0\u202f]", ",": "[.' \u00a0\u202f]"}
-
-
-def to_batch(
-    columns: Mapping[str, pa.Array],
-    request: Request,
-    decimal: str | None,
-    place: Callable[[int], str],
-) -> Batch:
-    """Converts the requested columns. `place` says where a row is, for a message."""
-    rows = len(columns[request.numbers[0]])
-    numbers = np.empty((rows, len(request.numbers)), order="F")
-    bad: list[tuple[int, int]] = []
-    for slot, name in enumerate(request.numbers):
-        column = _plain(columns[name], name, place)
-        if pa.types.is_string(column.type):
-            column, unread = _parse(column, decimal, request.gap_words)
-            bad += [(row, slot) for row in np.flatnonzero(unread)[:MAX_PROBLEMS]]
-        elif column.type != pa.float64():
-            column = column.cast(pa.float64(), safe=False)
-        numbers[:, slot] = column.to_numpy(zero_copy_only=False)
-
-    faults = dict.fromkeys(bad, "is not a number")
-    beyond = np.abs(numbers) > FLOAT32_MAX
-    if beyond.any():
-        for row, slot in np.argwhere(beyond & np.isfinite(numbers))[:MAX_PROBLEMS]:
-            faults[row, slot] = "is too large for float32"
-        numbers[beyond] = np.nan
-    problems = []
-    for (row, slot), fault in sorted(faults.items())[:MAX_PROBLEMS]:
-        name = request.numbers[slot]
-        value = str(columns[name][int(row)].as_py()).strip()[:40]
-        marked = re.fullmatch(r"-?\d+[.,]\d+", value)
-        remedy = f"set {request.prefix}decimal" if marked else "mend it, or list it in data.missing"
-        problems.append(f"{place(int(row))}, column {name}: {value!r} {fault}; {remedy}")
-
-    present = [name for name in request.texts if name in columns]
-    texts = {name: _text(_plain(columns[name], name, place, text=True)) for name in present}
-    return Batch(numbers, texts, problems)
+_Problems = list[tuple[int, str]]  # The number of a row, and what is wrong in it.
 
 
-def _plain(
-    column: pa.Array, name: str, place: Callable[[int], str], text: bool = False
-) -> pa.Array:
-    """Returns a flat column of numbers or of strings."""
+@dataclass(frozen=True)
+class Converter:
+    """Turns the columns that a format has read into a batch, the same way for every format."""
+
+    request: Request
+    marks: Marks = field(default_factory=Marks)
+    constants: Mapping[str, str] = field(default_factory=dict)  # From the names of folders.
+
+    def __call__(self, columns: Mapping[str, pa.Array], rows: int, place: Place) -> Batch:
+        """Takes the columns by their requested names, or by the name of the list they are in."""
+        request = self.request
+        columns = {**columns, **{n: pa.repeat(text, rows) for n, text in self.constants.items()}}
+        values, problems = np.empty((rows, len(request.numbers)), order="F"), _Problems()
+        listed: dict[str, dict[int, int]] = defaultdict(dict)
+        for slot, name in enumerate(request.numbers):
+            if name in columns:
+                values[:, slot] = self._numbers(_flat(columns[name], name, place), name, problems)
+            elif item := list_item(name):
+                listed[item[0]][slot] = item[1]
+        for name, slots in listed.items():
+            table = self._table(_whole(columns[name]), name, max(slots.values()) + 1, problems)
+            values[:, list(slots)] = table[:, list(slots.values())]
+
+        if (beyond := np.abs(values) > FLOAT32_MAX).any():
+            for row, slot in np.argwhere(beyond & np.isfinite(values))[:MAX_PROBLEMS].tolist():
+                fault = "the value is too large for float32; mend it, or list it in data.missing"
+                problems.append((row, f"column {request.numbers[slot]}: {fault}"))
+            values[beyond] = np.nan
+        texts = {n: _text(_flat(columns[n], n, place), n) for n in request.texts if n in columns}
+        problems.sort(key=lambda problem: problem[0])
+        lines = [f"{place(row)}, {fault}" for row, fault in problems[:MAX_PROBLEMS]]
+        return Batch(values, texts, place, lines, self.marks.decimal)
+
+    def _numbers(self, column: pa.Array, name: str, problems: _Problems) -> np.ndarray:
+        kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
+        if any(is_kind(column.type) for is_kind in kinds):
+            values = column if column.type == pa.float64() else column.cast("float64", safe=False)
+            values = values.to_numpy(zero_copy_only=False)
+            for word, value in self.request.replace.items():
+                if re.fullmatch(r"-?\d+(\.\d+)?", word):
+                    values = np.where(values == float(word), value, values)
+            return values
+        # The text of a decimal type always has a point, whatever the dataset's mark is.
+        marks = Marks(".") if pa.types.is_decimal(column.type) else self.marks
+        text = _text(column, name)
+        values, unread = numbers.parse(text, marks, self.request.words)
+        all_words = len(values) > 2 and unread.mean() > 0.9
+        for row in np.flatnonzero(unread)[: 1 if all_words else MAX_PROBLEMS].tolist():
+            problems.append((row, f"column {name}: {self._fault(text[row].as_py(), all_words)}"))
+        return values
+
+    def _fault(self, cell: str, all_words: bool) -> str:
+        shown, decimal = repr(cell[:40]), self.marks.decimal
+        if re.fullmatch(r"[-+]?\d{1,40}[.,]\d{1,40}", cell):
+            known = f"the dataset's decimal mark, {decimal!r}" if decimal else "the rows above it"
+            return (
+                f"{shown} does not agree with {known}; mend it, or set {self.request.prefix}decimal"
+            )
+        if all_words:
+            return (
+                f"it holds text such as {shown}, not readings; take it out of the columns or, if "
+                "the model should know it, list it in data.features as a category"
+            )
+        return (
+            f"{shown} is not a number; mend it, list it in data.missing if it means a gap, or give "
+            "its value in data.replace"
+        )
+
+    def _table(self, column: pa.Array, name: str, width: int, problems: _Problems) -> np.ndarray:
+        """Returns a column of lists as `[rows, width]`. An empty cell is a row of gaps."""
+        items, lengths = lists.items(column, self.marks.decimal)
+        faults, owners = _Problems(), np.repeat(np.arange(len(lengths)), lengths)
+        values = self._numbers(items, name, faults)
+        problems += [(int(owners[item]), fault) for item, fault in faults]
+        whole = lengths == width
+        for row in np.flatnonzero(~whole & (lengths > 0))[:MAX_PROBLEMS].tolist():
+            problems.append((row, f"column {name}: {lengths[row]} readings where {width} are due"))
+        table = np.full((len(lengths), width), np.nan)
+        table[whole] = values[whole[owners]].reshape(-1, width)
+        return table
+
+
+def _whole(column: pa.Array) -> pa.Array:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    if column.type == pa.float64() and not text:
+    return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
+
+
+def _flat(column: pa.Array, name: str, place: Place) -> pa.Array:
+    """Returns a column with one value in each cell. TFRecords wrap even that one in a list."""
+    column = _whole(column)
+    if not lists.is_list(column.type):
         return column
-    if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
-        lengths = pc.list_value_length(column).fill_null(0).to_numpy()
-        if lengths.max(initial=0) > 1:
-            row = int(np.argmax(lengths > 1))
-            raise InputError(f"{place(row)}, column {name}: {lengths[row]} values in one cell")
-        column = column.flatten().take(pa.array(lengths.cumsum() - 1, mask=lengths == 0))
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
-    kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
-    if not text and any(is_kind(column.type) for is_kind in kinds):
-        return column
+    items, lengths = lists.items(column)
+    if lengths.max(initial=0) > 1:
+        row = int(np.argmax(lengths > 1))
+        raise InputError(f"{place(row)}, column {name}: {lengths[row]} values in one cell")
+    return items if lengths.all() else items.take(pa.array(lengths.cumsum() - 1, mask=lengths == 0))
+
+
+def _text(column: pa.Array, name: str) -> pa.Array:
+    if pa.types.is_timestamp(column.type) and column.type.tz:
+        form = "%Y-%m-%dT%H:%M:%S%z"
+        column = pc.strftime(column.cast(pa.timestamp(column.type.unit, "UTC")), form)
     try:
-        return column.cast(pa.string())
+        return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        raise InputError(f"{place(0)}, column {name}: cannot read type {column.type}") from None
-
-
-def _text(column: pa.Array) -> pa.Array:
-    return pc.utf8_trim_whitespace(column).fill_null("")
-
-
-def _parse(
-    column: pa.Array, decimal: str | None, gap_words: tuple[str, ...]
-) -> tuple[pa.Array, np.ndarray]:
-    """Returns float64 values, and which cells were neither a number nor a gap."""
-    text = pc.utf8_lower(_text(column))
-    gap = pc.is_in(text, pa.array([*gaps.WORDS, *map(fold, gap_words)]))
-    text = pc.replace_substring(text, "\u2212", "-")
-    if decimal:
-        grouper = _GROUPERS[decimal]
-        pattern = rf"^[-+]?[1-9]\d{{0,2}}({grouper}\d{{3}})+([{decimal}]\d*)?$"
-        ungrouped = pc.replace_substring_regex(text, grouper, "")
-        text = pc.if_else(pc.match_substring_regex(text, pattern), ungrouped, text)
-    if decimal == ",":  # a point that is left has no meaning, so it must not parse
-        text = pc.replace_substring(pc.replace_substring(text, ".", ".."), ",", ".")
-    number = pc.and_not(pc.match_substring_regex(text, f"^{NUMBER}$"), gap)
-    values = pc.if_else(number, pc.utf8_ltrim(text, "+"), None).cast(pa.float64())
-    return values, ~pc.or_(number, gap).to_numpy(zero_copy_only=False)
+        raise InputError(f"column {name}: cannot read the type {column.type}") from None

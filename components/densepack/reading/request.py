@@ -1,75 +1,85 @@
-"""What is asked of a file, and what every format answers with."""
+"""What is asked of a dataset's files, and what every format answers with."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from pydantic import BaseModel
 
-from densepack.columns import describe, fold
-from densepack.errors import InputError
-from densepack.recipe import Format
+from densepack.artifacts.ingest import Positions, TextForm
+from densepack.core import gaps
+from densepack.core.errors import InputError
+from densepack.core.names import fold
+from densepack.settings.data import Data
+from densepack.settings.format import Format
 
 MAX_PROBLEMS = 10
 BATCH_CELLS = 1 << 21
 
+# Takes a row's number within a batch, and returns its file and line for a message.
+Place = Callable[[int], str]
 
-class Positions(BaseModel):
-    """Where a text file keeps its columns, for reading later files that have no header."""
 
-    width: int
-    index: dict[str, int]
+class EmptyFile(InputError):
+    """A file holds no rows. That is a fault only if no other file of the dataset has any."""
 
 
 @dataclass(frozen=True)
 class Request:
-    """The columns to read, by their configured names."""
+    """The columns to read, by their configured names, and all that is known of how to read them."""
 
-    numbers: tuple[str, ...]
+    numbers: tuple[str, ...] = ()
     texts: tuple[str, ...] = ()
-    optional: frozenset[str] = frozenset()  # those of `texts` that a file may lack
-    gap_words: tuple[str, ...] = ()  # beside the usual ones
+    optional: frozenset[str] = frozenset()  # Those of `texts` that a file may lack.
+    gap_words: tuple[str, ...] = ()  # Beside the usual ones.
+    replace: Mapping[str, float] = field(default_factory=dict)
     format: Format = field(default_factory=Format)
-    positions: Positions | None = None
-    prefix: str = "data."  # how the user spells a format setting: data.header, or --header
+    prefix: str = "data."  # How the user spells a format setting: data.header, or --header.
+    all_others: bool = False  # Whether every column that is not named is wanted as numbers too.
+    rows_are_steps: bool = False  # Whether a row's place in the file is its time.
+    known: TextForm | None = None  # As the dataset's first file, or a model's data, was written.
+    positions: Positions | None = None  # Of a model's data.
 
-    @property
-    def required(self) -> list[str]:
+    @classmethod
+    def of(cls, data: Data) -> "Request":
+        """Returns a request for no columns yet, which reads as the `data` section says."""
+        return cls(gap_words=data.gap_words, replace=data.replace, format=data.file_format)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """Every column, once."""
+        return tuple(dict.fromkeys(self.numbers + self.texts))
+
+    @cached_property
+    def required(self) -> tuple[str, ...]:
         """The columns that every file must have."""
-        return [name for name in self.numbers + self.texts if name not in self.optional]
+        return tuple(name for name in self.names if name not in self.optional)
 
-    def locate(self, header: Sequence[str], path: str) -> dict[str, int]:
-        """Returns the index in `header` of each requested column that is there."""
-        folded = {fold(cell): index for index, cell in enumerate(header)}
-        if absent := [name for name in self.required if fold(name) not in folded]:
-            raise InputError(
-                f"{path} has no column {describe(absent)}; its columns are "
-                f"{describe([cell.strip()[:40] for cell in header if cell.strip()])}"
-            )
-        counts = Counter(map(fold, header))
-        wanted = [name for name in self.numbers + self.texts if fold(name) in folded]
-        if twice := [name for name in wanted if counts[fold(name)] > 1]:
-            raise InputError(f"{path} has more than one column {describe(twice)}; rename one")
-        return {name: folded[fold(name)] for name in wanted}
+    @cached_property
+    def words(self) -> dict[str, float]:
+        """The value of each word that may stand in place of a number, in lower case."""
+        found = dict.fromkeys((*gaps.WORDS, *map(fold, self.gap_words)), np.nan)
+        return found | {fold(word): value for word, value in self.replace.items()}
 
 
 @dataclass
 class Batch:
     """Some rows of a file."""
 
-    numbers: np.ndarray  # float64 [rows, request.numbers]; NaN for a gap or a bad cell
-    texts: dict[str, pa.Array]  # trimmed, never null
-    problems: list[str] = field(default_factory=list)  # the first bad cells and rows
-    empty_rows: int = 0  # rows of nothing but separators, which were passed over
+    numbers: np.ndarray  # float64 [rows, request.numbers], with NaN for a gap or a bad cell.
+    texts: dict[str, pa.Array]  # These are trimmed, and never null.
+    place: Place
+    problems: list[str] = field(default_factory=list)  # The first bad cells and rows.
+    decimal: str | None = None
+    empty_rows: int = 0  # Rows of nothing but separators, which were skipped.
+    repeated_headers: int = 0
 
+    def __len__(self) -> int:
+        return len(self.numbers)
 
-class Piece(Protocol):
-    """A part of a file that can be read apart from the rest, on any worker."""
-
-    @property
-    def path(self) -> str: ...
-
-    def batches(self) -> Iterator[Batch]: ...
+    def checked(self) -> "Batch":
+        """Returns the batch, or raises its problems."""
+        if self.problems:
+            raise InputError("\n".join(self.problems))
+        return self

@@ -1,73 +1,64 @@
-"""From a path, folder or glob to the pieces of its data files."""
+"""From a path, folder or glob to its data files."""
 
 import posixpath
 import re
-from collections.abc import Callable
-from typing import Literal
+from dataclasses import dataclass, field
+from urllib.parse import unquote
 
-from densepack import compat, files
-from densepack.errors import InputError
-from densepack.reading import delimited, parquet, streams
-from densepack.reading.request import Piece, Request
-from densepack.reading.tfrecord import RecordPiece
+from densepack.core import files
+from densepack.core.errors import InputError
 
 _NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e)\b", re.IGNORECASE)
-_SURELY_DATA = re.compile(
-    r"\.(csv|tsv|parquet|pq|tfrecords?)(\.gz)?$|-of-\d+[.\w]*$", re.IGNORECASE
-)
-_MAYBE_DATA = re.compile(r"([^.]*|.*\.(txt|dat|data|tab))(\.gz)?", re.IGNORECASE)
+_SURELY_DATA = re.compile(r"(?i).*(\.(csv|tsv|parquet|pq|tfrecords?|ts)(\.gz)?|-of-\d+[.\w]*)")
+_MAYBE_DATA = re.compile(r"(?i)([^.]*|.*\.(txt|dat|data|tab))(\.gz)?")
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def find(path: str) -> dict[str, int]:
-    """Returns the data files at a path and their sizes, `day2` before `day10`."""
-    if found := files.under(path):
-        found = _named(found, _SURELY_DATA.search) or _named(found, _MAYBE_DATA.fullmatch)
-    elif (size := files.size(path)) is not None:
-        found = {path: size}
+@dataclass(frozen=True)
+class DataFile:
+    """One file of a dataset."""
+
+    path: str
+    size: int
+    partition: dict[str, str] = field(default_factory=dict)  # From folders such as `kind=rest`.
+
+
+def find(path: str) -> list[DataFile]:
+    """Returns the data files at a path, with `day2` before `day10`."""
+    if (size := files.size(path)) is not None:
+        return [DataFile(path, size)]
+    if found := _in_folder(path):
+        top = path.rstrip("/")
+        for pattern in _SURELY_DATA, _MAYBE_DATA:
+            if chosen := {
+                p: n for p, n in found.items() if pattern.fullmatch(posixpath.basename(p))
+            }:
+                break
     else:
-        found = _named(files.match(path), bool)
-    if not found:
+        top, chosen = posixpath.dirname(re.split(r"[*?\[]", path)[0]), files.match(path)
+    listed = []
+    for file in sorted(chosen, key=natural):
+        *folders, name = file[len(top) :].lstrip("/").split("/")
+        if not any(map(_NOT_DATA.match, [*folders, name])):
+            pairs = (map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
+            partition = {key: value.replace(_NO_VALUE, "") for key, value in pairs}
+            listed.append(DataFile(file, chosen[file], partition))
+    if not listed:
         raise InputError(f"no data file at {path}; give a CSV, TSV, Parquet or TFRecord file")
-    return dict(sorted(found.items(), key=lambda file: natural(file[0])))
+    return listed
 
 
-def _name(path: str) -> str:
-    return posixpath.basename(path)
-
-
-def _named(found: dict[str, int], accepts: Callable[[str], object]) -> dict[str, int]:
-    return {
+def _in_folder(folder: str) -> dict[str, int]:
+    """Returns a folder's own files and those of its partitions, but none of other subfolders."""
+    start = len(folder.rstrip("/")) + 1
+    below = files.under(folder, "*=*/**")
+    return files.under(folder) | {
         path: size
-        for path, size in found.items()
-        if accepts(_name(path)) and not _NOT_DATA.match(_name(path))
+        for path, size in below.items()
+        if all("=" in part for part in path[start:].split("/")[:-1])
     }
 
 
 def natural(name: str) -> str:
     """Returns a key that sorts the numbers in names by value."""
     return re.sub(r"\d+", lambda number: number[0].zfill(20), name)
-
-
-def kind(path: str) -> Literal["parquet", "tfrecord", "text"]:
-    """Tells a file's format by its content."""
-    with streams.open_bytes(path) as file:
-        start = file.read(12)
-    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        raise InputError(f"{path} is a workbook or a zip archive; save or unpack it as CSV")
-    if start.startswith(b"PAR1"):
-        return "parquet"
-    return "tfrecord" if compat.is_tfrecord_header(start) else "text"
-
-
-def pieces(path: str, request: Request) -> list[Piece]:
-    """Returns the pieces of every data file at a path, in the order of their rows."""
-    found: list[Piece] = []
-    for file, size in find(path).items():
-        match kind(file):
-            case "parquet":
-                found += parquet.pieces(file, request)
-            case "tfrecord":
-                found.append(RecordPiece(file, request))
-            case "text":
-                found += delimited.pieces(file, size, request)
-    return found

@@ -1,25 +1,28 @@
-"""A file's bytes or text, whether or not it is gzipped."""
+"""A file's bytes or text, whether or not it is compressed."""
 
-import gzip
 import io
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, TextIO, cast
+from typing import BinaryIO, TextIO
 
 import pyarrow as pa
 
-from densepack import files
-from densepack.errors import InputError
+from densepack.core import files
+from densepack.core.errors import InputError
 from densepack.reading.request import Request
 
-Span = tuple[int, int]  # a start and an end, in bytes
+MAX_LINE = 1 << 22
+Span = tuple[int, int]  # A start and an end, in bytes.
+
+_GZIP_AND_ZLIB = (b"\x1f\x8b", b"\x78\x01", b"\x78\x9c", b"\x78\xda")
 
 
-def is_gzipped(path: str) -> bool:
+def is_compressed(path: str) -> bool:
     """Tells by the content, not the name."""
     with files.reader(path) as file:
-        return file.read(2) == b"\x1f\x8b"
+        start = file.read(6)
+    # A plain TFRecord starts with a length, which may have any two low bytes.
+    return start[:2] in _GZIP_AND_ZLIB and any(start[2:])
 
 
 @contextmanager
@@ -28,10 +31,10 @@ def open_bytes(path: str, span: Span | None = None) -> Iterator[BinaryIO]:
     with files.reader(path) as file:
         if span:
             yield pa.PythonFile(file, "r").get_stream(span[0], span[1] - span[0])
-        elif is_gzipped(path):
+        elif is_compressed(path):
             try:
-                yield cast(BinaryIO, gzip.GzipFile(fileobj=file))
-            except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+                yield pa.CompressedInputStream(pa.PythonFile(file, "r"), "gzip")
+            except OSError as error:
                 raise InputError(
                     f"{path}: the gzip file is truncated or damaged: {error}"
                 ) from None
@@ -50,13 +53,21 @@ def open_text(path: str, request: Request, span: Span | None = None) -> Iterator
             raise wrong_encoding(path, request) from None
 
 
+def finish_line(file: TextIO, text: str, path: str) -> str:
+    """Reads on to the end of the line that `text` stops in."""
+    text += file.readline(MAX_LINE + 1)
+    if len(text) - text.rfind("\n", 0, -1) > MAX_LINE + 1:
+        raise InputError(f"{path} has a line of more than {MAX_LINE:,} characters, the limit")
+    return text
+
+
 def is_utf8(encoding: str) -> bool:
     """Whether the name is one of UTF-8's."""
     return "é".encode(encoding, "replace").endswith("é".encode())
 
 
 def wrong_encoding(path: str, request: Request) -> InputError:
-    """The error for a file that is not text in the configured encoding."""
+    """Returns the error for a file that is not text in the configured encoding."""
     return InputError(
         f"{path} is not {request.format.encoding} text; "
         f"set {request.prefix}encoding (such as latin-1, cp1252 or utf-16), or save it as UTF-8"

@@ -2,91 +2,151 @@
 
 import base64
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import jinja2
 import matplotlib
 import numpy as np
-import pyarrow as pa
+import pandas as pd
+import yaml
 from matplotlib.figure import Figure
 
-from densepack import examples
-from densepack.layout import Layout, moments_of
-from densepack.modeling.curves import Curves
+from densepack.artifacts.curves import Curves
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.ingest import IngestRecord
+from densepack.artifacts.layout import Layout, moments_of
+from densepack.artifacts.scores import Scores
+from densepack.artifacts.summary import Summary, figure
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
-from densepack.reporting import plots
-from densepack.reporting.summary import Summary
+from densepack.reporting import plots, positions, worst
+from densepack.settings.job import Settings
 
 _ROWS_SHOWN = 30
-_MOST_CLASSES_IN_A_TABLE = 20
+
+
+@dataclass
+class Trained:
+    """What there is to show of a model."""
+
+    scores: Scores
+    predictions: pd.DataFrame
+    curves: Curves | None
+    stretches: dict[str, float]  # These two are the results of `importance.measure`.
+    other_inputs: dict[str, float]
 
 
 @dataclass
 class Material:
-    """What the pictures are drawn from. A run that ended early lacks the later parts."""
+    """All that the page is made from."""
 
+    name: str
+    settings: Settings
+    summary: Summary
+    record: IngestRecord
     layout: Layout
-    rows: pa.Table  # a sample of the training rows
-    class_column: str | None
-    shift: list[float | None]  # of each column, since the served model
-    curves: Curves | None = None
-    table: np.ndarray | None = None  # see `metrics.finish`
-    table_rows: tuple[str, ...] = ()  # the true classes
+    rows: Rows  # A sample of the training rows.
+    shift: list[float | None]  # Of each column, since the served model.
+    trained: Trained | None = None
 
 
-def render(name: str, summary: Summary, material: Material) -> str:
+@dataclass
+class _Section:
+    title: str
+    text: str = ""
+    tables: dict[str, worst.Table] = field(default_factory=dict)
+    figures: dict[str, Figure] = field(default_factory=dict)
+
+
+def render(material: Material) -> str:
     """Returns the page. The template escapes all text, and pictures cannot run a script."""
-    table, classes = material.table, material.table_rows
-    as_text = table is not None and 0 < len(classes) <= _MOST_CLASSES_IN_A_TABLE
-    with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
-        figures = _figures(material)
-        if table is not None and not as_text:
-            figures["Errors on the eval rows"] = plots.errors(table, material.layout)
-        pictures = {title: _data_url(figure) for title, figure in figures.items()}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    return environment.get_template("report.html.j2").render(
-        name=name,
-        summary=summary,
-        layout=material.layout,
-        pictures=pictures,
-        classes=classes,
-        confusion=table.astype(int).tolist() if table is not None and as_text else None,
-    )
-
-
-def _figures(material: Material) -> dict[str, Figure]:
-    layout, spec = material.layout, material.layout.pack
-    values = examples.matrix(material.rows, spec.names)
-    classes = (
-        examples.classes(material.rows, material.class_column) if material.class_column else None
-    )
-    moments = moments_of(layout.columns)
-    raw = values[:: max(1, len(values) // _ROWS_SHOWN)][:_ROWS_SHOWN]
-    packed = arithmetic.apply(raw, fitted_scaling(layout), spec)[spec.key].numpy()
-    packed = packed.reshape(len(raw), spec.length, spec.depth).swapaxes(1, 2).reshape(raw.shape)
-    gap_rate = 100 - 100 * moments.count / moments.rows
-    figures = {
-        f"The mean row and its spread, in {len(values):,} training rows": plots.mean_rows(
-            values, classes, layout
-        ),
-        "Gaps by position": plots.by_position(gap_rate, spec.names, "% of training rows"),
-        "Some rows, before and after packing": plots.before_and_after(raw, packed, spec),
-    }
-    if material.shift:
-        figures["Drift by position: the mean, against the served model's data"] = plots.by_position(
-            np.array(material.shift, float), spec.names, "standard deviations"
+    environment.filters["data_url"] = _data_url
+    config = material.settings.as_config()
+    with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
+        sections = [*(_on_the_model(material, material.trained) if material.trained else ())]
+        return environment.get_template("report.html.j2").render(
+            name=material.name,
+            summary=material.summary,
+            record=material.record,
+            layout=material.layout,
+            config=yaml.safe_dump(
+                config, sort_keys=False, allow_unicode=True, default_flow_style=None
+            ),
+            sections=[*sections, _on_the_data(material)],
         )
-    if material.curves:
-        figures["Learning curves"] = plots.learning(material.curves)
-    return figures
 
 
-def _data_url(figure: Figure) -> str:
+def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
+    settings, scores, lines = material.settings, trained.scores, trained.predictions
+    task = settings.task(material.layout)
+    errors = _Section("Where the model goes wrong", f"A row's error is the {task.error_name}.")
+    errors.figures = {
+        title: plots.drawn_by(draw) for title, draw in task.plots(scores, lines).items()
+    }
+    errors.tables = task.text_tables(scores) | worst.worst_slices(settings, scores, lines)
+    if (rows := worst.worst_rows(settings, lines))[1:]:
+        errors.tables["The worst rows"] = rows
+
+    matters = _Section("What matters", "No reading or side feature lowers the model's error.")
+    ranked = sorted(material.summary.importance.items(), key=lambda entry: -entry[1])
+    if ranked[0][1] > 0:
+        matters.text = (
+            f"The model depends most on {ranked[0][0]}. Each figure is how much the mean error "
+            "rises when that input is shuffled among a sample of the eval rows."
+        )
+        if any(trained.stretches.values()):
+            matters.figures["Along the row"] = plots.bars(trained.stretches, "rise in error")
+        listed = [
+            (n, rise) for k, (n, rise) in enumerate(ranked) if k < 3 or n in trained.other_inputs
+        ]
+        matters.tables["By input"] = [
+            ["input", "rise in error"],
+            *([n, figure(r)] for n, r in listed),
+        ]
+
+    training = _Section("Training")
+    if trained.curves and trained.curves.lines:
+        training.figures["Learning curves"] = plots.learning(trained.curves)
+    if tuned := material.summary.tuned:
+        body = (
+            [key, "its default" if value is None else str(value)] for key, value in tuned.items()
+        )
+        training.tables["What tuning chose"] = [["key", "value"], *body]
+    return [errors, matters, *([training] if training.figures or training.tables else [])]
+
+
+def _on_the_data(material: Material) -> _Section:
+    layout, spec, values = material.layout, material.layout.pack, material.rows.values
+    settings, names = material.settings, positions.names(material.settings)
+    classes = material.rows.columns[settings.data.labels[0]] if settings.task.has_classes else None
+    title = f"The mean row and its spread, in {len(values):,} training rows"
+    section = _Section("The data", figures={title: plots.mean_rows(values, classes, spec, names)})
+    moments = moments_of(layout.columns)
+    if (gap_rate := 100 - 100 * moments.count / moments.rows).any():
+        section.figures["Gaps by position"] = plots.by_position(
+            gap_rate, names, "% of training rows"
+        )
+    else:
+        section.text = "The training rows have no gaps."
+    if layout.raw:
+        raw = values[:: max(1, len(values) // _ROWS_SHOWN)][:_ROWS_SHOWN]
+        packed = arithmetic.apply(raw, fitted_scaling(layout), spec)[spec.key].numpy()
+        packed = packed.reshape(len(raw), spec.length, spec.depth).swapaxes(1, 2).reshape(raw.shape)
+        section.figures["Some rows, before and after packing"] = plots.before_and_after(
+            raw, packed, names
+        )
+    if (np.abs(shift := np.array(material.shift, float)) > 1e-4).any():
+        title = "Drift by position: the mean, against the served model's data"
+        section.figures[title] = plots.by_position(shift, names, "standard deviations")
+    return section
+
+
+def _data_url(picture: Figure) -> str:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="svg", metadata={"Date": None})
+    picture.savefig(buffer, format="svg", metadata={"Date": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

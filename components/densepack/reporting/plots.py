@@ -1,28 +1,25 @@
 """The report's pictures. With hundreds of columns, they are curves and heat maps over position."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
-from densepack.judging import metrics
-from densepack.layout import Layout, moments_of
-from densepack.modeling.curves import Curves
-from densepack.moments import Moments
-from densepack.spec import PackSpec
+from densepack.artifacts.curves import Curves
+from densepack.core.moments import Moments
+from densepack.settings.packing import PackSpec
 
 STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "date.converter": "concise",
     "font.size": 9,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
-    "svg.fonttype": "none",  # the browser draws the text, in any script
-    "text.parse_math": False,  # a $ in a name is a dollar sign
+    "svg.fonttype": "none",  # The browser draws the text, in any script.
+    "text.parse_math": False,  # A $ in a name is a dollar sign.
 }
 _MOST_POINTS = 600
 _MOST_CLASSES = 8
@@ -30,7 +27,7 @@ _MOST_CLASSES = 8
 
 def _canvas(height: float, rows: int = 1) -> tuple[Figure, list[Axes]]:
     figure = Figure((9.6, height))
-    figure.subplots_adjust(0.08, 0.45 / height, 0.85, 1 - 0.25 / height, hspace=0.45)
+    figure.subplots_adjust(0.08, 0.5 / height, 0.85, 1 - 0.25 / height, hspace=0.45)
     return figure, list(figure.subplots(rows, squeeze=False)[:, 0])
 
 
@@ -39,7 +36,7 @@ def _short(name: str) -> str:
 
 
 def _by_position(axes: Axes, names: Sequence[str]) -> None:
-    ticks = np.unique(np.linspace(0, len(names) - 1, 7).round().astype(int))
+    ticks = range(0, len(names), -(-len(names) // 8))
     axes.set_xticks(ticks, [_short(names[tick]) for tick in ticks])
     axes.set_xlim(-0.5, len(names) - 0.5)
 
@@ -50,9 +47,10 @@ def _legend(axes: Axes, names: Sequence[str]) -> None:
     )
 
 
-def mean_rows(values: np.ndarray, classes: np.ndarray | None, layout: Layout) -> Figure:
+def mean_rows(
+    values: np.ndarray, classes: np.ndarray | None, spec: PackSpec, positions: Sequence[str]
+) -> Figure:
     """The mean row and one standard deviation round it: for each channel, and each common class."""
-    spec = layout.pack
     groups = {"all rows": values}
     if classes is not None:
         names, counts = np.unique(classes, return_counts=True)
@@ -70,7 +68,7 @@ def mean_rows(values: np.ndarray, classes: np.ndarray | None, layout: Layout) ->
                 x, mean - moments.std, mean + moments.std, color=color, alpha=0.15, lw=0
             )
         axes.set_ylabel(_short(channels[channel]))
-        _by_position(axes, spec.names[channel * spec.length :][: spec.length])
+        _by_position(axes, positions[channel * spec.length :][: spec.length])
     _legend(panels[0], list(groups))
     return figure
 
@@ -84,7 +82,7 @@ def by_position(values: np.ndarray, names: Sequence[str], y_label: str) -> Figur
     return figure
 
 
-def before_and_after(raw: np.ndarray, packed: np.ndarray, spec: PackSpec) -> Figure:
+def before_and_after(raw: np.ndarray, packed: np.ndarray, positions: Sequence[str]) -> Figure:
     """Some rows as read, with the gaps in red, and as the model sees them."""
     figure, panels = _canvas(3.8, 2)
     for axes, title, rows in zip(
@@ -98,7 +96,7 @@ def before_and_after(raw: np.ndarray, packed: np.ndarray, spec: PackSpec) -> Fig
         )
         figure.colorbar(image, axes.inset_axes((1.02, 0, 0.015, 1)))
         axes.set(title=title, yticks=[], ylabel="rows")
-        _by_position(axes, spec.names)
+        _by_position(axes, positions)
     return figure
 
 
@@ -113,27 +111,19 @@ def learning(curves: Curves) -> Figure:
     return figure
 
 
-def errors(table: np.ndarray, layout: Layout) -> Figure:
-    """Where the model goes wrong: the table of `metrics.finish`, drawn to suit the task."""
-    figure, (axes,) = _canvas(3)
-    label = layout.trained_label
-    image: ScalarMappable
-    if label.task == "interval":
-        axes.stairs(table[0], metrics.IOU_EDGES, fill=True)
-        axes.set(xlabel="intersection over union", ylabel="eval rows")
-        return figure
-    if label.task == "classification":
-        image = axes.imshow(table, "Blues", aspect="auto", interpolation="nearest")
-        axes.set(xlabel="predicted class, in order", ylabel="true class, in order")
-    else:
-        targets, single = moments_of(label.targets), len(label.names) == 1
-        mean, std = (targets.mean[0], targets.std[0] or 1) if single else (0, 1)
-        x, y = metrics.TRUTH_EDGES * std + mean, metrics.ERROR_EDGES * std
-        image = axes.pcolormesh(x, y, table.T, norm=PowerNorm(0.5), cmap="Blues", rasterized=True)
-        across, up = np.nonzero(table)
-        axes.set(xlim=x[[across.min(), across.max() + 1]], ylim=y[[up.min(), up.max() + 1]])
-        axes.axhline(0, color="black", lw=0.6)
-        unit = "" if single else " (standard deviations)"
-        axes.set(xlabel=f"true value{unit}", ylabel=f"predicted less true{unit}")
-    figure.colorbar(image, axes.inset_axes((1.02, 0, 0.015, 1)), label="count", format="%g")
+def bars(values: dict[str, float], y_label: str) -> Figure:
+    """One bar for each stretch of the row, named by where it starts."""
+    figure, (axes,) = _canvas(2.2)
+    axes.bar(range(len(values)), list(values.values()))
+    axes.set_ylabel(y_label)
+    _by_position(axes, [name.partition(" to ")[0] for name in values])
+    return figure
+
+
+def drawn_by(draw: Callable[[Axes], object]) -> Figure:
+    """A plot that a task draws."""
+    figure, (axes,) = _canvas(2.8)
+    draw(axes)
+    if axes.get_legend():
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return figure

@@ -1,32 +1,36 @@
 """What all the steps share, so that they behave alike on every runner."""
 
 import json
+import os
 import time
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
-import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
-from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
-from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
 from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.dsl.io import fileio
+from tfx.orchestration.data_types import RuntimeParameter
 from tfx.types import Artifact, Channel, ComponentSpec
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
+from tfx.utils import path_utils
 
-from densepack import progress
-from densepack.reporting.summary import Step
-from densepack.steps.local_beam import LocalRunner
+from densepack._upstream import executors
+from densepack.artifacts import ingest, seal, versions
+from densepack.artifacts.summary import Step
+from densepack.core import progress
+from densepack.core.errors import InputError
+from densepack.settings.job import Settings
 
 Artifacts = dict[str, list[Artifact]]
 Parameters = dict[str, Any]
+AnySettings: TypeAlias = Settings | Mapping[str, Any]
+Text: TypeAlias = str | RuntimeParameter
 
 _STAMP = "densepack_step"
 
 
-class Timed(BaseExecutor):
-    """Gives a step empty output folders, and stamps its outputs with its time.
+class Executor(BaseExecutor):
+    """Gives a step empty output folders, and marks its outputs with its time and a checksum.
 
     Listed before a stock executor among the bases, it wraps that executor.
     """
@@ -36,13 +40,16 @@ class Timed(BaseExecutor):
     ) -> None:
         name, start = type(self).__name__.removesuffix("Executor"), time.perf_counter()
         progress.working(name)
-        for (artifact,) in output_dict.values():
-            if fileio.exists(artifact.uri):  # left by a try that was killed
+        outputs = [artifact for listed in output_dict.values() for artifact in listed]
+        for artifact in outputs:
+            if fileio.exists(artifact.uri):  # A try that was killed may have left files.
                 fileio.rmtree(artifact.uri)
             fileio.makedirs(artifact.uri)
         self.run(input_dict, output_dict, exec_properties)
-        stamp = json.dumps([name, time.perf_counter() - start, self._context.pipeline_run_id])
-        for (artifact,) in output_dict.values():
+        for artifact in outputs:
+            artifact.set_string_custom_property(seal.PROPERTY, seal.of(artifact.uri))
+        stamp = json.dumps([name, time.perf_counter() - start, executors.run_id(self)])
+        for artifact in outputs:
             artifact.set_string_custom_property(_STAMP, stamp)
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
@@ -50,29 +57,15 @@ class Timed(BaseExecutor):
         super().Do(inputs, outputs, parameters)
 
     def steps_behind(self, artifacts: list[Artifact]) -> dict[str, Step]:
-        """Returns the steps that made these artifacts. One from another run was cached."""
+        """Returns densepack's steps that made these artifacts. One from another run was cached."""
         steps = {}
         for artifact in artifacts:
-            name, seconds, run = json.loads(artifact.get_string_custom_property(_STAMP))
-            cached = run != self._context.pipeline_run_id
-            seconds = 0 if cached else round(seconds, 3)
-            steps[name] = Step(seconds=seconds, cached=cached, artifact=artifact.uri)
+            if artifact.has_custom_property(_STAMP):
+                name, seconds, run = json.loads(artifact.get_string_custom_property(_STAMP))
+                cached = run != executors.run_id(self)
+                seconds = 0 if cached else round(seconds, 3)
+                steps[name] = Step(seconds=seconds, cached=cached, artifact=artifact.uri)
         return steps
-
-
-class OnBeam(Timed, BaseBeamExecutor):
-    """A step that runs a Beam pipeline: on `LocalRunner`, unless its arguments name a runner."""
-
-    def __init__(self, context: BaseBeamExecutor.Context) -> None:
-        # Given any argument, TFX would build a source archive of itself for the workers.
-        arguments, context.beam_pipeline_args = context.beam_pipeline_args, []
-        super().__init__(context)
-        self._beam_pipeline_args = list(arguments or [])
-
-    def _make_beam_pipeline(self) -> beam.Pipeline:
-        options = PipelineOptions(self._beam_pipeline_args)
-        runner = options.view_as(StandardOptions).runner or LocalRunner()
-        return beam.Pipeline(runner, options)
 
 
 def spec(
@@ -90,18 +83,38 @@ def spec(
     return type("Spec", (ComponentSpec,), members)
 
 
-class Component(BaseComponent):
-    """A component that takes its inputs and parameters by keyword."""
-
-    def __init__(self, **given: Any) -> None:
-        outputs = {key: Channel(output.type) for key, output in self.SPEC_CLASS.OUTPUTS.items()}
-        super().__init__(self.SPEC_CLASS(**given, **outputs))
+def filled(component: BaseComponent, **given: Any) -> ComponentSpec:
+    """Returns a component's spec, with these inputs and parameters and with new outputs."""
+    kind = component.SPEC_CLASS
+    return kind(**given, **{key: Channel(output.type) for key, output in kind.OUTPUTS.items()})
 
 
-class BeamComponent(Component, BaseBeamComponent):
-    """The same, for an `OnBeam` executor."""
+def as_parameter(settings: AnySettings, *sections: str) -> str:
+    """Returns only what a step reads of the settings, so that no other change spoils its cache."""
+    return json.dumps(Settings.of(settings).custom_config(*sections))
+
+
+def settings_in(parameters: Parameters, inputs: Artifacts) -> Settings:
+    """Undoes `as_parameter`, and spells out what the ingest of the step's examples settled."""
+    return ingest.resolved(Settings.of(json.loads(parameters["settings"])), uri(inputs, "examples"))
+
+
+def top_level(
+    settings: AnySettings, key: str, given: Text | None, default: str | None = None
+) -> Text:
+    """Returns an argument or, in its place, the `name` or the `root` of a whole config."""
+    own = settings.get(key) if isinstance(settings, Mapping) else getattr(settings, key, None)
+    if not (found := given or own or default):
+        raise InputError(f"give {key}, as an argument or among the settings")
+    return found if isinstance(found, RuntimeParameter) else os.fspath(found)
 
 
 def uri(artifacts: Artifacts, key: str) -> str:
-    """Returns the folder of an input or output."""
+    """Returns the folder of an input or an output."""
     return artifacts[key][0].uri
+
+
+def model_in(artifacts: Artifacts, key: str) -> str | None:
+    """Returns the SavedModel's folder in a Model artifact, or None if that is absent or empty."""
+    folder = path_utils.serving_model_dir(uri(artifacts, key)) if artifacts.get(key) else None
+    return folder if folder and versions.is_model(folder) else None

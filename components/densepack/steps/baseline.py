@@ -1,37 +1,46 @@
-"""Finds the served model in storage, since open-source KFP cannot run TFX's Resolver."""
+"""Finds the served model in storage, because open-source KFP cannot run TFX's Resolver."""
 
+import os
+
+from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
+from tfx.orchestration.data_types import RuntimeParameter
 from tfx.types import standard_artifacts
-from tfx.utils import io_utils, path_utils
+from tfx.utils import path_utils
 
-from densepack import versions
-from densepack.steps.base import Artifacts, Component, Parameters, Timed, spec, uri
+from densepack.artifacts import versions
+from densepack.artifacts.outcomes import BaselineRecord
+from densepack.core import files
+from densepack.steps.base import Artifacts, Executor, Parameters, Text, filled, spec, uri
 
 
-class BaselineExecutor(Timed):
-    """Copies the served version into the layout of a Model artifact."""
+class BaselineExecutor(Executor):
+    """Copies the newest version that is whole into the layout of a Model artifact."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        if served := versions.latest(parameters["root"]):
-            io_utils.copy_dir(served, path_utils.serving_model_dir(uri(outputs, "model")))
+        listed = versions.listed(parameters["root"])
+        record = BaselineRecord(served=listed[-1].folder if listed else None)
+        for version in reversed(listed):
+            if version.is_intact():
+                files.copy_tree(version.folder, path_utils.serving_model_dir(uri(outputs, "model")))
+                break
+            record.warnings.append(f"version {version.number} is damaged, and is no baseline")
+        record.write(uri(outputs, "model"))
 
 
-class Baseline(Component):
-    """Gives the served model, or an empty artifact before the first push.
+class Baseline(BaseComponent):
+    """Gives the served model as `outputs["model"]`. Before the first push, the artifact is empty.
 
-    Where TFX's cache is on, `run_id` must be new for each run.
+    Args:
+        root: The folder that holds `serving`.
+        cache_is_on: Whether the pipeline has TFX's cache on, which this step then has to avoid.
+            Kubeflow cannot give it the run's id for that, so there this must be false.
     """
 
-    SPEC_CLASS = spec(
-        inputs={},
-        outputs={"model": standard_artifacts.Model},
-        parameters=("root", "run_id"),
-        optional=("run_id",),
-    )
+    SPEC_CLASS = spec({}, {"model": standard_artifacts.Model}, ("root", "run_id"), ("run_id",))
     EXECUTOR_SPEC = ExecutorClassSpec(BaselineExecutor)
 
-
-def model_in(artifacts: Artifacts, key: str) -> str | None:
-    """Returns the folder of the SavedModel in a Model artifact; None if the artifact is empty."""
-    folder = path_utils.serving_model_dir(uri(artifacts, key))
-    return folder if versions.is_model(folder) else None
+    def __init__(self, root: Text | os.PathLike[str], *, cache_is_on: bool = True) -> None:
+        run_id = RuntimeParameter("pipeline-run-id", ptype=str) if cache_is_on else None
+        root = root if isinstance(root, RuntimeParameter) else os.fspath(root)
+        super().__init__(filled(self, root=root, run_id=run_id))

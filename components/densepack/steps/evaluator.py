@@ -1,42 +1,98 @@
 """TFX's Evaluator, with the baseline vetted before it and the results put in words after it."""
 
+from google.protobuf import json_format
+from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 from tfx import components
 from tfx.components.evaluator import executor as evaluator
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
-from tfx.utils import path_utils
+from tfx.types import Artifact, BaseChannel
 
-from densepack import files
-from densepack.judging import gate, scores
-from densepack.layout import Layout
-from densepack.steps.base import Artifacts, OnBeam, Parameters, uri
-from densepack.steps.baseline import model_in
+from densepack._upstream.executors import BeamExecutor
+from densepack.artifacts import ingest
+from densepack.artifacts.layout import Layout
+from densepack.core import files
+from densepack.core.errors import InputError
+from densepack.core.names import describe
+from densepack.judging import gate, predictions, scoring
+from densepack.settings.job import Settings
+from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, model_in, uri
 
 
-class EvaluatorExecutor(OnBeam, evaluator.Executor):
+class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
     """Scores the candidate and the served model, each through its own serving graph."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        served = model_in(inputs, "baseline_model")
-        candidate = Layout.read(path_utils.serving_model_dir(uri(inputs, "model")))
-        mismatch = served and candidate.mismatch(Layout.read(served))
-        if not served or mismatch:
-            inputs = inputs | {"baseline_model": []}
-        super().run(inputs, outputs, parameters)
+        plan = scoring.Plan.of(json_format.Parse(parameters["eval_config"], EvalConfig()))
+        settings = ingest.resolved(Settings.of(plan.settings), uri(inputs, "examples"))
+        record = ingest.IngestRecord.find(uri(inputs, "examples"))
+        candidate, served = model_in(inputs, "model"), model_in(inputs, "baseline_model")
+        if not candidate:
+            raise InputError("the Evaluator's model is empty")
+        layout, warnings = Layout.read(candidate), []
+        if served and (mismatch := layout.mismatch(Layout.read(served))):
+            served, warnings = None, [f"the served model is no baseline: {mismatch}"]
+        known = {*settings.data.ids, *(side.column for side in layout.inputs)}
+        if served and (
+            gone := [s.column for s in Layout.read(served).inputs if s.column not in known]
+        ):
+            warnings.append(f"the served model is scored without its feature {describe(gone)}")
+
+        plan = scoring.Plan(
+            settings=settings.custom_config("pack", "gate", "evaluation"),
+            candidate=candidate,
+            baseline=served,
+            output=uri(outputs, "evaluation"),
+            range_rows=record.range_rows if record else [],
+        )
+        config = {"eval_config": json_format.MessageToJson(gate.eval_config(plan))}
+        super().run(
+            inputs if served else inputs | {"baseline_model": []}, outputs, parameters | config
+        )
 
         (blessing,) = outputs["blessing"]
-        limited = blessing.has_custom_property("blessed")
-        if not limited:  # with no threshold TFX gives no verdict, and its Pusher would refuse
-            files.write(files.join(blessing.uri, "BLESSED"), "")
-            blessing.set_int_custom_property("blessed", 1)
-        found = gate.read_scores(uri(outputs, "evaluation"), limited)
-        if mismatch:
-            found.notes.append(f"the served model is no baseline: {mismatch}")
-        files.write(
-            files.join(uri(outputs, "evaluation"), scores.FILE_NAME), found.model_dump_json()
-        )
+        scores = gate.read_scores(plan.output, settings, blessing.has_custom_property("blessed"))
+        scores.warnings = warnings
+        if record and record.rows["eval"] > (most := predictions.most_rows(settings.task(layout))):
+            scores.notes = [f"eval_predictions.parquet holds a random {most:,} of the eval rows"]
+        scores.write(plan.output)
+        if not scores.failures:
+            _bless(blessing)
+
+
+def _bless(blessing: Artifact) -> None:
+    """TFX gives no verdict without a threshold, and it holds every limit against every slice."""
+    if files.exists(refusal := files.join(blessing.uri, "NOT_BLESSED")):
+        files.delete(refusal)
+    files.write(files.join(blessing.uri, "BLESSED"), "")
+    blessing.set_int_custom_property("blessed", 1)
 
 
 class Evaluator(components.Evaluator):
-    """The model gate."""
+    """Judges a model as `gate` says, and gives `outputs["evaluation"]` and `outputs["blessing"]`.
+
+    Args:
+        settings: A config, or a mapping of its sections.
+        examples: The raw examples, from any ExampleGen.
+        model: A model that densepack's Trainer or `densepack.run_fn` exported.
+        baseline_model: The model to compare with, from `Baseline` or from a Resolver.
+    """
 
     EXECUTOR_SPEC = BeamExecutorSpec(EvaluatorExecutor)
+
+    def __init__(
+        self,
+        settings: AnySettings,
+        examples: BaseChannel,
+        model: BaseChannel,
+        baseline_model: BaseChannel | None = None,
+    ) -> None:
+        plan = scoring.Plan(
+            settings=Settings.of(settings).custom_config("pack", "gate", "evaluation")
+        )
+        super().__init__(
+            examples=examples,
+            model=model,
+            baseline_model=baseline_model,
+            eval_config=gate.eval_config(plan),
+            module_path=scoring.__name__,
+        )

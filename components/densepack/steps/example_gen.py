@@ -1,72 +1,107 @@
-"""Ingest: users' files to the Examples artifact, a piece at a time and column by column."""
+"""From users' files to the Examples artifact."""
 
 import functools
 import json
-import pickle
+from collections.abc import Mapping, Sequence
 
-import apache_beam as beam
 from tfx.components.util import examples_utils
+from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
 from tfx.proto import example_gen_pb2
 from tfx.types import artifact_utils, standard_artifacts
 
-from densepack import examples, files
-from densepack.reading import split
-from densepack.reading.split import Job, Part, Timeline
-from densepack.reading.tally import SPLITS, Tally
-from densepack.recipe import Recipe
-from densepack.steps.base import Artifacts, BeamComponent, OnBeam, Parameters, spec
+from densepack._upstream.executors import BeamExecutor
+from densepack.artifacts import examples
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.ingest import SPLITS
+from densepack.core import files, fingerprints
+from densepack.core.errors import InputError
+from densepack.ingest import opening
+from densepack.settings.data import PATH_KEYS
+from densepack.settings.job import Settings
+from densepack.steps import on_beam
+from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, Text, filled, spec
 
-_PATHS = ("path", "train", "eval")
 
-
-class ExampleGenExecutor(OnBeam):
-    """Reads the pieces in parallel. Only their tallies come back to this process."""
+class ExampleGenExecutor(Executor, BeamExecutor):
+    """Reads the data in parallel, and makes sure that it is the data that the cache's key names."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        sections = json.loads(parameters["settings"])
-        sections["data"] |= {key: parameters[key] for key in _PATHS if parameters.get(key)}
-        recipe = Recipe.model_validate(sections)
-        jobs, (artifact,) = split.plan(recipe), outputs["examples"]
-        report = files.join(artifact.uri, "tally.pickle")
+        given, (artifact,) = json.loads(parameters["settings"]), outputs["examples"]
+        given["data"] |= {key: parameters[key] for key in PATH_KEYS if parameters.get(key)}
+        settings, scratch = Settings.of(given), files.join(artifact.uri, "scratch")
+        before, fingerprint = opening.revisions(settings.data), opening.fingerprint(settings.data)
 
-        with self._make_beam_pipeline() as pipeline:
-            pieces = pipeline | beam.Create(jobs)
-            timeline = (
-                pieces | beam.Map(Job.timeline) | "Times" >> beam.CombineGlobally(Timeline.merged)
-            )
-            _ = (
-                pieces
-                | beam.Map(_ingest, beam.pvalue.AsSingleton(timeline), artifact.uri)
-                | "Tallies" >> beam.CombineGlobally(functools.partial(Tally.total, recipe))
-                | "Report" >> beam.Map(lambda tally: files.write(report, pickle.dumps(tally)))
-            )
-        tally: Tally = pickle.loads(files.read(report))
-        files.delete(report)
-        tally.verify(recipe)
+        sum_over = functools.partial(on_beam.sum_over, self.beam_pipeline, scratch)
+        ingest = opening.open_data(settings, given["keep"], sum_over)
+        store = functools.partial(
+            _store, artifact.uri, ingest.settings.spec.names, given["whole_rows"]
+        )
+        profile = ingest.run(store, scratch)
+        files.delete_tree(scratch)
+        expected = parameters.get("fingerprint") or fingerprint
+        if opening.revisions(settings.data) != before or expected != fingerprint:
+            raise InputError("the data changed during the run; run again once it is all written")
+        profile.verify(ingest.settings)
 
-        census = tally.census(recipe, jobs[0].piece)
-        files.write(files.join(artifact.uri, examples.CENSUS), census.model_dump_json())
+        ingest.record(profile).model_copy(update={"fingerprint": fingerprint}).write(artifact.uri)
         artifact.split_names = artifact_utils.encode_split_names(list(SPLITS))
         examples_utils.set_payload_format(artifact, example_gen_pb2.FORMAT_PARQUET)
 
 
-def _ingest(job: Job, timeline: Timeline, folder: str) -> Tally:
-    def store(batch: int, part: Part) -> None:
-        # A piece that is tried again writes the same files, so no row is counted twice.
-        name = f"{job.number:05}-{batch:05}.parquet"
-        examples.write(part, job.recipe.data, files.join(examples.folder(folder, part.split), name))
+def _store(
+    artifact: str, names: Sequence[str], whole: bool, split: str, name: str, rows: Rows
+) -> None:
+    examples.write(
+        rows, names, whole, files.join(examples.folder(artifact, split), f"{name}.parquet")
+    )
 
-    return Tally.of_job(job, timeline, store)
 
+class ExampleGen(BaseBeamComponent):
+    """Reads tables or series into the train and eval splits of `outputs["examples"]`, as Parquet.
 
-class ExampleGen(BeamComponent):
-    """Reads CSV, TSV, Parquet and TFRecord files into a train and an eval split."""
+    Making one reads the data for its fingerprint, so that TFX's cache notices a change in it.
+
+    Args:
+        settings: A config, or a mapping of its sections.
+        keep: More columns to pass on. They are float32 if their first cells are numbers, and
+            else text.
+        whole_rows: Whether a row's readings are one feature, which is much faster and which
+            `densepack.pack` takes too. By default each is a feature of its own.
+        paths: Run-time parameters, in place of `data.path` or of `data.train` and `data.eval`.
+            No fingerprint is taken then, so the pipeline's cache must be off.
+    """
 
     SPEC_CLASS = spec(
         inputs={},
         outputs={"examples": standard_artifacts.Examples},
-        parameters=("settings", "fingerprint", *_PATHS),
-        optional=("fingerprint", *_PATHS),
+        parameters=("settings", "code", "fingerprint", *PATH_KEYS),
+        optional=("fingerprint", *PATH_KEYS),
     )
     EXECUTOR_SPEC = BeamExecutorSpec(ExampleGenExecutor)
+
+    def __init__(
+        self,
+        settings: AnySettings,
+        *,
+        keep: Sequence[str] = (),
+        whole_rows: bool = False,
+        paths: Mapping[str, Text] | None = None,
+    ) -> None:
+        settings = Settings.of(settings)
+        data = settings.data
+        if not paths and set(data.paths) not in ({"path"}, {"train", "eval"}):
+            raise InputError("data needs either path, or both train and eval")
+        # A slice by a column that is read anyway must not make the data be read again.
+        read = {*data.ids, *data.side_features, *data.labels}
+        slices = [name for name, column in settings.slice_columns.items() if column not in read]
+        given = settings.custom_config("data") | {
+            "evaluation": {"slices": slices},
+            "keep": [keep] if isinstance(keep, str) else list(keep),
+            "whole_rows": whole_rows,
+        }
+        fingerprint = None if paths else opening.fingerprint(data)
+        arguments = {"code": fingerprints.product(), "fingerprint": fingerprint}
+        super().__init__(
+            filled(self, settings=json.dumps(given), **arguments, **(paths or data.paths))
+        )

@@ -1,83 +1,166 @@
-"""Pushes a blessed model, so that its version appears whole or not at all."""
+"""Makes a blessed model the served version."""
 
-import os
-import posixpath
-import time
+import json
 
-from tfx.components.pusher import executor as pusher
+from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
-from tfx.dsl.io import fileio
-from tfx.types import standard_artifacts
-from tfx.utils import io_utils
+from tfx.types import BaseChannel, standard_artifacts
 
-from densepack import examples, files, versions
-from densepack.modeling.predictor import Predictor
-from densepack.reading.tally import SPLITS
-from densepack.steps.base import Artifacts, Component, Parameters, Timed, spec, uri
-from densepack.steps.data_checks import statistics_file
+from densepack._upstream import executors
+from densepack.artifacts import findings, versions
+from densepack.artifacts.ingest import SPLITS
+from densepack.artifacts.outcomes import BaselineRecord, PushRecord
+from densepack.artifacts.scores import Scores
+from densepack.artifacts.versions import Version, VersionRecord
+from densepack.core import files
+from densepack.core.errors import Refused
+from densepack.ingest import foreign
+from densepack.modeling import recipe
+from densepack.reading import stored
+from densepack.serving.predictor import Predictor
+from densepack.settings.job import Settings
+from densepack.steps.base import (
+    AnySettings,
+    Artifacts,
+    Executor,
+    Parameters,
+    Text,
+    as_parameter,
+    filled,
+    settings_in,
+    spec,
+    top_level,
+    uri,
+)
 
 _TFLITE_ROWS = 64
-_READING = {"id", "gap_words", "file_format", "positions"}
 
 
-class PusherExecutor(Timed, pusher.Executor):
-    """Adds to the export what later runs compare their data with, and makes it a version."""
+class PusherExecutor(Executor, executors.PusherExecutor):
+    """Adds to the export what later runs and `predict` need, and publishes it."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        (pushed,), root = outputs["pushed_model"], parameters["root"]
-        model, served = self.GetModelPath(inputs), versions.latest(root)
-        # `predict` reads files as the served version's census says, so that is part of a version.
-        census = examples.census(uri(inputs, "examples"))
-        origin = versions.digest(model) + census.model_dump_json(include=_READING)
-        if not self.CheckBlessing(inputs) or (served and versions.origin(served) == origin):
-            self._MarkNotPushed(pushed)
-            return
-        if files.exists(files.join(model, versions.TFLITE)):
-            predictor = Predictor(model)
-            rows = examples.sample(uri(inputs, "examples"), "eval", _TFLITE_ROWS)
-            predictor.verify_tflite(examples.matrix(rows, predictor.layout.pack.names))
+        (pushed,) = outputs["pushed_model"]
+        try:
+            outcome = self._push(inputs, pushed.uri, parameters)
+        except Refused as refusal:
+            outcome = PushRecord(verdict="refused", reason=str(refusal))
+        outcome.write(pushed.uri)
+        self.mark(pushed, outcome.version)
 
-        io_utils.copy_dir(model, pushed.uri)
-        extras = {versions.CENSUS: files.join(uri(inputs, "examples"), examples.CENSUS)} | {
-            versions.STATISTICS.format(split=split): statistics_file(inputs, split)
-            for split in SPLITS
-        }
-        for name, source in extras.items():
-            io_utils.copy_file(source, files.join(pushed.uri, name))
-        files.write(files.join(pushed.uri, versions.ORIGIN), origin)
+    def _push(self, inputs: Artifacts, copy: str, parameters: Parameters) -> PushRecord:
+        root, settings = parameters["root"], settings_in(parameters, inputs)
+        export, served = Version(self.GetModelPath(inputs)), versions.served(root)
+        if not self.CheckBlessing(inputs):
+            return PushRecord(verdict="refused", reason="the model was not blessed")
+        record = foreign.record_of(uri(inputs, "examples"), settings)
+        origin = export.digest() + record.reading
+        made_from = record.fingerprint and recipe.of(settings, record.fingerprint)
+        if served and served.origin == origin and served.is_intact():
+            return PushRecord(verdict="unchanged", reason="the candidate is the served model")
+        if number := _rolled_back(root, origin, made_from):
+            reason = f"this is the model of version {number}, which was rolled back"
+            return PushRecord(verdict="withheld", reason=reason)
+        if parameters.get("withhold"):
+            return PushRecord(verdict="withheld", reason="no push was asked for")
+        if files.exists(files.join(export.folder, versions.TFLITE)):
+            predictor = Predictor(export.folder)
+            others = predictor.layout.inputs
+            predictor.verify_tflite(
+                stored.sample(uri(inputs, "examples"), "eval", settings, _TFLITE_ROWS, others)
+            )
 
-        version = max(int(time.time()), int(posixpath.basename(served or "0")) + 1)
-        destination = files.join(root, "serving", str(version))
-        _publish(pushed.uri, destination, staging=files.join(root, ".staging"))
-        self._MarkPushed(pushed, destination, str(version))
+        files.copy_tree(export.folder, copy)
+        record.write(Version(copy).extras)
+        for split in SPLITS if inputs.get("statistics") else ():
+            target = files.join(copy, versions.STATISTICS.format(split=split))
+            files.copy(findings.statistics_file(uri(inputs, "statistics"), split), target)
+        files.write(files.join(copy, versions.ORIGIN), origin)
+        scores = Scores.find(uri(inputs, "evaluation")) if inputs.get("evaluation") else None
+        config = Settings.of(json.loads(parameters["settings"])).as_config()
+        VersionRecord(
+            name=parameters["name"],
+            config=config | {"data": record.paths | config["data"]},
+            fingerprint=record.fingerprint,
+            metrics=scores.metrics if scores else {},
+            recipe=made_from,
+            data_digest=Version(copy).data_digest(),
+        ).write(copy)
+        if compared := inputs.get("baseline") and BaselineRecord.find(uri(inputs, "baseline")):
+            served = Version(compared.served) if compared.served else None
+        with versions.publishing(root, copy, replaces=served) as (_, version):
+            return PushRecord(verdict="pushed", version=version.folder)
 
 
-def _publish(source: str, destination: str, staging: str) -> None:
-    """A local folder is renamed into place. A bucket's cannot be, so the graph comes last."""
-    local = "://" not in destination
-    target = staging if local else destination
-    _copy_all_but_graph(source, target)
-    io_utils.copy_file(files.join(source, versions.GRAPH), files.join(target, versions.GRAPH))
-    if local:
-        fileio.makedirs(posixpath.dirname(destination))
-        os.rename(staging, destination)
+def _rolled_back(root: str, origin: str, made_from: str | None) -> int | None:
+    """Returns the version that was this same model, if it has been rolled back."""
+    withdrawn = versions.withdrawn(root)
+    for version in versions.listed(root):
+        if version.number in withdrawn:
+            record = VersionRecord.find(version.folder) if version.is_intact() else None
+            if version.origin == origin or (record and made_from and record.recipe == made_from):
+                return version.number
+    return None
 
 
-def _copy_all_but_graph(source: str, target: str) -> None:
-    io_utils.copy_dir(source, target, deny_regex_patterns=[versions.GRAPH])
+class Pusher(BaseComponent):
+    """Pushes to `<root>/serving/<version>`, and gives `outputs["pushed_model"]`.
 
+    It does not push a model that was refused, that is served already or that was rolled back.
 
-class Pusher(Component):
-    """Pushes to `<root>/serving/<version>`, unless the model is refused or is served already."""
+    Args:
+        settings: A config, or a mapping of its sections.
+        model: A model that densepack's Trainer or `densepack.run_fn` exported.
+        examples: The raw examples, from any ExampleGen.
+        model_blessing: The `blessing` of any Evaluator.
+        evaluation: That of densepack's Evaluator, whose metrics the version then keeps.
+        statistics: The output of any StatisticsGen, which later data checks compare with.
+        baseline: The output of `Baseline`. If another version is served by now, nothing is pushed.
+        root: By default, that of the settings. So is the `name` under which it is served.
+        push: If it is false, the step only says whether the model could be pushed.
+    """
 
     SPEC_CLASS = spec(
         inputs={
             "model": standard_artifacts.Model,
-            "model_blessing": standard_artifacts.ModelBlessing,
             "examples": standard_artifacts.Examples,
+            "model_blessing": standard_artifacts.ModelBlessing,
+            "evaluation": standard_artifacts.ModelEvaluation,
             "statistics": standard_artifacts.ExampleStatistics,
+            "baseline": standard_artifacts.Model,
         },
         outputs={"pushed_model": standard_artifacts.PushedModel},
-        parameters=("root",),
+        parameters=("settings", "root", "name", "withhold"),
+        optional=("model_blessing", "evaluation", "statistics", "baseline", "withhold"),
     )
     EXECUTOR_SPEC = ExecutorClassSpec(PusherExecutor)
+
+    def __init__(
+        self,
+        settings: AnySettings,
+        model: BaseChannel,
+        examples: BaseChannel,
+        *,
+        model_blessing: BaseChannel | None = None,
+        evaluation: BaseChannel | None = None,
+        statistics: BaseChannel | None = None,
+        baseline: BaseChannel | None = None,
+        root: Text | None = None,
+        name: str | None = None,
+        push: bool = True,
+    ) -> None:
+        super().__init__(
+            filled(
+                self,
+                model=model,
+                examples=examples,
+                model_blessing=model_blessing,
+                evaluation=evaluation,
+                statistics=statistics,
+                baseline=baseline,
+                settings=as_parameter(settings),
+                root=top_level(settings, "root", root),
+                name=top_level(settings, "name", name, "densepack"),
+                withhold=None if push else "true",
+            )
+        )

@@ -1,35 +1,49 @@
-"""The steps that end a run: they write its summary and report, and fail it if it was refused."""
+"""The step that tells what a run did."""
 
-import numpy as np
+from datetime import datetime, timezone
+
+from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
-from tfx.types import standard_artifacts
+from tfx.types import BaseChannel, standard_artifacts
 from tfx.types.experimental import simple_artifacts
-from tfx.utils import path_utils
 
-from densepack import examples, files, versions
-from densepack.errors import Refused
-from densepack.judging import scores
-from densepack.judging.scores import Scores
-from densepack.layout import Layout
-from densepack.modeling import curves
-from densepack.packing.analyzer import fitted_layout
-from densepack.recipe import Recipe
-from densepack.reporting import page
-from densepack.reporting.summary import REPORT, Summary
-from densepack.steps.base import Artifacts, Component, Parameters, Timed, spec, uri
-from densepack.steps.data_checks import Findings
+from densepack.artifacts import outcomes, scores, versions
+from densepack.artifacts.curves import Curves
+from densepack.artifacts.findings import Findings
+from densepack.artifacts.layout import Layout
+from densepack.artifacts.scores import Scores
+from densepack.artifacts.summary import REPORT, Summary
+from densepack.core import files
+from densepack.ingest import foreign
+from densepack.judging import importance
+from densepack.reading import stored
+from densepack.reporting import page, positions
+from densepack.serving.predictor import Predictor
+from densepack.steps.base import (
+    AnySettings,
+    Artifacts,
+    Executor,
+    Parameters,
+    Text,
+    as_parameter,
+    filled,
+    model_in,
+    settings_in,
+    spec,
+    top_level,
+    uri,
+)
 
 _SAMPLE_CELLS = 1 << 20
-# In the order of the steps that make them.
-_BEFORE_TRAINING = {
+# These are in the order of the steps that make them.
+_INPUTS = {
     "baseline": standard_artifacts.Model,
     "examples": standard_artifacts.Examples,
     "statistics": standard_artifacts.ExampleStatistics,
     "schema": standard_artifacts.Schema,
-    "findings": simple_artifacts.File,
+    "anomalies": standard_artifacts.ExampleAnomalies,
     "transform_graph": standard_artifacts.TransformGraph,
-}
-_AFTER_TRAINING = {
+    "hyperparameters": standard_artifacts.HyperParameters,
     "model": standard_artifacts.Model,
     "model_run": standard_artifacts.ModelRun,
     "evaluation": standard_artifacts.ModelEvaluation,
@@ -37,46 +51,25 @@ _AFTER_TRAINING = {
 }
 
 
-class ReportExecutor(Timed):
-    """Writes `layout.json`, `report.html` and `summary.json`, to the root and as artifacts."""
+class ReportExecutor(Executor):
+    """Writes the summary and the report: as artifacts, to the root, and into a new version."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        recipe, root = Recipe.model_validate_json(parameters["settings"]), parameters["root"]
-        census, findings = examples.census(uri(inputs, "examples")), Findings.read(inputs)
-        stopped = findings.lines and recipe.checks.on_drift == "stop"
-        made = [inputs[key][0] for key in _BEFORE_TRAINING | _AFTER_TRAINING if inputs.get(key)]
-        summary = Summary(
-            verdict="stopped" if stopped else "fitted",
-            reason=f"the data has changed ({findings.lines[0]})"
-            if stopped
-            else "no model was trained",
-            served=versions.latest(root),
-            rows=census.rows,
-            unlabelled_rows=census.unlabelled,
-            warnings=census.warnings,
-            drift=findings.lines,
-            steps=self.steps_behind(made),
-        )
-        rows = max(50, _SAMPLE_CELLS // len(recipe.data.names))
-        material = page.Material(
-            layout=fitted_layout(uri(inputs, "transform_graph"), recipe.spec),
-            rows=examples.sample(uri(inputs, "examples"), "train", rows),
-            class_column=recipe.data.labels[0] if census.classes["train"] else None,
-            shift=findings.shift,
-        )
-        if inputs.get("model"):
-            _add_model(summary, material, inputs)
-            classes = material.layout.trained_label.classes
-            material.table_rows = (
-                *classes,
-                *sorted(census.classes["eval"].keys() - classes.keys()),
-            )
-
-        html = page.render(parameters["name"], summary, material)
-        for folder in uri(outputs, "report"), root:
-            files.write(files.join(folder, REPORT), html, "text/html")
+        root, material = parameters["root"], self._on_the_data(inputs, parameters)
+        summary = material.summary
+        if (model := model_in(inputs, "model")) and inputs.get("evaluation"):
+            _add_model(material, model, inputs)
+            with files.replacing(files.join(root, scores.PREDICTIONS)) as file:
+                file.write(files.read(files.join(uri(inputs, "evaluation"), scores.PREDICTIONS)))
+        html, folders = page.render(material), [root]
+        # A run that was killed just after its push left the version without its report.
+        if summary.served and summary.verdict in ("pushed", "unchanged"):
+            extras = versions.Version(summary.served).extras
+            folders += [] if files.exists(files.join(extras, Summary.file_name)) else [extras]
         material.layout.write(root)
-        for folder in uri(outputs, "summary"), root:
+        for folder in uri(outputs, "report"), *folders:
+            files.write(files.join(folder, REPORT), html, "text/html")
+        for folder in uri(outputs, "summary"), *folders:
             summary.write(folder)
         (artifact,) = outputs["summary"]
         artifact.set_string_custom_property("verdict", summary.headline)
@@ -84,71 +77,151 @@ class ReportExecutor(Timed):
             if value is not None:
                 artifact.set_float_custom_property(name, value)
 
+    def _on_the_data(self, inputs: Artifacts, parameters: Parameters) -> page.Material:
+        settings, examples = settings_in(parameters, inputs), uri(inputs, "examples")
+        record, served = foreign.record_of(examples, settings), versions.served(parameters["root"])
+        findings = (
+            inputs.get("anomalies") and Findings.find(uri(inputs, "anomalies"))
+        ) or Findings()
+        baseline = inputs.get("baseline") and outcomes.BaselineRecord.find(uri(inputs, "baseline"))
+        summary = Summary(
+            verdict="fitted",
+            reason="no model was trained",
+            date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            served=served.folder if served else None,
+            rows=record.rows,
+            unlabelled_rows=record.unlabelled,
+            warnings=record.warnings + (baseline.warnings if baseline else []),
+            notes=record.notes,
+            drift=findings.lines,
+            steps=self.steps_behind([inputs[key][0] for key in _INPUTS if inputs.get(key)]),
+        )
+        if findings.lines and settings.checks.on_drift == "stop":
+            summary.verdict, summary.reason = (
+                "stopped",
+                f"the data has changed ({findings.lines[0]})",
+            )
+        layout = Layout.fitted(uri(inputs, "transform_graph"), settings.spec)
+        rows = stored.sample(
+            examples, "train", settings, max(50, _SAMPLE_CELLS // len(layout.columns))
+        )
+        return page.Material(
+            parameters["name"], settings, summary, record, layout, rows, findings.shift
+        )
 
-def _add_model(summary: Summary, material: page.Material, inputs: Artifacts) -> None:
-    found = Scores.model_validate_json(
-        files.read(files.join(uri(inputs, "evaluation"), scores.FILE_NAME))
+
+def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
+    summary, settings, found = (
+        material.summary,
+        material.settings,
+        Scores.read(uri(inputs, "evaluation")),
     )
-    summary.metrics, summary.trivial_metrics = found.metrics, found.trivial
-    summary.baseline_metrics = found.baseline
-    summary.warnings += found.notes
-    summary.pushed = bool(inputs["pushed_model"][0].get_int_custom_property("pushed"))
+    curves = Curves.find(uri(inputs, "model_run")) if inputs.get("model_run") else None
+    summary.metrics, summary.baseline_metrics = found.metrics, found.baseline
+    summary.guess_metrics, summary.trivial_metrics = (
+        found.guesses,
+        next(iter(found.guesses.values())),
+    )
+    summary.slices, summary.error_by_step, summary.checked = (
+        found.slices,
+        found.error_by_step,
+        found.limited,
+    )
+    summary.warnings += found.warnings
+    summary.notes += found.notes + (curves.notes if curves else [])
+    if inputs.get("hyperparameters"):
+        summary.tuned = outcomes.read_tuned_keys(uri(inputs, "hyperparameters"))
+    _add_verdict(summary, found, inputs)
+
+    predictor = Predictor(model)
+    material.layout = layout = predictor.layout
+    size = importance.rows_needed(len(layout.columns))
+    rows = stored.sample(uri(inputs, "examples"), "eval", settings, size, layout.inputs)
+    stretches, others = importance.measure(
+        predictor, rows, positions.names(settings)[: layout.pack.length]
+    )
+    summary.importance = stretches | others
+    lines = scores.read_predictions(uri(inputs, "evaluation")).to_pandas()
+    material.trained = page.Trained(found, lines, curves, stretches, others)
+
+
+def _add_verdict(summary: Summary, found: Scores, inputs: Artifacts) -> None:
+    push = outcomes.PushRecord(verdict="withheld", reason="this pipeline has no Pusher")
+    if inputs.get("pushed_model"):
+        (artifact,) = inputs["pushed_model"]
+        by_stock = outcomes.PushRecord(
+            verdict="pushed" if artifact.get_int_custom_property("pushed") else "withheld"
+        )
+        push = outcomes.PushRecord.find(artifact.uri) or by_stock
+    passed = (
+        "the model passed its gate" if found.limited else "no gate applies, so nothing was checked"
+    )
+    summary.verdict, summary.reason, summary.pushed = (
+        push.verdict,
+        push.reason or passed,
+        push.verdict == "pushed",
+    )
+    summary.served = push.version or summary.served
     if found.failures:
         summary.verdict, summary.reason = "refused", "; ".join(found.failures)
-    elif not summary.pushed:
-        summary.verdict, summary.reason = "unchanged", "the candidate is the served model"
-    else:
-        passed = (
-            "the model passed its gate"
-            if found.limited
-            else "no gate applies, so nothing was checked"
-        )
-        summary.verdict, summary.reason = "pushed", passed
-
-    learning = files.read(files.join(uri(inputs, "model_run"), curves.FILE_NAME))
-    material.curves = curves.Curves.model_validate_json(learning)
-    material.layout = Layout.read(path_utils.serving_model_dir(uri(inputs, "model")))
-    material.table = np.array(found.table)
 
 
-class Report(Component):
-    """Tells what the run did. Without the inputs from training, it tells of the data alone."""
+class Report(BaseComponent):
+    """Writes `summary.json`, `report.html`, `layout.json` and `eval_predictions.parquet` to `root`.
+
+    It also gives the first two as `outputs["summary"]` and `outputs["report"]`. Each optional input
+    is the output of that name of an earlier step, and adds its part. Without a `model` and the
+    `evaluation` of densepack's Evaluator, the report is on the data alone.
+
+    Args:
+        settings: A config, or a mapping of its sections.
+        examples: The raw examples, from any ExampleGen.
+        transform_graph: The graph of any Transform that packs them.
+        root: By default, that of the settings. So is the `name` that heads the page.
+    """
 
     SPEC_CLASS = spec(
-        inputs=_BEFORE_TRAINING | _AFTER_TRAINING,
+        inputs=_INPUTS,
         outputs={"summary": simple_artifacts.Metrics, "report": simple_artifacts.File},
         parameters=("name", "root", "settings"),
-        optional=_AFTER_TRAINING,
+        optional=_INPUTS.keys() - {"examples", "transform_graph"},
     )
     EXECUTOR_SPEC = ExecutorClassSpec(ReportExecutor)
 
-
-class DataGateExecutor(ReportExecutor):
-    """Does nothing unless the data has changed; then it reports, and fails the run."""
-
-    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        if Findings.read(inputs).lines:
-            super().run(inputs, outputs, parameters)
-            raise Refused(Summary.read(uri(outputs, "summary")).headline)
-
-
-class DataGate(Report):
-    """Stands before the Trainer when `checks.on_drift` is `stop`."""
-
-    EXECUTOR_SPEC = ExecutorClassSpec(DataGateExecutor)
-
-
-class VerdictExecutor(Timed):
-    """Raises if the gate refused the model."""
-
-    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        summary = Summary.read(uri(inputs, "summary"))
-        if summary.verdict == "refused":
-            raise Refused(summary.headline)
-
-
-class Verdict(Component):
-    """Fails a refused run. It is a step apart because a failed step publishes no artifact."""
-
-    SPEC_CLASS = spec(inputs={"summary": simple_artifacts.Metrics}, outputs={}, parameters=())
-    EXECUTOR_SPEC = ExecutorClassSpec(VerdictExecutor)
+    def __init__(
+        self,
+        settings: AnySettings,
+        examples: BaseChannel,
+        transform_graph: BaseChannel,
+        *,
+        baseline: BaseChannel | None = None,
+        statistics: BaseChannel | None = None,
+        schema: BaseChannel | None = None,
+        anomalies: BaseChannel | None = None,
+        hyperparameters: BaseChannel | None = None,
+        model: BaseChannel | None = None,
+        model_run: BaseChannel | None = None,
+        evaluation: BaseChannel | None = None,
+        pushed_model: BaseChannel | None = None,
+        root: Text | None = None,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(
+            filled(
+                self,
+                examples=examples,
+                transform_graph=transform_graph,
+                baseline=baseline,
+                statistics=statistics,
+                schema=schema,
+                anomalies=anomalies,
+                hyperparameters=hyperparameters,
+                model=model,
+                model_run=model_run,
+                evaluation=evaluation,
+                pushed_model=pushed_model,
+                settings=as_parameter(settings),
+                root=top_level(settings, "root", root),
+                name=top_level(settings, "name", name, "densepack"),
+            )
+        )

@@ -1,0 +1,65 @@
+"""The insides of TFX's executors."""
+
+from contextlib import AbstractContextManager
+from typing import Any
+from unittest import mock
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from tfx.components.pusher import executor as pusher
+from tfx.components.transform import executor as transform
+from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
+from tfx.dsl.components.base.base_executor import BaseExecutor
+from tfx.types import Artifact
+
+from densepack._upstream.local_runner import LocalRunner
+
+
+def run_id(executor: BaseExecutor) -> str | None:
+    """Returns the id of the pipeline run that an executor is part of."""
+    return executor._context.pipeline_run_id
+
+
+class BeamExecutor(BaseBeamExecutor):
+    """Runs its Beam pipelines on `LocalRunner`, unless its arguments name a runner."""
+
+    def __init__(self, context: BaseBeamExecutor.Context) -> None:
+        # Given any argument, TFX would build a source archive of itself for the workers.
+        arguments, context.beam_pipeline_args = context.beam_pipeline_args, []
+        super().__init__(context)
+        self._beam_pipeline_args = list(arguments or [])
+
+    def beam_pipeline(self) -> beam.Pipeline:
+        """Returns a new, empty pipeline."""
+        options = PipelineOptions(self._beam_pipeline_args)
+        return beam.Pipeline(options.view_as(StandardOptions).runner or LocalRunner(), options)
+
+    def _make_beam_pipeline(self) -> beam.Pipeline:
+        return self.beam_pipeline()
+
+
+class PusherExecutor(pusher.Executor):
+    """The stock executor, which knows how to mark a PushedModel artifact."""
+
+    def mark(self, pushed_model: Artifact, destination: str | None) -> None:
+        """Records where the model went, or that it went nowhere."""
+        if destination:
+            self._MarkPushed(pushed_model, destination, destination.rpartition("/")[2])
+        else:
+            self._MarkNotPushed(pushed_model)
+
+
+class _Uncompressed(transform.TransformProcessor):
+    def _EncodeAndWrite(
+        self, schema: object, file_format: str, output_path: str
+    ) -> beam.PTransform:
+        encode = beam.ParDo(self._RecordBatchToExamplesFn(schema))
+        return encode | beam.Values() | beam.io.WriteToTFRecord(output_path)
+
+
+def uncompressed_transform_output() -> AbstractContextManager[Any]:
+    """Makes the stock Transform write plain TFRecords, which TFX's readers tell by their names.
+
+    Floats barely compress, and gzip would take longer than all the rest of a row's packing.
+    """
+    return mock.patch.object(transform, "TransformProcessor", _Uncompressed)

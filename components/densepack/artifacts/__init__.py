@@ -1,0 +1,1 @@
+"""Every stored format, with its reader and its writer side by side."""

@@ -1,0 +1,79 @@
+"""`census.json`: what the ingest counted, and how it read the files.
+
+It lies in the Examples artifact, and in each version so that `predict` reads files the same way.
+"""
+
+from typing import ClassVar
+
+from pydantic import BaseModel, ConfigDict
+
+from densepack.artifacts.record import Record
+from densepack.settings.data import Data
+from densepack.settings.format import Format
+from densepack.settings.job import Settings
+
+SPLITS = ("train", "eval")
+
+
+class Positions(BaseModel):
+    """Where a text file keeps its columns, for reading later files that have no header."""
+
+    width: int
+    index: dict[str, int]
+
+
+class TextForm(BaseModel):
+    """How a dataset's text files are written. It is decided once, and holds for them all."""
+
+    delimiter: str
+    decimal: str | None = None  # None while no number has shown it.
+    grouped: bool = False  # Whether thousands are grouped, as in 1,234.
+
+
+class DateStyle(BaseModel):
+    """How a column's dates are written."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format: str | None = None
+    day_first: bool | None = None
+
+
+class IngestRecord(Record):
+    """What later steps, and `predict`, need to know of the files that were read."""
+
+    file_name: ClassVar[str] = "census.json"
+
+    rows: dict[str, int]
+    unlabelled: int
+    classes: dict[str, dict[str, int]]  # By split.
+    warnings: list[str]
+    notes: list[str] = []  # What was decided or skipped, where that is no cause for worry.
+    flat_rows: int = 0  # Rows whose readings are all one value.
+    flat_row_names: list[str] = []
+    range_rows: list[int] = []  # The rows in each range of a table's files, in order.
+    paths: dict[str, str] = {}
+    fingerprint: str | None = None
+
+    id: str | tuple[str, ...] | None
+    gap_words: tuple[str, ...]
+    file_format: Format
+    positions: Positions | None
+    text_form: TextForm | None = None
+    dates: dict[str, DateStyle] = {}
+    # The `data` section with all that depends on the files spelled out. The first release did not
+    # store it.
+    data: Data | None = None
+
+    @property
+    def reading(self) -> str:
+        """All that decides how `predict` reads a file, which makes it part of a version."""
+        data = {"replace", "series", "window", "id"}
+        keys = dict.fromkeys(["id", "gap_words", "file_format", "positions"], True)
+        return self.model_dump_json(include=keys | {"text_form": True, "dates": True, "data": data})
+
+
+def resolved(settings: Settings, artifact: str) -> Settings:
+    """Returns the settings with `data` as the ingest spelled it out, if the artifact says so."""
+    record = IngestRecord.find(artifact)
+    return settings.changed(data=record.data) if record and record.data else settings

@@ -1,0 +1,137 @@
+"""`layout.json`: the column order, the fitted statistics and the meaning of a model's output."""
+
+from typing import ClassVar, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from densepack.artifacts.record import Record
+from densepack.core import files
+from densepack.core.errors import InputError
+from densepack.core.moments import Moments
+from densepack.core.names import describe
+from densepack.settings.data import FeatureKind
+from densepack.settings.packing import PackSpec
+
+
+class Column(BaseModel):
+    """One column's statistics on the training rows; None where it was never observed."""
+
+    name: str
+    mean: float | None
+    std: float | None
+    min: float | None
+    max: float | None
+    observed: int
+    missing: int
+
+
+def columns_of(names: tuple[str, ...], moments: Moments) -> list[Column]:
+    """Returns the moments in their stored form."""
+    statistics = zip(moments.mean, moments.std, moments.low, moments.high, strict=True)
+    return [
+        Column(
+            name=name,
+            observed=count,
+            missing=moments.rows - count,
+            **dict(zip(("mean", "std", "min", "max"), row if count else [None] * 4, strict=True)),
+        )
+        for name, count, row in zip(names, moments.count.tolist(), statistics, strict=True)
+    ]
+
+
+def moments_of(columns: list[Column]) -> Moments:
+    """Undoes `columns_of`."""
+    table = [(c.observed, c.mean or 0, c.std or 0, c.min, c.max) for c in columns]
+    count, mean, std, low, high = np.array(table, np.float64).T
+    return Moments(columns[0].observed + columns[0].missing, count, mean, std**2 * count, low, high)
+
+
+class Label(BaseModel):
+    """What a model predicts, as the training rows showed it."""
+
+    task: str
+    names: tuple[str, ...]
+    classes: dict[str, int] = {}  # The rows of each class, in the order of the model's outputs.
+    targets: list[Column] = []  # For the other tasks.
+    horizon: int = 0  # This and the rest are for a forecast.
+    every: str | None = None
+    quantiles: tuple[float, ...] = ()
+
+    @property
+    def job(self) -> str:
+        """The task in words. Two models can be compared only if this is the same for both."""
+        steps = f", {self.horizon} steps of {self.every} ahead" if self.horizon else ""
+        return f"{self.task} of {list(self.names)}{steps}"
+
+
+class SideInput(BaseModel):
+    """An input of `serving_default` beside `values`."""
+
+    column: str  # Its name in files and in `tf.Example`s.
+    name: str  # Its name in the signature.
+    kind: FeatureKind
+
+    @property
+    def is_text(self) -> bool:
+        """Whether it is a string. Otherwise it is a float32."""
+        return self.kind != "number"
+
+
+class SideFeature(BaseModel):
+    """An output of the Transform graph that the network takes beside the packed tensor."""
+
+    key: str
+    width: int = 0  # For numbers, how many there are in a row.
+    categories: list[str] | None = None  # For a category, who has slots 1 and up. Slot 0 is shared.
+
+
+class Layout(Record):
+    """Everything needed to repeat the packing and, in a model's copy, to call the model."""
+
+    file_name: ClassVar[str] = "layout.json"
+
+    format: Literal[1] = 1
+    shape: tuple[int, ...]
+    pack: PackSpec
+    columns: list[Column]
+    # The lower quartile, median and upper quartile of each column, or of each channel with
+    # `per: channel`. They are fitted only where the packing uses them.
+    quartiles: list[tuple[float, float, float]] | None = None
+
+    # The rest is set in a trained model's copy.
+    label: Label | None = None
+    inputs: list[SideInput] = []
+    features: list[SideFeature] = []
+    network_channels: list[str] | None = None  # The order that the weights expect, if another.
+    raw: bool = True  # False if a user's function changes the readings before they are packed.
+
+    @staticmethod
+    def asset_name(spec: PackSpec) -> str:
+        """Returns the name of a packed tensor's layout among the Transform graph's assets."""
+        return f"{spec.name}_layout.json"
+
+    @classmethod
+    def fitted(cls, transform_graph: str, spec: PackSpec) -> "Layout":
+        """Reads the layout out of a Transform step's graph artifact."""
+        path = files.join(transform_graph, "transform_fn", "assets", cls.asset_name(spec))
+        if not files.exists(path):
+            raise InputError(f"the preprocessing_fn must call densepack.pack, to give {spec.key}")
+        return cls.model_validate_json(files.read(path))
+
+    @property
+    def trained_label(self) -> Label:
+        """The label of a trained model's layout."""
+        assert self.label is not None, "this layout is not a trained model's"
+        return self.label
+
+    def mismatch(self, other: "Layout") -> str | None:
+        """Says why another model does not take the same columns, in any order, for the same job."""
+        old, new = other.pack.names, self.pack.names
+        if len(old) != len(new):
+            return f"it takes {len(old)} columns, and there are now {len(new)}"
+        if gone := sorted(set(old) - set(new)):
+            return f"it takes the column {describe(gone)}, which is no longer among them"
+        if other.trained_label.job != self.trained_label.job:
+            return f"its task is {other.trained_label.job}, which is now {self.trained_label.job}"
+        return None

@@ -1,0 +1,199 @@
+"""The pushed models under `<root>/serving`, and what each keeps beside its graph."""
+
+import os
+import posixpath
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from datetime import datetime, timezone
+from typing import Any, ClassVar
+
+import filelock
+
+from densepack.artifacts.ingest import SPLITS, IngestRecord
+from densepack.artifacts.record import Record
+from densepack.artifacts.scores import Metrics
+from densepack.artifacts.summary import REPORT, Summary
+from densepack.core import files
+from densepack.core.errors import InputError, Refused
+
+GRAPH = "saved_model.pb"
+TFLITE = "model.tflite"
+EXTRAS = "assets.extra"
+STATISTICS = f"{EXTRAS}/statistics-{{split}}.pb"
+# The hash of the export, followed by how its data is read. It tells one model from another.
+ORIGIN = f"{EXTRAS}/origin.txt"
+_DATA_FILES = [f"{EXTRAS}/{IngestRecord.file_name}", *(STATISTICS.format(split=s) for s in SPLITS)]
+
+
+class VersionRecord(Record):
+    """What a version was made from. Versions of the first release have none."""
+
+    file_name: ClassVar[str] = f"{EXTRAS}/version.json"
+
+    name: str
+    config: dict[str, Any]
+    fingerprint: str | None  # Of the data.
+    metrics: Metrics
+    # A hash of the data, the settings and the user's code. It recognises a model that has been
+    # trained again, whose files differ although it is the same model.
+    recipe: str | None
+    data_digest: str  # Of the files that describe the training data.
+
+
+class Rollback(Record):
+    """Marks a version as a copy of an earlier one."""
+
+    file_name: ClassVar[str] = f"{EXTRAS}/rollback.json"
+
+    restores: int
+    withdrawn: list[int]  # Every version that has been rolled back, and not restored since.
+
+
+_ADDED_TO_THE_EXPORT = {
+    *_DATA_FILES,
+    ORIGIN,
+    VersionRecord.file_name,
+    Rollback.file_name,
+    f"{EXTRAS}/{REPORT}",
+    f"{EXTRAS}/{Summary.file_name}",
+}
+
+
+@dataclass(frozen=True)
+class Version:
+    """The folder of one exported model."""
+
+    folder: str
+
+    @property
+    def number(self) -> int:
+        """The version's number, which is the time of its push in seconds since 1970."""
+        return int(posixpath.basename(self.folder))
+
+    @property
+    def date(self) -> datetime:
+        """When it was pushed."""
+        return datetime.fromtimestamp(self.number, timezone.utc)
+
+    @property
+    def extras(self) -> str:
+        """The folder of what densepack keeps beside the graph."""
+        return files.join(self.folder, EXTRAS)
+
+    @property
+    def origin(self) -> str | None:
+        """What tells this model from any other, or None unless densepack's Pusher made it."""
+        path = files.join(self.folder, ORIGIN)
+        return files.read(path).decode(errors="replace") if files.exists(path) else None
+
+    def digest(self) -> str:
+        """Returns a hash of the export, without what the Pusher adds to it."""
+        names = [name for name in files.tree(self.folder) if name not in _ADDED_TO_THE_EXPORT]
+        return files.digest(files.join(self.folder, name) for name in names)
+
+    def data_digest(self) -> str:
+        """Returns a hash of the files that describe the training data."""
+        paths = (files.join(self.folder, name) for name in _DATA_FILES)
+        return files.digest(filter(files.exists, paths))
+
+    def is_intact(self) -> bool:
+        """Whether every file is as it was pushed. An export made elsewhere cannot be checked."""
+        try:
+            record, origin = VersionRecord.find(self.folder), self.origin
+            if origin is None:
+                return record is None and is_model(self.folder)
+            IngestRecord.read(self.extras)
+            described = self.data_digest()
+        except (InputError, FileNotFoundError):
+            return False
+        return origin.startswith(self.digest()) and (not record or record.data_digest == described)
+
+
+def is_model(folder: str) -> bool:
+    """Whether a folder holds an exported model."""
+    return files.exists(files.join(folder, GRAPH))
+
+
+def listed(root: str) -> list[Version]:
+    """Returns the complete versions under a root, oldest first."""
+    folders = map(posixpath.dirname, files.under(files.join(root, "serving"), f"*/{GRAPH}"))
+    found = [Version(folder) for folder in folders if posixpath.basename(folder).isdecimal()]
+    return sorted(found, key=lambda version: version.number)
+
+
+def served(root: str) -> Version | None:
+    """Returns the served version, which is the one with the highest number."""
+    return next(reversed(listed(root)), None)
+
+
+def root_of(path: str) -> str:
+    """Returns the root that a root or its `serving` folder means."""
+    parent, name = posixpath.split(path.rstrip("/"))
+    return parent if name == "serving" and not listed(path) else path
+
+
+def resolve(path: str, number: int | None = None) -> Version:
+    """Returns the model meant by a root, its `serving` folder or one version's folder."""
+    found = [Version(path.rstrip("/"))] if is_model(path) else listed(root_of(path))
+    if not found:
+        raise InputError(f"no pushed model at {path}; give a run's root, or a version's folder")
+    if number is not None:
+        found = [version for version in listed(root_of(path)) if version.number == number]
+        if not found:
+            raise InputError(f"{path} has no version {number}; `densepack versions` lists them")
+    return found[-1]
+
+
+def verified(version: Version) -> Version:
+    """Returns a version that is whole, and refuses one that is not."""
+    if not version.is_intact():
+        raise InputError(
+            f"the model in {version.folder} is damaged; push it again with `densepack run`, "
+            "or go back to another with `densepack rollback`"
+        )
+    return version
+
+
+def withdrawn(root: str) -> list[int]:
+    """Returns the numbers of the versions that have been rolled back."""
+    marks = (Rollback.find(version.folder) for version in reversed(listed(root)))
+    return next((mark.withdrawn for mark in marks if mark), [])
+
+
+@contextmanager
+def publishing(root: str, source: str, replaces: Version | None) -> Iterator[tuple[str, Version]]:
+    """Makes a copy of an export the served version, so that it appears whole or not at all.
+
+    A local folder is renamed into place. A bucket cannot do that, so there the graph comes last.
+
+    Args:
+        root: The root that holds the versions.
+        source: The export.
+        replaces: The version that must still be the served one at the moment of the push.
+
+    Yields:
+        The folder in which files may be added or changed, and the version that it will become.
+    """
+    local = not files.is_url(root)
+    with filelock.FileLock(files.join(root, ".push.lock")) if local else nullcontext():
+        # A folder that a killed push left behind, or that has lost its graph, has a number too.
+        names = (name.partition("/")[0] for name in files.tree(files.join(root, "serving")))
+        number = max([int(time.time()), *(int(name) + 1 for name in names if name.isdecimal())])
+        version = Version(files.join(root, "serving", str(number)))
+        draft = files.join(root, ".staging") if local else version.folder
+        if local:
+            files.delete_tree(draft)
+        files.copy_tree(source, draft, skip=[GRAPH])
+        yield draft, version
+        if (now := served(root)) != replaces:
+            files.delete_tree(draft)
+            raise Refused(
+                f"version {now and now.number} became the served one during this run, and the "
+                "model has not been compared with it; run again"
+            )
+        files.copy(files.join(source, GRAPH), files.join(draft, GRAPH))
+        if local:
+            os.makedirs(posixpath.dirname(version.folder), exist_ok=True)
+            os.rename(draft, version.folder)

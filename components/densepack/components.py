@@ -1,0 +1,26 @@
+"""densepack's TFX components. Each takes stock artifact types, and works between stock steps."""
+
+from densepack.steps.baseline import Baseline
+from densepack.steps.data_checks import DataChecks
+from densepack.steps.evaluator import Evaluator
+from densepack.steps.example_gen import ExampleGen
+from densepack.steps.pusher import Pusher
+from densepack.steps.report import Report
+from densepack.steps.schema_gen import SchemaGen
+from densepack.steps.statistics_gen import StatisticsGen
+from densepack.steps.trainer import Trainer, Tuner
+from densepack.steps.transform import Transform
+
+__all__ = [
+    "Baseline",
+    "DataChecks",
+    "Evaluator",
+    "ExampleGen",
+    "Pusher",
+    "Report",
+    "SchemaGen",
+    "StatisticsGen",
+    "Trainer",
+    "Transform",
+    "Tuner",
+]

@@ -1,0 +1,107 @@
+"""What the user should hear of the data, although the run can go on."""
+
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from densepack.artifacts.ingest import SPLITS
+from densepack.core import spelling
+from densepack.core.names import describe
+from densepack.ingest.profile import GAP_MARKERS, DataProfile
+from densepack.settings.job import Settings
+
+_WARNINGS = {
+    "unlabelled": "rows have no label and are left out",
+    "missing targets": "targets are among data.missing, and count as blank",
+    "missing features": "values of number features are among data.missing, and count as blank",
+    "short series": "series are shorter than a window, and are left out",
+    "no history": "windows have no reading in their history, and are left out",
+    "no target": "windows have no reading to predict, and are left out",
+    "no reading": "days have no reading, and are left out",
+    "skipped hour": "series lack the hour that summer time skips; if so, set data.series.timezone",
+}
+_NOTES = {
+    "empty rows": "rows of nothing but separators were skipped",
+    "repeated headers": "lines repeat the header, and were skipped",
+    "repeats": "readings were given twice with the same value, and count once",
+}
+
+
+def counted(counts: Counter[str]) -> tuple[list[str], list[str]]:
+    """Returns warnings and notes on what was skipped."""
+    warnings, notes = (
+        [f"{counts[kind]:,} {text}" for kind, text in texts.items() if counts[kind]]
+        for texts in (_WARNINGS, _NOTES)
+    )
+    return warnings, notes
+
+
+def on_flat_rows(count: int, names: list[str]) -> str:
+    """Names the rows that a stuck or dead sensor may have filled."""
+    more = f" and {count - len(names):,} more" if count > len(names) else ""
+    return f"{count:,} rows hold one value throughout: {'; '.join(names)}{more}"
+
+
+def warnings(profile: DataProfile, settings: Settings) -> list[str]:
+    """Returns the warnings on the columns, the gaps and the classes."""
+    found = [*_on_columns(profile, settings), *gap_markers(profile), *_on_classes(profile)]
+    if settings.data.train and settings.data.train == settings.data.eval:
+        found.append("train and eval are the same file, so the metrics flatter the model")
+    return found
+
+
+def _on_columns(profile: DataProfile, settings: Settings) -> Iterator[str]:
+    if not (train := profile.readings.get("train")):
+        return
+    names, blurred = np.array(settings.spec.names, object), np.zeros(len(train.count), bool)
+    if exact := profile.rounding:
+        error, spread = np.split(exact.high, 2)[1], np.split(exact.high - exact.low, 2)[0]
+        blurred = (error > 0.01 * spread) & (spread > 0)
+    for chosen, finding in (
+        (train.count == 0, "blank in every training row; the slot is kept"),
+        ((train.low == train.high) & ~blurred, "constant in the training rows"),
+        (blurred, "the spread is too fine for float32's 7 digits; subtract the offset"),
+    ):
+        if chosen.any():
+            yield f"{describe(list(names[chosen]))}: {finding}"
+
+
+def gap_markers(profile: DataProfile) -> Iterator[str]:
+    """Points out values such as -999, which lie apart from all the others."""
+    rest = profile.unmarked
+    if not rest or not rest.count[0]:
+        return
+    low, high = rest.low[0], rest.high[0]
+    for marker in GAP_MARKERS:
+        apart = max(low - marker, marker - high) > (high - low) / 2 or (
+            marker < 0 <= low < high - 1
+        )
+        if apart and (cells := profile.counts["marker", marker]):
+            yield (
+                f"{marker:g} occurs {cells:,} times, and the other readings lie from {low:g} to "
+                f"{high:g}; if it stands for a gap, set data.missing: [{marker:g}]"
+            )
+
+
+def _on_classes(profile: DataProfile) -> Iterator[str]:
+    train, held_out = map(profile.classes_in, SPLITS)
+    if unseen := [f"{name} ({rows} rows)" for name, rows in held_out.items() if name not in train]:
+        yield f"classes seen only in the eval rows count as errors: {describe(unseen)}"
+    merged = defaultdict(list)
+    for name, cell in sorted(profile.spellings):
+        merged[name].append(cell)
+    if several := [" and ".join(cells) for name, cells in merged.items() if name and cells[1:]]:
+        yield (
+            f"these spellings are read as one class: {describe(several)}; "
+            "to keep them apart, set data.label_type: text"
+        )
+    names = spelling.in_order(train + held_out)
+    plain = {n: unicodedata.normalize("NFKC", n).casefold().rstrip(".") for n in names}
+    spellings = Counter(plain.values())
+    if alike := [name for name in names if spellings[plain[name]] > 1]:
+        yield f"classes that may be one, spelt in several ways: {describe(alike)}"
+    words = [name for name in names if not spelling.is_number(name)]
+    if 0 < len(words) < len(names) - 1:
+        yield f"among classes that are numbers stand the words {describe(words)}"

@@ -1,0 +1,44 @@
+"""Chooses the ingest that suits the data."""
+
+from collections.abc import Sequence
+
+from densepack.core import files, fingerprints
+from densepack.core.parallel import SumOver, in_a_loop
+from densepack.ingest.base import Ingest
+from densepack.ingest.tables import TableIngest
+from densepack.ingest.windows import SeriesIngest
+from densepack.reading import source
+from densepack.settings.data import Data
+from densepack.settings.job import Settings
+
+_digests: dict[str, tuple[tuple[float, ...], str]] = {}
+
+
+def open_data(
+    settings: Settings, keep: Sequence[str] = (), sum_over: SumOver = in_a_loop
+) -> Ingest:
+    """Opens the data that the settings name. `keep` lists more columns to pass on."""
+    return (SeriesIngest if settings.data.series else TableIngest)(settings, keep, sum_over)
+
+
+def revisions(data: Data) -> dict[str, tuple[float, ...]]:
+    """Returns numbers that change whenever one of the data's files is written."""
+    return {file.path: files.revision(file.path) for group in _files(data) for file in group}
+
+
+def fingerprint(data: Data) -> str:
+    """Returns a hash of all that the data's files hold. An unchanged file is read only once."""
+    parts = []
+    for group in _files(data):
+        for file in group:
+            revision = files.revision(file.path)
+            if _digests.get(file.path, (None,))[0] != revision:
+                _digests[file.path] = revision, files.checksum(file.path)
+            parts += [_digests[file.path][1], repr(file.partition)]
+        parts.append("")
+    return fingerprints.digest(*parts)
+
+
+def _files(data: Data) -> list[list[source.DataFile]]:
+    paths = [*data.paths.values(), *([data.label_file.path] if data.label_file else [])]
+    return list(map(source.find, paths))

@@ -1,0 +1,100 @@
+"""Compares each split's statistics with those of the served model's data."""
+
+import math
+
+from tensorflow_metadata.proto.v0 import statistics_pb2
+
+from densepack.artifacts import findings, versions
+from densepack.artifacts.findings import Findings
+from densepack.artifacts.ingest import SPLITS, IngestRecord
+from densepack.artifacts.layout import Layout
+from densepack.core import files, spelling
+from densepack.core.names import describe
+from densepack.ingest import advice
+from densepack.judging import drift
+from densepack.settings.job import Settings
+
+_MOST_FINDINGS = 20
+
+
+def compare(
+    settings: Settings, record: IngestRecord, statistics: str, served: versions.Version
+) -> Findings:
+    """Returns what has changed between a version's data and that of a statistics artifact."""
+    data, task, label = settings.data, settings.task, Layout.read(served.folder).trained_label
+    old_record = IngestRecord.read(served.extras)
+    same_label = (label.task, label.names) == (settings.model.task, data.labels)
+    targets = task.label_features(data) if same_label and not data.horizon else ()
+    wanted = (
+        *settings.spec.names,
+        *data.features_of("number"),
+        *(() if task.has_classes else targets),
+    )
+
+    found, named = Findings(), set[str]()
+    # Like is compared with like, since in a split by time a fresh outage is in the eval rows alone.
+    for split in SPLITS:
+        old = findings.read_statistics(
+            files.join(served.folder, versions.STATISTICS.format(split=split))
+        )
+        new = findings.read_statistics(findings.statistics_file(statistics, split))
+        shared = _numeric(old) & _numeric(new)
+        if not (names := tuple(name for name in wanted if name in shared)):
+            return Findings()
+        before, now = drift.Profile.of(old, names), drift.Profile.of(new, names)
+        lines = []
+        for finding, columns in drift.compare(before, now, names).items():
+            if fresh := [name for name in columns if name not in named]:
+                lines.append(f"{describe(fresh)}: {finding}")
+                named.update(fresh)
+        shares = {
+            n: (_shares(old, n), _shares(new, n), f"{n}:") for n in data.features_of("category")
+        }
+        if task.has_classes and targets:
+            shares[targets[0]] = old_record.classes[split], record.classes[split], "class"
+        for name, (one, other, kind) in shares.items():
+            if (
+                one
+                and other
+                and name not in named
+                and (changed := drift.compare_shares(one, other, kind))
+            ):
+                lines += changed
+                named.add(name)
+        found.by_split[split] = lines[:_MOST_FINDINGS]
+        if split == "train":
+            shift = dict(zip(names, before.moments.shift_to(now.moments).tolist(), strict=True))
+            moved = (shift.get(name, math.nan) for name in settings.spec.names)
+            found.shift = [None if math.isnan(value) else value for value in moved]
+    if _has_more_flat_rows(old_record, record):
+        found.by_split["train"].insert(
+            0, advice.on_flat_rows(record.flat_rows, record.flat_row_names)
+        )
+    return found
+
+
+def _numeric(statistics: statistics_pb2.DatasetFeatureStatistics) -> set[str]:
+    return {
+        feature.path.step[0] for feature in statistics.features if feature.HasField("num_stats")
+    }
+
+
+def _shares(statistics: statistics_pb2.DatasetFeatureStatistics, name: str) -> dict[str, int]:
+    """Returns the rows of each common value of a category, and those of all the others."""
+    found: dict[str, int] = {}
+    for feature in statistics.features:
+        if feature.path.step[0] == name:
+            for bucket in feature.string_stats.rank_histogram.buckets:
+                value = spelling.category_name(bucket.label) or "(blank)"
+                found[value] = found.get(value, 0) + int(bucket.sample_count)
+    return found and found | {
+        "(rare values)": max(0, statistics.num_examples - sum(found.values()))
+    }
+
+
+def _has_more_flat_rows(old: IngestRecord, new: IngestRecord) -> bool:
+    """A few dead days hardly move any column, so they are looked for as rows."""
+    if not old.data:  # The first release did not count them.
+        return False
+    expected = old.flat_rows * sum(new.rows.values()) / sum(old.rows.values())
+    return new.flat_rows - expected >= max(3, 4 * math.sqrt(expected))

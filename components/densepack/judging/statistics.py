@@ -1,0 +1,137 @@
+"""TFDV's statistics of the readings, from a generator that takes all their columns at once.
+
+TFDV's own generators spend milliseconds of Python on each column of each batch.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import apache_beam as beam
+import numpy as np
+import pyarrow as pa
+import tensorflow_data_validation as tfdv
+from tensorflow_metadata.proto.v0 import statistics_pb2 as proto
+
+from densepack.artifacts import examples
+from densepack.artifacts.examples import Rows, RowSample
+from densepack.core import gaps
+from densepack.core.moments import Moments
+from densepack.reading import stored
+
+_BUCKETS = 20
+_SAMPLE_CELLS = 1 << 21
+
+
+@dataclass
+class _Seen:
+    moments: Moments
+    zeros: np.ndarray
+    sample: RowSample
+
+    def __add__(self, other: "_Seen") -> "_Seen":
+        return _Seen(
+            self.moments + other.moments, self.zeros + other.zeros, self.sample + other.sample
+        )
+
+
+class ReadingStatistics(tfdv.CombinerStatsGenerator):
+    """Gives each reading exact counts and moments, and quantiles from a sample of the rows."""
+
+    def __init__(self, names: Sequence[str], missing: Sequence[float]) -> None:
+        super().__init__("ReadingStatistics")
+        self._names, self._missing = names, missing
+        self._size = int(np.clip(_SAMPLE_CELLS // len(names), 512, 4096))
+
+    def create_accumulator(self) -> _Seen:
+        width = len(self._names)
+        return _Seen(Moments.empty(width), np.zeros(width, int), RowSample(self._size))
+
+    def add_input(self, seen: _Seen, batch: pa.RecordBatch) -> _Seen:
+        values = gaps.as_nan(stored.readings(batch, self._names), self._missing)
+        sample = RowSample.of(Rows(values), self._size)
+        return seen + _Seen(Moments.of(values), (values == 0).sum(axis=0), sample)
+
+    def merge_accumulators(self, accumulators: Iterable[_Seen]) -> _Seen:
+        return sum(accumulators, self.create_accumulator())
+
+    def extract_output(self, seen: _Seen) -> proto.DatasetFeatureStatistics:
+        moments, found = (
+            seen.moments,
+            proto.DatasetFeatureStatistics(num_examples=seen.moments.rows),
+        )
+        if seen.sample.rows is None:
+            return found
+        ordered = np.sort(seen.sample.rows.values, axis=0)
+        last = ((~np.isnan(ordered)).sum(axis=0) - 1).clip(0)
+        ranks = np.outer(np.linspace(0, 1, _BUCKETS + 1), last).round().astype(int)
+        edges = np.take_along_axis(ordered, ranks, axis=0).astype(np.float64)
+        edges[0], edges[-1] = moments.low, moments.high
+        table = zip(
+            self._names,
+            moments.count.tolist(),
+            moments.mean,
+            moments.std,
+            seen.zeros,
+            edges.T.tolist(),
+            strict=True,
+        )
+        for name, count, mean, std, zeros, bounds in table:
+            feature = found.features.add(
+                type=proto.FeatureNameStatistics.FLOAT, path={"step": [name]}
+            )
+            numbers, common = feature.num_stats, feature.num_stats.common_stats
+            common.num_non_missing = common.tot_num_values = count
+            common.num_missing = moments.rows - count
+            if not count:
+                continue
+            common.min_num_values = common.max_num_values = common.avg_num_values = 1
+            numbers.mean, numbers.std_dev, numbers.num_zeros = mean, std, zeros
+            numbers.min, numbers.median, numbers.max = bounds[:: _BUCKETS // 2]
+            histogram = numbers.histograms.add(type=proto.Histogram.QUANTILES)
+            for low, high in itertools.pairwise(bounds):
+                histogram.buckets.add(low_value=low, high_value=high, sample_count=count / _BUCKETS)
+        return found
+
+
+@beam.ptransform_fn
+def Statistics(
+    batches: beam.PCollection, names: Sequence[str], missing: Sequence[float]
+) -> beam.PCollection:
+    """Gives TFDV's statistics of one split. The other columns go to its own generators."""
+    generator = ReadingStatistics(names, missing)
+    # Without a batch size, TFDV would first join the batches, which are large enough as they are.
+    own = tfdv.StatsOptions(
+        generators=[generator], add_default_generators=False, desired_batch_size=1
+    )
+    stock = tfdv.StatsOptions(
+        num_quantiles_histogram_buckets=_BUCKETS,
+        num_histogram_buckets=1,  # Nothing reads these, and each bucket costs a hundred quantiles.
+        num_values_histogram_buckets=2,
+        num_rank_histogram_buckets=200,
+        experimental_use_sketch_based_topk_uniques=True,
+    )
+    others = batches | beam.Map(_without, frozenset(names))
+    parts = [
+        batches | "Readings" >> tfdv.GenerateStatistics(own),
+        others | "Others" >> tfdv.GenerateStatistics(stock),
+    ]
+    return parts | beam.Flatten() | beam.CombineGlobally(_merged)
+
+
+def _without(batch: pa.RecordBatch, readings: frozenset[str]) -> pa.RecordBatch:
+    names = [
+        name
+        for name in batch.schema.names
+        if name not in readings and (name == examples.TIME or not name.startswith(examples.PRIVATE))
+    ]
+    return pa.RecordBatch.from_arrays([batch.column(name) for name in names], names)
+
+
+def _merged(
+    parts: Iterable[proto.DatasetFeatureStatisticsList],
+) -> proto.DatasetFeatureStatisticsList:
+    found = proto.DatasetFeatureStatisticsList(datasets=[{}])
+    for dataset in (dataset for part in parts for dataset in part.datasets):
+        found.datasets[0].MergeFrom(dataset)
+    return found

@@ -1,0 +1,93 @@
+"""What a network takes: the packed tensor, and the side features beside it."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import tensorflow as tf
+import tf_keras as keras
+
+from densepack.artifacts.layout import Layout, SideFeature
+from densepack.packing import schema
+
+Tensors = dict[str, tf.Tensor]
+
+MOST_CATEGORIES = 2048  # The rarer values of a category share slot 0.
+# In training, this share of the rows goes to slot 0, which so learns to stand for any value.
+SHARED_SLOT_RATE = 0.05
+_LARGEST_INPUT = 1e15  # A network's sums and squares of such values still fit a float32.
+
+
+def feature_spec(layout: Layout) -> dict[str, tf.io.FixedLenFeature]:
+    """Returns the network's inputs. A category is int64 `[1]`, and holds its slot."""
+    return schema.feature_spec(layout.pack) | {
+        side.key: tf.io.FixedLenFeature([side.width or 1], tf.float32 if side.width else tf.int64)
+        for side in layout.features
+    }
+
+
+def keras_inputs(layout: Layout) -> Tensors:
+    """Returns a Keras input for each entry of `feature_spec`."""
+    spec = feature_spec(layout).items()
+    return {key: keras.Input(feature.shape, dtype=feature.dtype) for key, feature in spec}
+
+
+class Encoder(tf.Module):
+    """Turns the Transform graph's outputs into the network's inputs, in training and in serving."""
+
+    def __init__(self, layout: Layout, codes: Mapping[str, Mapping[int, int]]) -> None:
+        """`codes` gives each category's slots, by the integers that the Transform graph gives."""
+        self._packed, self._features = tuple(layout.pack.keys), tuple(layout.features)
+        declared = list(layout.pack.channels)
+        self._order = tuple(map(declared.index, layout.network_channels or ()))
+        self._tables = {key: _table(slots) for key, slots in codes.items()}
+
+    def __call__(self, transformed: Tensors) -> Tensors:
+        found = {key: transformed[key] for key in self._packed}
+        if self._order[1:] and list(self._order) != sorted(self._order):
+            found = {key: tf.gather(tensor, self._order, axis=-1) for key, tensor in found.items()}
+        for side in self._features:
+            tensor = tf.reshape(transformed[side.key], [-1, side.width or 1])
+            if side.width:
+                tensor = tf.cast(tensor, tf.float32)
+                found[side.key] = tf.where(tf.math.is_finite(tensor), tensor, 0.0)
+            else:
+                found[side.key] = self._tables[side.key].lookup(tensor)
+        return {
+            key: tf.clip_by_value(t, -_LARGEST_INPUT, _LARGEST_INPUT) if t.dtype.is_floating else t
+            for key, t in found.items()
+        }
+
+
+def _table(slots: Mapping[int, int]) -> tf.lookup.StaticHashTable:
+    slots = slots or {-1: 0}
+    keys, values = (tf.constant(list(part), tf.int64) for part in (slots, slots.values()))
+    return tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, values), 0)
+
+
+def sometimes_shared(slots: tf.Tensor) -> tf.Tensor:
+    """Moves a random few of the slots to 0."""
+    return tf.where(tf.random.uniform(tf.shape(slots)) < SHARED_SLOT_RATE, 0 * slots, slots)
+
+
+class SideVector(keras.layers.Layer):
+    """Lays side features side by side as float32 `[batch, n]`, with each category one-hot."""
+
+    def __init__(
+        self,
+        features: Sequence[SideFeature],
+        more: Callable[[tf.Tensor], tf.Tensor] | None = None,
+        name: str | None = None,
+    ) -> None:
+        """`more` gives further columns for each feature of numbers."""
+        super().__init__(name=name)
+        self._slots = {f.key: 0 if f.width else len(f.categories or ()) + 1 for f in features}
+        self._more = more
+
+    def call(self, inputs: Tensors, training: bool = False) -> tf.Tensor:
+        parts = []
+        for key, slots in sorted(self._slots.items()):
+            if slots:
+                slot = sometimes_shared(inputs[key][:, 0]) if training else inputs[key][:, 0]
+                parts.append(tf.one_hot(slot, slots))
+            else:
+                parts += [inputs[key], *([self._more(inputs[key])] if self._more else [])]
+        return tf.concat(parts, axis=1)

@@ -1,0 +1,156 @@
+"""What the Transform step left for training, and one pass that finds its classes and categories."""
+
+import dataclasses
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_transform as tft
+
+from densepack._upstream.transform import SavedTransform
+from densepack.artifacts.layout import Label, Layout, SideFeature, columns_of
+from densepack.core import files, spelling
+from densepack.core.errors import InputError
+from densepack.core.moments import Moments
+from densepack.modeling.inputs import MOST_CATEGORIES, Tensors
+from densepack.packing import preprocessing
+from densepack.packing.arithmetic import gap_mask
+from densepack.packing.gather import as_text, floats
+from densepack.settings.job import Settings
+
+_MOST_SERIES_KEYS = 100_000  # A forecast embeds its keys, and so can afford more of them.
+
+
+class Transformed:
+    """The transformed training rows. Nothing here reads the eval split."""
+
+    def __init__(
+        self, patterns: Sequence[str], graph: str, settings: Settings, every_output: bool
+    ) -> None:
+        """With `every_output`, the network takes all of the graph's outputs but the label."""
+        self.settings, self.layout = settings, Layout.fitted(graph, settings.spec)
+        if self.layout.pack.model_dump_json() != settings.spec.model_dump_json():
+            raise InputError("give Transform and Trainer the same data and pack sections")
+        self.output = tft.TFTransformOutput(graph)
+        self.graph = SavedTransform(files.join(graph, "transform_fn"))
+        self.spec = self.output.transformed_feature_spec()
+        self._paths = sorted(path for pattern in patterns for path in tf.io.gfile.glob(pattern))
+        self.label_keys = [f"{name}_x" for name in settings.task.label_features(settings.data)]
+        if absent := [key for key in self.label_keys if key not in self.spec]:
+            raise InputError(f"the preprocessing_fn must pass the label on, as {absent[0]!r}")
+        keys = self._other_outputs() if every_output else preprocessing.side_keys(settings)
+        self.side_keys = sorted(key for key in keys if key in self.spec)
+        self._counts: dict[str, Counter[int]] = {
+            key: Counter()
+            for key in self.side_keys
+            if self.spec[key].dtype == tf.int64 and math.prod(self.spec[key].shape) == 1
+        }
+        self.class_of: dict[bytes, str] = {}  # By each spelling of the label.
+        self.layout.label = self._survey()
+
+    def parsed(self, keys: Sequence[str]) -> tf.data.Dataset:
+        """Returns batches of some of the features, in the order of the rows."""
+        spec = {key: self.spec[key] for key in keys}
+        compression = "GZIP" if self._paths[0].endswith(".gz") else ""
+        records = tf.data.TFRecordDataset(self._paths, compression)
+        size = max(1, (1 << 19) // (len(self.layout.pack.names) + 64))
+        return records.batch(size).map(lambda batch: tf.io.parse_example(batch, spec))
+
+    def labels(self, parsed: Tensors) -> tf.Tensor:
+        """Returns text `[batch]` for classes, or else float32 `[batch, label values]`."""
+        if self.settings.task.has_classes:
+            return as_text(tf.reshape(parsed[self.label_keys[0]], [-1]))
+        columns = [parsed[key] for key in self.label_keys]
+        targets = tf.concat([tf.reshape(floats(c), [tf.shape(c)[0], -1]) for c in columns], axis=1)
+        missing = self.settings.spec.missing if self.settings.task.label_in_units else ()
+        return tf.where(gap_mask(targets, missing), math.nan, targets)
+
+    def side_features(
+        self, start: Layout | None
+    ) -> tuple[list[SideFeature], dict[str, dict[int, int]]]:
+        """Returns the side features, and each category's slots by the graph's integers.
+
+        A model that is continued keeps the slots that it has.
+        """
+        before = {side.key: side.categories for side in start.features} if start else {}
+        level = f"{preprocessing.LEVEL}_x"  # The first release's models do without it.
+        keys = [key for key in self.side_keys if key != level or not start or key in before]
+        features, codes = [], {}
+        for key in keys:
+            if key not in self._counts:
+                features.append(SideFeature(key=key, width=math.prod(self.spec[key].shape)))
+                continue
+            names = self._names(key)
+            ranked = sorted(names, key=lambda code: (-self._counts[key][code], names[code]))
+            embedded = self.settings.data.horizon and key in map(
+                preprocessing.side_key, self.settings.data.ids
+            )
+            most = _MOST_SERIES_KEYS if embedded else MOST_CATEGORIES
+            kept = before.get(key) or sorted(names[code] for code in ranked[:most])
+            slots = {name: slot for slot, name in enumerate(kept, start=1)}
+            codes[key] = {code: slots[name] for code, name in names.items() if name in slots}
+            features.append(SideFeature(key=key, categories=kept))
+        return features, codes
+
+    def _names(self, key: str) -> dict[int, str]:
+        """Returns the text behind each integer of a category, where there is a vocabulary."""
+        declared = key in preprocessing.side_keys(self.settings)
+        path = self.output.vocabulary_file_by_name(key) if declared else None
+        words = files.read(path).decode(errors="replace").split("\n") if path else None
+        return {c: words[c] if words else str(c) for c in self._counts[key] if c >= 0}
+
+    def _other_outputs(self) -> list[str]:
+        """Returns the outputs that are neither packed nor computed from the label."""
+        labels = set(self.settings.task.label_features(self.settings.data))
+        found = []
+        for key in self.spec.keys() - {*self.layout.pack.keys, preprocessing.TIME}:
+            if self.graph.sources(key) & labels:
+                continue
+            feature = self.spec[key]
+            if isinstance(feature, tf.io.FixedLenFeature) and feature.dtype != tf.string:
+                found.append(key)
+            else:
+                logging.getLogger(__name__).warning("%s is left out: it is not dense numbers", key)
+        return found
+
+    def _survey(self) -> Label:
+        data, task = self.settings.data, self.settings.task
+        spellings, moments = Counter[bytes](), list[Moments]()
+        batches = self.parsed([*self.label_keys, *self._counts]).map(lambda p: (self.labels(p), p))
+        for labels, parsed in batches.as_numpy_iterator():
+            for key, counts in self._counts.items():
+                codes, rows = np.unique(parsed[key], return_counts=True)
+                counts.update(dict(zip(codes.tolist(), rows.tolist(), strict=True)))
+            if task.has_classes:
+                spellings.update(labels)
+                spelling.check_count(len(spellings))
+            else:
+                moments = [sum(moments, Moments.of(labels[task.labelled(labels)]))]
+        label = Label(task=self.settings.model.task, names=data.labels)
+        if task.has_classes:
+            label.classes = self._classes(spellings)
+        elif not moments or not moments[0].count.any():
+            raise InputError("the label is blank in every training row")
+        else:
+            pooled = moments[0].pooled(len(data.labels)) if data.horizon else moments[0]
+            pooled = dataclasses.replace(pooled, rows=pooled.rows * (data.horizon or 1))
+            label.targets = columns_of(data.labels, pooled)
+        if data.series and data.horizon:
+            label.horizon, label.every = data.horizon, data.series.every
+            label.quantiles = self.settings.model.quantiles
+        return label
+
+    def _classes(self, spellings: Counter[bytes]) -> dict[str, int]:
+        """The classes are sorted, so that each has the same index in every run."""
+        exact = self.settings.data.label_type == "text"
+        self.class_of = {s: spelling.class_name(s.decode(), exact=exact) for s in spellings}
+        classes = dict.fromkeys(spelling.in_order(set(self.class_of.values()) - {""}), 0)
+        for cell, name in self.class_of.items():
+            if name:
+                classes[name] += spellings[cell]
+        if len(classes) < 2:
+            raise InputError(f"classification needs two classes; the training rows hold {classes}")
+        return classes

@@ -1,0 +1,122 @@
+"""The Tuner's `tuner_fn`. Each trial is fitted on some training rows, and scored on the others."""
+
+import json
+import math
+import tempfile
+from typing import Any
+
+import keras_tuner
+import numpy as np
+import tensorflow as tf
+from tfx.components.trainer.fn_args_utils import FnArgs
+from tfx.components.tuner.component import TunerFnResult
+
+from densepack.artifacts import outcomes
+from densepack.artifacts.layout import Layout
+from densepack.core import progress
+from densepack.core.errors import InputError
+from densepack.modeling import trainer
+from densepack.modeling.dataset import TrainingData
+from densepack.modeling.learners import Learner
+from densepack.settings.job import Settings
+from densepack.settings.model import Model, Range, Space
+
+_HELD_OUT = 5  # One row in so many.
+_FAILED = 1e30  # The score of a trial whose loss was not finite.
+_RATES = Range(min=3e-4, max=2e-2)
+_NETWORK = Space(learning_rate=_RATES, batch_size=(32, 64, 256))
+_LAYERS = _NETWORK.changed(hidden=((32,), (64,), (256,), (64, 64), (128, 128), (256, 128)))
+# By architecture. Any other one gets `_NETWORK`.
+_DEFAULT_SPACES = {
+    "mlp": _LAYERS,
+    "auto": _LAYERS.changed(batch_size=(), learning_rate=Range(min=5e-4, max=5e-3)),
+    "rocket": Space(learning_rate=Range(min=1e-4, max=1e-2), epochs=(1, 3, 10, 30)),
+}
+
+
+def tuner_fn(fn_args: FnArgs) -> TunerFnResult:
+    """Returns a seeded random search. Of the examples, it reads the training split alone."""
+    settings = Settings.of(fn_args.custom_config)
+    settings = settings.changed(model=settings.model.changed(quantiles=()), gate={})
+    raw, _, data = trainer.prepare(fn_args, settings)
+    return TunerFnResult(_Search(settings, raw.layout, data, fn_args.working_dir), {})
+
+
+class _Search(keras_tuner.RandomSearch):
+    def __init__(self, settings: Settings, layout: Layout, data: TrainingData, folder: str) -> None:
+        model = settings.model
+        assert model.tune
+        self._settings, self._layout, self._trials, self._done = (
+            settings,
+            layout,
+            model.tune.trials,
+            0,
+        )
+        self._fitted, self._held_out = _divided(data, settings)
+        space = _hyperparameters(model)
+        # A default space must not make things worse, so its first trial is the config as it stands.
+        self._first = (
+            {} if model.tune.space else {k: json.dumps(getattr(model, k)) for k in space.values}
+        )
+        super().__init__(
+            objective=keras_tuner.Objective("loss", "min"),
+            max_trials=model.tune.trials,
+            seed=model.seed + 1,  # KerasTuner takes 0 for no seed.
+            hyperparameters=space,
+            directory=folder,
+            project_name="trials",
+            overwrite=True,
+            max_consecutive_failed_trials=1,
+        )
+
+    def run_trial(self, trial: Any) -> dict[str, float]:
+        progress.working(f"Tuner, trial {self._done + 1}/{self._trials}")
+        if not self._done:
+            trial.hyperparameters.values.update(self._first)
+        self._done += 1
+        chosen = outcomes.tuned_keys(trial.hyperparameters.get_config())
+        settings = self._settings.changed(model=self._settings.model.changed(**chosen))
+        learner = Learner.of(settings)(settings, self._layout, self._fitted, None)
+        with tempfile.TemporaryDirectory() as logs:
+            try:
+                learner.fit(self._fitted, logs)
+            except InputError:
+                return {"loss": _FAILED}
+        total = sum(
+            float(tf.reduce_sum(weights * learner.loss(labels, learner.network(features))))
+            for features, labels, weights in self._held_out.batches(1024)
+        )
+        return {"loss": total / self._held_out.rows if math.isfinite(total) else _FAILED}
+
+
+def _hyperparameters(model: Model) -> keras_tuner.HyperParameters:
+    given = model.tune and model.tune.space
+    space = given or _DEFAULT_SPACES.get(model.architecture, _NETWORK)
+    choices = {key: options for key, options in space if options}
+    if not given and model.epochs and "epochs" not in choices:
+        choices["epochs"] = (model.epochs, None)
+    found = keras_tuner.HyperParameters()
+    for key, options in choices.items():
+        if not isinstance(options, Range):
+            found.Choice(key, list(dict.fromkeys(map(json.dumps, options))), ordered=False)
+        elif key == "learning_rate":
+            found.Float(key, options.min, options.max, sampling="log")
+        else:
+            found.Int(key, math.ceil(options.min), int(options.max), sampling="log")
+    return found
+
+
+def _divided(data: TrainingData, settings: Settings) -> tuple[TrainingData, TrainingData]:
+    """Holds out the latest rows where the job is split in time, and else a random fifth."""
+    order = np.arange(data.rows) if data.times is None else data.times
+    held_out = order >= np.quantile(order, 1 - 1 / _HELD_OUT)
+    fitted = ~held_out
+    if settings.data.series and settings.data.horizon and data.times is not None:
+        reach = settings.data.horizon * settings.data.series.step * 1000
+        fitted = order + reach <= order[held_out].min()
+    elif settings.data.split.by not in ("date", "order"):
+        held_out = np.random.default_rng(0).permutation(data.rows) % _HELD_OUT == 0
+        fitted = ~held_out
+    if min(fitted.sum(), held_out.sum()) < 2:
+        raise InputError(f"{data.rows} training rows are too few to tune on; unset model.tune")
+    return data.only(fitted), data.only(held_out)

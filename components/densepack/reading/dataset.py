@@ -1,0 +1,151 @@
+"""A dataset: files that are read in one form, which is decided once for them all."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from densepack.artifacts import examples
+from densepack.artifacts.ingest import Positions, TextForm
+from densepack.core.errors import InputError
+from densepack.core.names import describe, fold
+from densepack.reading import numbers, source
+from densepack.reading.cells import Converter
+from densepack.reading.formats import open_table
+from densepack.reading.formats.base import FileRange, Table
+from densepack.reading.formats.delimited import TextTable
+from densepack.reading.numbers import Marks
+from densepack.reading.request import Batch, EmptyFile, Request
+from densepack.reading.source import DataFile
+
+
+@dataclass(frozen=True)
+class DataRange:
+    """A part of a dataset, with all that a worker needs to read it."""
+
+    number: int
+    group: str  # Which of the dataset's paths it lies under.
+    part: FileRange
+    convert: Converter
+
+    def batches(self) -> Iterator[tuple[int, Batch]]:
+        """Yields each batch after the id of its first row. Ids rise with the rows' order."""
+        row = self.number << examples.ROW_BITS
+        for batch in self.part.batches(self.convert):
+            yield row, batch
+            row += len(batch)
+
+
+def first_table(path: str, request: Request) -> tuple[DataFile, Table]:
+    """Opens the first file at a path that has rows."""
+    return next(_tables(source.find(path), lambda: request, []))
+
+
+class Dataset:
+    """The files at one or more paths, cut into ranges."""
+
+    def __init__(self, paths: dict[str, str], request: Request) -> None:
+        self.request, self.files = request, list[str]()
+        self.form: TextForm | None = None  # These two are set if there is a text file.
+        self.positions: Positions | None = None
+        self._first: TextTable | None = None
+        self._marks: dict[str, Marks] = {}  # By separator, since a locale sets the two together.
+        if (known := request.known) and known.decimal:
+            self._marks[known.delimiter] = Marks(known.decimal, known.grouped)
+
+        parts, notes, empty = [], defaultdict(list), list[str]()
+        for group, path in paths.items():
+            for file, table in _tables(source.find(path), lambda: self.request, empty):
+                self.files.append(file.path)
+                for note in table.notes:
+                    notes[note].append(file.path)
+                parts += [(group, *part) for part in self._parts(file, table)]
+        self.notes = [f"{describe(found, 3)}: {note}" for note, found in notes.items()]
+        self.notes += [f"{describe(empty, 3)}: skipped, because it holds no rows"] if empty else []
+        self.ranges = [
+            DataRange(number, group, part, replace(convert, marks=self._marks_of(delimiter)))
+            for number, (group, part, convert, delimiter) in enumerate(parts)
+        ]
+        if self._first:
+            delimiter = self._first.outline.delimiter
+            marks = self._marks_of(delimiter)
+            self.form = TextForm(delimiter=delimiter, decimal=marks.decimal, grouped=marks.grouped)
+            if marks.grouped and not request.format.decimal:
+                self.notes.append(f"the decimal mark is {marks.decimal!r}; thousands are grouped")
+
+    def batches(self) -> Iterator[Batch]:
+        """Yields every batch in order, and raises at the first problem."""
+        return (batch.checked() for part in self.ranges for _, batch in part.batches())
+
+    def place(self, row: int) -> str:
+        """Returns the file and line of a row, by its id. This reads its range again."""
+        batches = self.ranges[row >> examples.ROW_BITS].batches()
+        return next(
+            batch.place(row - first) for first, batch in batches if row < first + len(batch)
+        )
+
+    def _parts(self, file: DataFile, table: Table) -> list[tuple[FileRange, Converter, str]]:
+        given = {fold(key): value for key, value in file.partition.items()}
+        constants = {name: given[fold(name)] for name in self.request.names if fold(name) in given}
+        request = self.request
+        if request.all_others:
+            named = {place for name in request.names for place in table.heading.find(name)}
+            others = [
+                name
+                for place, name in enumerate(table.heading.names)
+                if name and place not in named and not name.startswith("Unnamed: ")
+            ]
+            request = replace(request, numbers=(*others, *request.numbers))
+        in_file = replace(request, optional=request.optional | constants.keys())
+        convert = Converter(request, constants=constants)
+        if not isinstance(table, TextTable):
+            return [(part, convert, "") for part in table.ranges(in_file)]
+        ranges = table.ranges(in_file, self._like_the_first(table))
+        self._learn(table, ranges[0].dialect.index, ranges[0].dialect.width, request)
+        return [(part, convert, table.outline.delimiter) for part in ranges]
+
+    def _like_the_first(self, table: TextTable) -> Positions | None:
+        """A later file with no header has its columns where the first file has them."""
+        if not self._first or table.outline.header or self.request.positions:
+            return None
+        first, own = self._first.outline.widths, table.outline.widths
+        if not set(first) & set(own):
+            raise InputError(
+                f"{table.path} has no header and {own[0]} columns, but {self._first.path} has "
+                f"{first[0]}; give every file the same columns, or give each a header"
+            )
+        assert self.positions
+        headed = self._first.outline.header
+        return Positions(width=own[-1], index=self.positions.index) if headed else None
+
+    def _learn(self, table: TextTable, index: dict[str, int], width: int, request: Request) -> None:
+        delimiter, known = table.outline.delimiter, self.request.known
+        if not self._first:
+            self._first, self.positions = table, Positions(width=width, index=index)
+            self.request = replace(self.request, known=known or TextForm(delimiter=delimiter))
+        if not request.format.decimal and not self._marks.get(delimiter, Marks()).decimal:
+            places = [index[name] for name in request.numbers if name in index]
+            rows = [[r.cells[p] for p in places if p < len(r.cells)] for r in table.outline.rows]
+            wary = delimiter == ";" or any(marks.decimal == "," for marks in self._marks.values())
+            self._marks[delimiter] = numbers.marks_in(rows, wary, table.path, request.prefix)
+
+    def _marks_of(self, delimiter: str) -> Marks:
+        decimal = self.request.format.decimal
+        return Marks(decimal, grouped=True) if decimal else self._marks.get(delimiter, Marks())
+
+
+def _tables(
+    found: Iterable[DataFile], request: Callable[[], Request], empty: list[str]
+) -> Iterator[tuple[DataFile, Table]]:
+    """Opens each file that has rows, and adds the others to `empty`. One must have rows."""
+    faults, opened = [], 0
+    for file in found:
+        folders = set(map(fold, file.partition))
+        optional = request().optional | {n for n in request().names if fold(n) in folders}
+        try:
+            yield file, open_table(file.path, replace(request(), optional=optional))
+            opened += 1
+        except EmptyFile as fault:
+            faults.append(fault)
+            empty.append(file.path)
+    if not opened:
+        raise InputError(str(faults[0]))

@@ -1,0 +1,19 @@
+"""The file formats."""
+
+from densepack.core.errors import InputError
+from densepack.reading import streams
+from densepack.reading.formats import delimited, parquet, tfrecord, ts
+from densepack.reading.formats.base import Table
+from densepack.reading.request import Request
+
+# The first one that recognises a file reads it.
+FORMATS = (parquet.ParquetTable, tfrecord.RecordTable, ts.TsTable, delimited.TextTable)
+
+
+def open_table(path: str, request: Request) -> Table:
+    """Opens a file, whose format is told by its content."""
+    with streams.open_bytes(path) as file:
+        start = file.read(1 << 16)
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{path} is a workbook or a zip archive; save or unpack it as CSV")
+    return next(kind for kind in FORMATS if kind.recognises(start))(path, request)

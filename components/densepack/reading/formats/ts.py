@@ -1,0 +1,86 @@
+"""The `.ts` form of sktime and the UEA archive. It has columns `dim_0`, ... and `label`."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import pyarrow as pa
+
+from densepack.core.errors import InputError
+from densepack.reading import streams
+from densepack.reading.cells import Converter
+from densepack.reading.formats.base import Table
+from densepack.reading.heading import Heading
+from densepack.reading.request import BATCH_CELLS, Batch, EmptyFile, Request
+
+_TAG = re.compile(rb"(?im)^(\xef\xbb\xbf)?[ \t]*@(problemname|univariate|classlabel|relation)\s")
+_MOST_OTHER_LINES = 100_000
+
+
+class TsTable(Table):
+    """Tags, and then a line for each row: its channels and its label, with colons between them."""
+
+    def __init__(self, path: str, request: Request) -> None:
+        super().__init__(path, request)
+        tags: dict[str, str] = {}
+        self._rows = [cells for _, cells in itertools.islice(_rows(path, request, tags), 50)]
+        if tags.get("@timestamps") == "true":
+            raise InputError(f"{path} has time stamps; save it as a CSV, and use data.series")
+        if not self._rows:
+            raise EmptyFile(f"{path} holds no rows")
+        labels = ["label"] if "true" in (tags.get("@classlabel"), tags.get("@targetlabel")) else []
+        channels = range(len(self._rows[0]) - len(labels))
+        self.heading = Heading([*(f"dim_{number}" for number in channels), *labels])
+
+    @staticmethod
+    def recognises(start: bytes) -> bool:
+        return bool(_TAG.search(start))
+
+    def preview(self, column: int) -> list[str]:
+        return [cell for cells in self._rows for cell in cells[column : column + 1]]
+
+    def ranges(self, request: Request) -> list["TsLines"]:
+        index = self.heading.locate(request, self.path)
+        return [TsLines(self.path, index, len(self.heading.names))]
+
+
+@dataclass(frozen=True)
+class TsLines:
+    """A whole file."""
+
+    path: str
+    index: dict[str, int]
+    width: int
+
+    def batches(self, convert: Converter) -> Iterator[Batch]:
+        rows = _rows(self.path, convert.request, {})
+        size = max(1, BATCH_CELLS // len(convert.request.names))
+        while chunk := list(itertools.islice(rows, size)):
+            for line, cells in chunk:
+                if len(cells) != self.width:
+                    found = f"{len(cells)} parts where {self.width} are expected"
+                    raise InputError(f"{self.path}, line {line}: {found}")
+            columns = {n: pa.array([row[i] for _, row in chunk]) for n, i in self.index.items()}
+            yield convert(columns, len(chunk), partial(self._place, [line for line, _ in chunk]))
+
+    def _place(self, lines: list[int], row: int) -> str:
+        return f"{self.path}, line {lines[row]}"
+
+
+def _rows(path: str, request: Request, tags: dict[str, str]) -> Iterator[tuple[int, list[str]]]:
+    """Yields each row's line and cells, and collects the tags on the way."""
+    with streams.open_text(path, request) as file:
+        rows = 0
+        for number, line in enumerate(iter(lambda: streams.finish_line(file, "", path), ""), 1):
+            if number - 2 * rows > _MOST_OTHER_LINES:
+                raise InputError(f"{path} has over {_MOST_OTHER_LINES:,} empty lines, the limit")
+            if (line := line.strip()).startswith("@"):
+                tag, value, *_ = [*line.lower().split(), ""]
+                tags[tag] = value
+                if tag == "@relation":
+                    raise InputError(f"{path} is an ARFF file; use its .ts or CSV form")
+            elif line and line[0] not in "#%":
+                rows += 1
+                yield number, line.split(":")

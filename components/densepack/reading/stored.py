@@ -1,0 +1,98 @@
+"""Rows out of an Examples artifact, whether densepack's ExampleGen wrote it or another one."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from densepack.artifacts import examples
+from densepack.artifacts.examples import Rows, RowSample
+from densepack.artifacts.layout import SideInput
+from densepack.core import files, gaps, spelling
+from densepack.reading import lists
+from densepack.reading.cells import Converter
+from densepack.reading.context import map_distinct
+from densepack.reading.formats import tfrecord
+from densepack.reading.request import Batch, Request
+from densepack.settings.job import Settings
+
+_BATCH_ROWS = 1000
+
+
+def readings(batch: pa.RecordBatch, names: Sequence[str]) -> np.ndarray:
+    """Returns float32 `[rows, names]`, with NaN for an absent value."""
+    if (whole := examples.whole_row(names)) in batch.schema.names:
+        return batch.column(whole).flatten().to_numpy().reshape(-1, len(names))
+    return _converted(batch, Request(numbers=tuple(names))).numbers.astype(np.float32)
+
+
+def rows_of(batch: pa.RecordBatch, settings: Settings, others: Sequence[SideInput] = ()) -> Rows:
+    """Returns the rows that have a label. Text and numbers are told apart by their stored type.
+
+    Args:
+        batch: Some rows as TFX reads them, with a list in each cell.
+        settings: The job.
+        others: Models' inputs to give beside the label, the ids, the side features and the slices.
+    """
+    data, task = settings.data, settings.task
+    labels = task.label_features(data)
+    undeclared = [side for side in others if side.column not in data.side_features]
+    numbers = (*data.features_of("number"), *(s.column for s in undeclared if not s.is_text))
+    private = (n for n in batch.schema.names if n.startswith(examples.PRIVATE))
+    wanted = (*labels, *data.ids, *data.side_features, *settings.slice_columns.values())
+    columns = {}
+    for name in {*wanted, *private, *(side.column for side in undeclared)} - {
+        examples.whole_row(settings.spec.names)
+    }:
+        as_numbers = name in numbers or (name in labels and not task.has_classes)
+        columns[name] = _column(batch, name, as_numbers)
+    rows = Rows(gaps.as_nan(readings(batch, settings.spec.names), data.missing_numbers), columns)
+    if task.has_classes:
+        exact = data.label_type == "text"
+        names = pa.array(columns[labels[0]].astype(str))
+        columns[labels[0]] = map_distinct(names, lambda n: spelling.class_name(n, exact=exact))
+        return rows[columns[labels[0]] != ""]
+    for name in labels if task.label_in_units else ():
+        columns[name] = gaps.as_nan(columns[name], data.missing_numbers)
+    return rows[task.labelled(rows.numbers(labels))]
+
+
+def batches(artifact: str, split: str, most_files: int | None = None) -> Iterator[pa.RecordBatch]:
+    """Yields a split's rows: all of them, or those of some files that are spread over it."""
+    paths = [path for path, size in files.under(examples.folder(artifact, split)).items() if size]
+    for path in paths[:: -(-len(paths) // most_files) if most_files else 1]:
+        if path.endswith(".parquet"):
+            with files.reader(path) as file:
+                yield from pq.ParquetFile(file).iter_batches(1 << 16)
+        else:
+            yield from tfrecord.decoded(path, _BATCH_ROWS)
+
+
+def sample(
+    artifact: str, split: str, settings: Settings, most: int, others: Sequence[SideInput] = ()
+) -> Rows:
+    """Returns at most so many rows, spread over a split."""
+    found = RowSample(most)
+    for batch in batches(artifact, split, most_files=8):
+        found += RowSample.of(rows_of(batch, settings, others), most)
+    assert found.rows is not None
+    return found.rows
+
+
+def _column(batch: pa.RecordBatch, name: str, as_numbers: bool) -> np.ndarray:
+    if name in batch.schema.names and not pa.types.is_null(batch.column(name).type):
+        items, lengths = lists.items(batch.column(name))
+        if pa.types.is_floating(items.type) and lengths.min(initial=2) > 1:
+            return items.to_numpy().reshape(len(lengths), -1)
+        if name.startswith(examples.PRIVATE):
+            return items.to_numpy()
+    if as_numbers:
+        return _converted(batch, Request(numbers=(name,))).numbers[:, 0].astype(np.float32)
+    return map_distinct(_converted(batch, Request(texts=(name,))).texts[name], str)
+
+
+def _converted(batch: pa.RecordBatch, request: Request) -> Batch:
+    stored = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = {name: stored.get(name, pa.nulls(batch.num_rows)) for name in request.names}
+    return Converter(request)(columns, batch.num_rows, lambda _: "the examples").checked()

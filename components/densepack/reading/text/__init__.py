@@ -1,0 +1,1 @@
+"""Works out how a delimited text file is written, from its first rows."""

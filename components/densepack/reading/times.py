@@ -1,0 +1,214 @@
+"""Dates and times as people write them. Python sees each distinct date, and never each row."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+
+from densepack.artifacts.ingest import DateStyle
+from densepack.core import gaps
+from densepack.core.errors import InputError
+from densepack.core.spelling import is_number
+from densepack.reading.request import Place
+
+EPOCH = "%s"  # The format of a count since 1970, in seconds or in any thousandth part of them.
+
+_EITHER_ORDER = re.compile(r"(?<![\d/.:-])(\d{1,2})([/. -])(\d{1,2})\2(\d{2,4})\b")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_WITH_CLOCK = (
+    r"(?i)^(?P<date>.*?)[ T_,:]+(?P<hour>\d{1,2}):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r" *(?P<half>[ap]m)? *(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?$"
+)
+_FORMAT_CLOCK = re.compile(r"[ T_,:]+%-?[HI]:%M(:%S([.,]%f)?)? *(%p)? *(%z|%Z|Z)?$")
+_COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_START = datetime(1970, 1, 1)
+
+
+@dataclass
+class Times:
+    """Milliseconds since 1970, as float64 with NaN for a blank."""
+
+    clock: np.ndarray  # As the text gives them.
+    offset: np.ndarray  # How far that clock is ahead of UTC, or NaN if the text does not say.
+
+
+@dataclass(frozen=True)
+class TimeReader:
+    """Reads one column's times: by a given format, or else in any spelling that is unambiguous."""
+
+    column: str
+    style: DateStyle
+    setting: str  # The key of the config that gives a format.
+
+    def settled(self, batches: Iterable[pa.Array]) -> "TimeReader":
+        """Returns a reader that knows the order of day and month, as soon as any text shows it."""
+        if self.style.format or self.style.day_first is not None:
+            return self
+        for texts in batches:
+            dates = [text for text in _split(texts.unique())["date"].unique().to_pylist() if text]
+            if found := _format_of_numbers(dates):
+                return TimeReader(self.column, DateStyle(format=found), self.setting)
+            orders = [_day_first(date) for date in dates if _EITHER_ORDER.search(date)]
+            if shown := [order for order in orders if order is not None]:
+                return TimeReader(self.column, DateStyle(day_first=shown[0]), self.setting)
+            if dates and not orders:
+                break
+        return self
+
+    def read(self, texts: pa.Array, place: Place) -> Times:
+        """Returns the times, or raises with the line of the first that is unclear."""
+        encoded = texts.dictionary_encode()
+        distinct, cells = encoded.dictionary, encoded.indices.to_numpy()
+        clock, offset = self._distinct(distinct)
+        blank = pc.is_in(pc.utf8_lower(distinct), pa.array([*gaps.WORDS, "nat"]))
+        if (bad := np.isnan(clock) & ~blank.to_numpy(zero_copy_only=False)).any():
+            row = int(bad[cells].argmax())
+            form = self.style.format
+            fault = f"does not fit the format {form!r}" if form else "is not a clear date"
+            raise InputError(
+                f"{place(row)}, column {self.column}: {texts[row].as_py()[:40]!r} {fault}; "
+                f"set {self.setting}, such as '%d/%m/%Y %H:%M'"
+            )
+        return Times(clock[cells], offset[cells])
+
+    def _distinct(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        form, unknown = self.style.format, np.full(len(texts), np.nan)
+        if form == EPOCH:
+            counts = pc.match_substring_regex(texts, r"^\d+(\.\d*)?$")
+            values = _floats(pc.if_else(counts, texts, ""), np.nan)
+            thousands = (np.log10(values.clip(1)) - 8) // 3
+            if not np.isnan(values).all():
+                return np.round(values * 1000.0 ** (1 - thousands.clip(0))), np.zeros(len(texts))
+        if not form and pc.all(pc.match_substring_regex(texts, f"^{_ISO_DATE.pattern}")).as_py():
+            try:
+                return texts.cast("timestamp[ms]").cast("int64").to_numpy().astype(float), unknown
+            except pa.ArrowInvalid:
+                pass  # Some have an offset, or are 24:00.
+        parts = _split(texts)
+        if form and re.search("%-?[HI]", _FORMAT_CLOCK.sub("", form)):
+            whole = _each(texts, self._date)  # The format has a clock of its own kind.
+            if not np.isnan(whole).all():
+                return whole, unknown
+        hour, minute, second = (_floats(parts[name], 0) for name in ("hour", "minute", "second"))
+        half = _each(parts["half"], lambda text: {"am": 0, "pm": 12}.get(text.lower(), np.nan))
+        seconds = np.where(np.isnan(half), hour, hour % 12 + half) * 3600 + minute * 60 + second
+        seconds[(seconds > 86_400) | (minute > 59) | (second >= 61)] = np.nan
+        clock = _each(parts["date"], self._date) + np.round(seconds * 1000)
+        return clock, _each(parts["zone"], _offset)
+
+    def _date(self, text: str) -> float:
+        form = self.style.format
+        try:
+            if form and not (_ISO_DATE.fullmatch(text) and "%Y-%d-%m" not in form):
+                form = _FORMAT_CLOCK.sub("", form).replace("%-", "%")
+                # A spreadsheet drops the zero in front of 01022024.
+                digits = len(datetime(2000, 1, 1).strftime(form)) if text.isdecimal() else 0
+                moment = datetime.strptime(text.zfill(digits), form)
+            else:
+                moment = self._guess(text)
+        except (ValueError, OverflowError, re.error):
+            return np.nan
+        return (moment.replace(tzinfo=None) - _START) / timedelta(milliseconds=1)
+
+    def _guess(self, text: str) -> datetime:
+        if _ISO_DATE.fullmatch(text):
+            return datetime.fromisoformat(text)
+        order, parts = self.style.day_first, _EITHER_ORDER.search(text)
+        unclear = parts and (order is None or _day_first(text) not in (None, order))
+        if unclear or is_number(text) or len(text) > 60 or not re.search(r"\d{4}", text):
+            raise ValueError
+        # Two defaults give two answers if the text lacks a year.
+        one, other = (
+            parser.parse(
+                text, default=datetime(year, 1, 1), dayfirst=bool(parts and order), ignoretz=True
+            )
+            for year in (2000, 2004)
+        )
+        if one != other:
+            raise ValueError
+        return one
+
+
+def are_plain_numbers(texts: list[str]) -> bool:
+    """Whether a column counts something, and so sorts by time, rather than spelling dates."""
+    if not texts or not all(map(is_number, texts)) or _format_of_numbers(texts):
+        return False
+
+    def fit(form: str, digits: int) -> bool:
+        return all(len(t) >= digits - 1 and _fits(t.zfill(digits), form) for t in texts)
+
+    year_last = any(fit(form, 8) for form in ("%d%m%Y", "%m%d%Y"))
+    short = any(fit(form, 6) for form in ("%d%m%y", "%m%d%y")) and not fit("%Y%m", 6)
+    return not year_last and not short
+
+
+def _format_of_numbers(texts: list[str]) -> str | None:
+    """Returns the format of dates that are all digits, where they can be read in only one way."""
+    some = [text for text in texts[:1000] if text.lower() not in gaps.WORDS]
+    if not some or not all(re.fullmatch(r"\d{8,19}(\.\d*)?", text) for text in some[:1]):
+        return None
+    form = _COMPACT.get(len(some[0]))
+    if form and all(text[:2] in ("19", "20") and _fits(text, form) for text in some):
+        return form
+    return EPOCH if len(some[0].partition(".")[0]) in (9, 10, 12, 13, 16, 19) else None
+
+
+def _fits(text: str, form: str) -> bool:
+    try:
+        moment = datetime.strptime(text, form)
+    except ValueError:
+        return False
+    return 1900 <= moment.year < 2100 and moment.strftime(form) == text
+
+
+def _day_first(date: str) -> bool | None:
+    """Whether a date such as 13/01/2024 puts the day first, or None if it does not show it."""
+    parts = _EITHER_ORDER.search(date)
+    return int(parts[1]) > 12 if parts and max(int(parts[1]), int(parts[3])) > 12 else None
+
+
+def _split(texts: pa.Array) -> dict[str, pa.Array]:
+    """Returns the parts of `_WITH_CLOCK`. A text that has no clock is all date."""
+    found = pc.extract_regex(texts, _WITH_CLOCK)
+    parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
+    return {
+        name: pc.coalesce(part, texts if name == "date" else "") for name, part in parts.items()
+    }
+
+
+def _each(texts: pa.Array, function: Callable[[str], float]) -> np.ndarray:
+    encoded = texts.dictionary_encode()
+    values = np.array(list(map(function, encoded.dictionary.to_pylist())), float)
+    return values[encoded.indices.to_numpy()]
+
+
+def _floats(texts: pa.Array, blank: float) -> np.ndarray:
+    texts = pc.if_else(pc.equal(texts, ""), None, pc.replace_substring(texts, ",", "."))
+    return texts.cast("float64").fill_null(blank).to_numpy()
+
+
+def _offset(zone: str) -> float:
+    if not zone or zone.isalpha():
+        return 0 if zone else np.nan
+    digits = zone[1:].replace(":", "").ljust(4, "0")
+    return (int(digits[:2]) * 60 + int(digits[2:])) * int(f"{zone[0]}60000")
+
+
+def one_time(text: str, style: DateStyle, setting: str) -> Times:
+    """Reads a time that the user typed: in the ISO form, or as the data spells its times."""
+    texts = pa.array([text.strip()])
+    for known in DateStyle(), style:
+        with contextlib.suppress(InputError):
+            times = TimeReader(setting, known, setting).settled([texts]).read(texts, str)
+            if not np.isnan(times.clock[0]):
+                return times
+    raise InputError(
+        f"{setting}: {text[:40]!r} is not a clear time; write it like 2024-03-06 14:20"
+    )

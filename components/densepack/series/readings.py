@@ -1,0 +1,156 @@
+"""The long, wide and day forms, each turned into one list of readings."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from densepack.artifacts.ingest import DateStyle
+from densepack.core import clock, gaps
+from densepack.core.errors import InputError
+from densepack.core.names import expand, fold
+from densepack.reading.context import Context
+from densepack.reading.dataset import DataRange
+from densepack.reading.request import Batch, Request
+from densepack.reading.times import TimeReader, Times, one_time
+from densepack.series.axis import AVERAGED, Axis
+from densepack.settings.data import Data
+from densepack.settings.series import Series
+
+Key = tuple[str, ...]
+
+
+@dataclass
+class Readings:
+    """What a batch of lines holds. Each array has an entry for each series and time."""
+
+    keys: list[Key]
+    series: np.ndarray  # Positions in `keys`.
+    times: np.ndarray  # On the axis.
+    changes: np.ndarray  # See `Axis.place`.
+    values: np.ndarray  # float32 [readings, channels], with NaN for a gap.
+    lines: np.ndarray  # Positions in the batch.
+    first_row: int  # The id of the batch's first row.
+    batch: Batch
+
+    @property
+    def observed(self) -> np.ndarray:
+        """Which entries have any value."""
+        return ~np.isnan(self.values).all(axis=1)
+
+    def place(self, entry: int) -> str:
+        """Returns an entry's file and line."""
+        return self.batch.place(int(self.lines[entry]))
+
+
+def request_for(data: Data, base: Request, context: Context) -> Request:
+    """Returns what has to be asked of each file."""
+    series = data.series
+    assert series
+    all_others = tuple(map(fold, series.each)) == ("all",)
+    request = replace(
+        base,
+        numbers=() if all_others else expand(series.values or series.each or series.across),
+        texts=tuple(dict.fromkeys((*series.time, *expand(series.key)))),
+        all_others=all_others,
+        rows_are_steps=not series.time,
+    )
+    return context.added_to(request)
+
+
+def time_texts(series: Series, batch: Batch) -> pa.Array:
+    """Returns each line's time as one text, though a date and a clock may stand apart."""
+    date, *clocks = (batch.texts[name] for name in series.time)
+    if not clocks:
+        return date
+    # A spreadsheet gives the date a midnight of its own, and some loggers write 0015 or an hour.
+    date = pc.replace_substring_regex(date, r"[ T]0?0:00(:00(\.0*)?)?$", "")
+    time = pc.replace_substring_regex(clocks[0], r"^(\d\d?)(\d\d)$", r"\1:\2")
+    if pc.max(pc.utf8_length(clocks[0])).as_py() in (1, 2):
+        time = pc.replace_substring_regex(time, r"^(\d\d?)$", r"\1:00")
+    elif series.date_format and "%H" in series.date_format and ":" not in series.date_format:
+        time = clocks[0]
+    else:
+        time = pc.replace_substring_regex(time, r"^(\d\d?)$", r"0:0\1")
+        time = pc.replace_substring_regex(time, r"^0:0(\d\d)$", r"0:\1")
+    return pc.binary_join_element_wise(date, time, " ")
+
+
+@dataclass(frozen=True)
+class SeriesReader:
+    """Reads any range of a dataset as readings."""
+
+    data: Data
+    times: TimeReader
+    axis: Axis
+    extra_numbers: int = 0  # How many of a batch's numbers, at their end, are not readings.
+    rows_before: Mapping[int, int] = field(default_factory=dict)  # By range, if no time is given.
+
+    @property
+    def series(self) -> Series:
+        assert self.data.series
+        return self.data.series
+
+    def read(self, part: DataRange) -> Iterator[Readings]:
+        """Yields a range's readings, a batch at a time."""
+        names, before = part.convert.request.numbers, self.rows_before.get(part.number, 0)
+        names = names[: len(names) - self.extra_numbers]
+        if not names:
+            raise InputError("the file has no column of readings beside its time and its keys")
+        for first_row, batch in part.batches():
+            values = gaps.as_nan(
+                batch.checked().numbers[:, : len(names)], self.data.missing_numbers
+            )
+            spread = 1 if self.series.values else len(names)
+            lines = np.repeat(np.arange(len(batch)), spread)
+            keys, series = self._keys(batch)
+            if self.series.each:
+                keys = [(*key, name) for key in keys for name in names]
+                series = (series[:, None] * spread + np.arange(spread)).ravel()
+            else:
+                series = series[lines]
+            steps = spread if self.series.across else 1
+            times, changes = (
+                part.repeat(spread // steps) for part in self._times(batch, before, steps)
+            )
+            values = values.reshape(len(lines), len(names) // spread)
+            if len(lines):
+                yield Readings(keys, series, times, changes, values, lines, first_row, batch)
+            before += len(batch)
+
+    def _keys(self, batch: Batch) -> tuple[list[Key], np.ndarray]:
+        """Returns the distinct keys, and each line's position among them."""
+        keys: list[Key] = [()]
+        positions = np.zeros(len(batch), np.int64)
+        for name in expand(self.series.key):
+            encoded = batch.texts[name].dictionary_encode()
+            texts = encoded.dictionary.to_pylist()
+            pairs = positions * len(texts) + encoded.indices.to_numpy()
+            pairs, positions = np.unique(pairs, return_inverse=True)
+            keys = [
+                (*keys[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()
+            ]
+        return keys, positions
+
+    def _times(self, batch: Batch, before: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the times of the `steps` consecutive readings of each line."""
+        axis = self.axis
+        if self.series.start:
+            start = one_time(self.series.start, DateStyle(), "data.series.start")
+            elapsed = np.arange(before * steps, (before + len(batch)) * steps) * axis.step
+            return axis.place(start)[0] + elapsed, np.zeros(len(elapsed), np.int64)
+        first = self.times.read(time_texts(self.series, batch), batch.place)
+        if (blank := np.isnan(first.clock)).any():
+            where = batch.place(int(blank.argmax()))
+            raise InputError(f"{where}: the time is blank; mend the line, or remove it")
+        elapsed = np.tile(np.arange(steps) * axis.step, len(batch))
+        starts = Times(first.clock.repeat(steps), first.offset.repeat(steps))
+        if steps > 1 and axis.zone and steps * axis.step > clock.DAY:
+            # Such a row has room for the longest day, so its readings follow the passing time.
+            instants = replace(axis, local=False).place(starts)[0] + elapsed
+            return axis.place(Times(instants.astype(float), np.zeros(len(instants))))
+        times, changes = axis.place(Times(starts.clock + elapsed, starts.offset))
+        # A row of a whole day has one cell for a time that the clock shows twice.
+        return times, changes if steps == 1 else np.where(changes == AVERAGED, 0, changes)

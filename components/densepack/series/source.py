@@ -1,0 +1,174 @@
+"""A dataset of readings in time, opened, surveyed and ready to be cut."""
+
+import functools
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import numpy as np
+
+from densepack.artifacts.ingest import DateStyle
+from densepack.core import clock, durations
+from densepack.core.errors import InputError
+from densepack.core.names import clock_seconds, describe, expand
+from densepack.core.parallel import SumOver
+from densepack.reading.context import Context
+from densepack.reading.dataset import DataRange, Dataset
+from densepack.reading.request import Request
+from densepack.reading.times import TimeReader, one_time
+from densepack.series import readings
+from densepack.series.axis import Axis, phase_of, step_of
+from densepack.series.readings import SeriesReader
+from densepack.series.survey import Survey
+from densepack.series.tiles import Conflict, Tile, Tiling, spill
+from densepack.settings.data import Data
+
+_SAMPLE_READINGS = 200_000
+
+
+class SeriesSource:
+    """Making one takes a pass over the readings.
+
+    Attributes:
+        data: The settings, with the step and any fixed time zone as the files showed them.
+        extents: Every series that has a line, in order of its key.
+    """
+
+    def __init__(
+        self,
+        data: Data,
+        path: str,
+        base: Request,
+        context: Context,
+        dates: Mapping[str, DateStyle],
+        sum_over: SumOver,
+    ) -> None:
+        assert data.series
+        self.data, self._sum_over, self.warnings = data, sum_over, list[str]()
+        self.dataset = Dataset({"path": path}, readings.request_for(data, base, context))
+        self.context = context.settled(self.dataset)
+        name = data.series.time_feature
+        style = dates.get(name, DateStyle(format=data.series.date_format or data.date_format))
+        self._times = TimeReader(name, style, "data.series.date_format")
+        if data.series.time:
+            texts = (readings.time_texts(data.series, batch) for batch in self.dataset.batches())
+            self._times = self._times.settled(texts)
+        self.dates = {n: r.style for n, r in {**self.context.readers, name: self._times}.items()}
+        self._settle_zone()
+        self.axis = self._settle_axis()
+        self._reader = self._reader_on(self.axis, self._rows_before())
+
+        self.survey = sum_over(functools.partial(Survey.of, self._reader), self.dataset.ranges)
+        self.survey.refuse_stray_times(self.axis, self.dataset.place)
+        self.extents = [extent for _, extent in sorted(self.survey.extents.items())]
+        if not any(extent.readings for extent in self.extents):
+            raise InputError(f"{path} holds no reading; every value is a gap")
+        if spellings := sorted(", ".join(key) for key in self.survey.respelled):
+            self.warnings.append(
+                f"these spellings are taken for the same series: {describe(spellings)}"
+            )
+
+    def slot_from(self, text: str, setting: str) -> int:
+        """Returns the first slot at or after a time that the user typed."""
+        return self.axis.first_slot_from(one_time(text, self._times.style, setting))
+
+    def tiles(self, reach: tuple[int, int], scratch: str) -> list[Tile]:
+        """Takes a second pass, which spills the readings to a scratch folder, tile by tile."""
+        day = clock.DAY // self.axis.step if not self.data.horizon else 1
+        tiling = Tiling.of(self.extents, len(self._reader.series.channels), reach, day)
+        write = functools.partial(spill, self._reader, self.context, tiling, scratch)
+        return self._sum_over(write, self.dataset.ranges).tiles(tiling)
+
+    @contextmanager
+    def naming_conflicts(self) -> Iterator[None]:
+        """Turns the conflict that a tile finds into an error that names both lines."""
+        try:
+            yield
+        except Conflict as conflict:
+            first, second, slot = conflict.args
+            remedies = ["remove one of them"]
+            if not self._reader.series.key:
+                remedies.append("if they belong to different series, set data.series.key")
+            remedies.append("if the clocks went back then, set data.series.timezone")
+            raise InputError(
+                f"{self.dataset.place(first)} and {self.dataset.place(second)} give different "
+                f"values for {self.axis.name(slot)}; {'; '.join(remedies)}"
+            ) from None
+
+    def _reader_on(self, axis: Axis, rows_before: Mapping[int, int]) -> SeriesReader:
+        extra_numbers = list(self.context.kinds.values()).count("number")
+        return SeriesReader(self.data, self._times, axis, extra_numbers, rows_before)
+
+    def _with(self, **changes: str) -> None:
+        assert self.data.series
+        self.data = self.data.changed(series=self.data.series.changed(**changes))
+
+    def _settle_zone(self) -> None:
+        """Times that carry an offset need a zone, so the least of their offsets becomes one."""
+        series = self.data.series
+        assert series
+        if series.timezone or not series.time:
+            return
+        batch = next(self.dataset.batches())
+        offsets = self._times.read(readings.time_texts(series, batch), batch.place).offset
+        if (offsets := np.unique(offsets[~np.isnan(offsets)])).size:
+            self._with(timezone=(zone := clock.offset_name(offsets[0])))
+            if offsets.size > 1:
+                self.warnings.append(
+                    f"the times have several offsets, and days and hours are counted at {zone}; "
+                    "set data.series.timezone to follow the local clock"
+                )
+
+    def _settle_axis(self) -> Axis:
+        """Reads the step and the phase of the grid off the first readings."""
+        series = self.data.series
+        assert series
+        # With a step of 0, every reading of a row has the row's own time.
+        reader = self._reader_on(Axis(series.zone, local=not self.data.horizon, step=0), {})
+        numbers, times, known = list[np.ndarray](), list[np.ndarray](), dict[readings.Key, int]()
+        for found in itertools.chain.from_iterable(map(reader.read, self.dataset.ranges)):
+            positions = np.array([known.setdefault(key, len(known)) for key in found.keys])
+            firsts = np.flatnonzero(np.diff(found.lines, prepend=-1))
+            numbers.append(positions[found.series[firsts]])
+            times.append(found.times[firsts])
+            if sum(map(len, times)) >= _SAMPLE_READINGS or not series.time:
+                break
+        sample = np.concatenate(numbers), np.concatenate(times)
+        if not series.every:
+            self._with(every=durations.spelled(self._step_in(*sample) / clock.SECOND))
+        axis = Axis.of(self.data)
+        if series.every and series.time and not series.across:
+            with suppress(InputError):
+                if len(sample[1]) > 20 and (step := step_of(*sample)) > axis.step:
+                    self.warnings.append(
+                        f"the readings come every {durations.spelled(step / clock.SECOND)}, so "
+                        f"most of the grid of {series.every} is gaps"
+                    )
+        if axis.local and not reader.axis.local:
+            return replace(axis, phase=phase_of(reader.axis.on_the_clock(sample[1]), axis.step))
+        return replace(axis, phase=phase_of(sample[1], axis.step))
+
+    def _step_in(self, numbers: np.ndarray, times: np.ndarray) -> int:
+        assert self.data.series
+        names = expand(self.data.series.across)
+        clocks = [seconds for name in names[:2] if (seconds := clock_seconds(name)) is not None]
+        if len(clocks) == 2:
+            return (clocks[1] - clocks[0]) * clock.SECOND
+        step, rest = divmod(step_of(numbers, times), len(names) or 1)
+        if names and (rest or step % clock.SECOND):
+            raise InputError("the time between a row's readings is unclear; set data.series.every")
+        return step
+
+    def _rows_before(self) -> dict[int, int]:
+        """With no time column, a row's time depends on how many rows all earlier ranges have."""
+        if self.dataset.request.rows_are_steps and self.dataset.ranges[1:]:
+            rows = self._sum_over(_count_rows, self.dataset.ranges)
+            counts = (rows[part.number] for part in self.dataset.ranges)
+            return dict(enumerate(itertools.accumulate(counts, initial=0)))
+        return {}
+
+
+def _count_rows(part: DataRange) -> Counter[int]:
+    return Counter({part.number: sum(len(batch) for _, batch in part.batches())})

@@ -1,0 +1,138 @@
+"""The first pass over the readings: which series there are, and how far each of them reaches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from densepack.core import clock, durations, spelling
+from densepack.core.errors import InputError
+from densepack.core.timeline import Timeline
+from densepack.reading.dataset import DataRange
+from densepack.series.axis import SKIPPED, TOLERANCE, Axis
+from densepack.series.readings import Key, Readings, SeriesReader
+
+MAX_SERIES = 100_000
+_NEVER = 1 << 60
+_STRAY_SHARE = 0.01
+
+
+@dataclass(frozen=True)
+class Extent:
+    """The slots of one series. Its lines may reach further than its readings, with blank cells."""
+
+    key: Key  # As the files spell it.
+    first: int
+    last: int
+    first_line: int
+    last_line: int
+    readings: int
+
+    def __add__(self, other: "Extent") -> "Extent":
+        return Extent(
+            min(self.key, other.key),
+            min(self.first, other.first),
+            max(self.last, other.last),
+            min(self.first_line, other.first_line),
+            max(self.last_line, other.last_line),
+            self.readings + other.readings,
+        )
+
+
+def identity(key: Key) -> Key:
+    """Returns the form in which keys are compared."""
+    return tuple(map(spelling.category_name, key))
+
+
+@dataclass
+class Survey:
+    """What some ranges hold. Surveys add up."""
+
+    extents: dict[Key, Extent] = field(default_factory=dict)  # By `identity`.
+    respelled: set[Key] = field(default_factory=set)
+    slots: Timeline = field(default_factory=Timeline)
+    days: Timeline = field(default_factory=Timeline)
+    ends: list[tuple[int, int]] = field(default_factory=list)  # The extreme slots, with their rows.
+    empty_rows: int = 0
+
+    @classmethod
+    def of(cls, reader: SeriesReader, part: DataRange) -> "Survey":
+        """Reads a range."""
+        return sum((cls._of_batch(found, reader.axis) for found in reader.read(part)), cls())
+
+    @classmethod
+    def _of_batch(cls, readings: Readings, axis: Axis) -> "Survey":
+        slots, seen = axis.slots(readings.times), readings.observed
+        _refuse_times_off_the_grid(readings, slots, axis)
+        limits = np.full((4, len(readings.keys)), _NEVER)
+        for limit, signed, chosen in zip(limits, [slots, -slots] * 2, [seen] * 2 + [...] * 2):  # noqa: B905
+            np.minimum.at(limit, readings.series[chosen], signed[chosen])
+        counts = np.bincount(readings.series[seen], minlength=len(readings.keys))
+        table = np.vstack([limits * [[1], [-1], [1], [-1]], counts]).T.tolist()
+        rows = readings.first_row + readings.lines
+        found = cls(
+            slots=Timeline.of(slots[seen]),
+            days=Timeline.of(axis.times(slots) // clock.DAY),
+            ends=[(int(slots[at]), int(rows[at])) for at in (slots.argmin(), slots.argmax())],
+            empty_rows=readings.batch.empty_rows,
+        )
+        for key, numbers in zip(readings.keys, table, strict=True):
+            found._take(identity(key), Extent(key, *numbers))
+        return found
+
+    def __add__(self, other: "Survey") -> "Survey":
+        ends = sorted(self.ends + other.ends)
+        total = Survey(
+            dict(self.extents),
+            self.respelled | other.respelled,
+            self.slots + other.slots,
+            self.days + other.days,
+            ends[:1] + ends[-1:],
+            self.empty_rows + other.empty_rows,
+        )
+        for name, extent in other.extents.items():
+            total._take(name, extent)
+        return total
+
+    def _take(self, name: Key, extent: Extent) -> None:
+        known = self.extents.get(name)
+        if known and known.key != extent.key:
+            self.respelled |= {known.key, extent.key}
+        self.extents[name] = known + extent if known else extent
+        if len(self.extents) > MAX_SERIES:
+            raise InputError(
+                f"there are more than {MAX_SERIES:,} series, which is the limit; "
+                "check that data.series.key names the sensor and not the reading"
+            )
+
+    def refuse_stray_times(self, axis: Axis, place: Callable[[int], str]) -> None:
+        """Raises if a few lines lie years from all the rest, as an unset clock's 1970 does."""
+        days, counts = self.days.times, self.days.counts
+        if len(days) < 2:
+            return
+        gap = int(np.diff(days).argmax())
+        early = counts[: gap + 1].sum() < counts[gap + 1 :].sum()
+        few, most = (slice(gap + 1), slice(gap + 1, None))[:: 1 if early else -1]
+        length = days[gap + 1] - days[gap]
+        rare = counts[few].sum() <= _STRAY_SHARE * counts.sum() or len(days[few]) == 1
+        if rare and length > max(366, np.ptp(days[most]), 100 * axis.step / clock.DAY):
+            slot, row = self.ends[0 if early else 1]
+            raise InputError(
+                f"{place(row)}: the time {axis.name(slot)} lies {length:,.0f} days from the other "
+                "readings; mend the line, or remove it"
+            )
+
+
+def _refuse_times_off_the_grid(readings: Readings, slots: np.ndarray, axis: Axis) -> None:
+    if (skipped := (readings.changes == SKIPPED) & readings.observed).any():
+        raise InputError(
+            f"{readings.place(int(skipped.argmax()))}: the clocks of {axis.zone} skipped this "
+            "time; check data.series.timezone, or unset it if the file ignores summer time"
+        )
+    if (off := np.abs(readings.times - axis.times(slots)) > TOLERANCE * axis.step).any():
+        entry = int(off.argmax())
+        raise InputError(
+            f"{readings.place(entry)}: the time {axis.iso(readings.times[[entry]])[0]} is not on "
+            f"the grid of a reading every {durations.spelled(axis.step / clock.SECOND)}; "
+            "mend it, or set data.series.every"
+        )

@@ -1,0 +1,1 @@
+"""Loads a pushed version, and predicts with it: from files, from a DataFrame or over HTTP."""

@@ -1,0 +1,144 @@
+"""A root's versions as a user sees them, and the way back to an earlier one."""
+
+import json
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+from densepack.artifacts import versions
+from densepack.artifacts.ingest import IngestRecord
+from densepack.artifacts.scores import Metrics
+from densepack.artifacts.summary import REPORT, Summary, figure
+from densepack.artifacts.versions import Rollback, Version, VersionRecord
+from densepack.core import files
+from densepack.core.errors import InputError
+
+
+class Entry(BaseModel):
+    """One version. What the first release did not store is empty."""
+
+    version: int
+    date: datetime
+    path: str
+    served: bool
+    rolled_back: bool
+    damaged: bool
+    restores: int | None = None  # The version that this one is a copy of.
+    data: list[str] = []
+    fingerprint: str | None = None
+    rows: dict[str, int] = {}
+    metrics: Metrics = {}
+    config: dict[str, Any] | None = None
+    changes: dict[str, Any] = {}  # The settings that differ from those of the version before.
+    report: str | None = None
+
+    def lines(self) -> list[str]:
+        """Returns the entry as text."""
+        states = {
+            "served": self.served,
+            f"restores {self.restores}": self.restores,
+            "rolled back": self.rolled_back,
+            "damaged": self.damaged,
+        }
+        state = ", ".join(name for name, holds in states.items() if holds)
+        data = [f"{sum(self.rows.values()):,} rows"] if self.rows else []
+        data += [f"fingerprint {self.fingerprint[:12]}"] if self.fingerprint else []
+        details = {
+            "Data:": [*self.data, *data],
+            "Changed:": [f"{key}={json.dumps(value)[:60]}" for key, value in self.changes.items()],
+            "Metrics:": [f"{name} {figure(value)}" for name, value in self.metrics.items()],
+        }
+        return [
+            f"{self.version}  {self.date:%Y-%m-%d %H:%M} UTC  {state}".rstrip(),
+            *(f"  {title:<8} {', '.join(parts)}" for title, parts in details.items() if parts),
+        ]
+
+
+def entries(path: str) -> list[Entry]:
+    """Returns the versions under a root, oldest first."""
+    root, found = versions.root_of(path), list[Entry]()
+    listed, withdrawn = _listed(root), versions.withdrawn(root)
+    for version in listed:
+        entry = Entry(
+            version=version.number,
+            date=version.date,
+            path=version.folder,
+            served=version == listed[-1],
+            rolled_back=version.number in withdrawn,
+            damaged=not version.is_intact(),
+        )
+        if not entry.damaged:
+            _fill(entry, version, root)
+        if entry.config and (before := next((e.config for e in found[::-1] if e.config), None)):
+            old, new = dict(_flat(before)), dict(_flat(entry.config))
+            entry.changes = {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
+        found.append(entry)
+    return found
+
+
+def roll_back(root: str, number: int | None) -> tuple[int, Version]:
+    """Serves a copy of an earlier version. Returns that one's number, and the copy.
+
+    It is a copy because TensorFlow Serving, like densepack, serves the highest number.
+    """
+    listed, withdrawn = _listed(root), set(versions.withdrawn(root))
+    original = {version.number: _original(version) for version in listed}
+    current = original[listed[-1].number]
+    if number is None:
+        earlier = [v for v in listed if v.number < current and original[v.number] != current]
+        usable = (v for v in earlier[::-1] if v.number not in withdrawn and v.is_intact())
+        if not (target := next(usable, None)):
+            raise InputError(
+                f"{root} has no earlier version to go back to; `densepack versions` lists them"
+            )
+    else:
+        target = versions.verified(versions.resolve(root, number))
+        if original[number] == current and listed[-1].is_intact():
+            raise InputError(f"version {number} is the served model already")
+    restored = original[target.number]
+    withdrawn |= {n for n in original if n > target.number or original[n] == current}
+    withdrawn -= {n for n in original if original[n] == restored}
+    with versions.publishing(root, target.folder, replaces=listed[-1]) as (draft, copy):
+        Rollback(restores=restored, withdrawn=sorted(withdrawn)).write(draft)
+    return restored, copy
+
+
+def _listed(root: str) -> list[Version]:
+    if not (listed := versions.listed(root)):
+        raise InputError(f"no pushed model at {root}; give a run's root")
+    return listed
+
+
+def _original(version: Version) -> int:
+    mark = Rollback.find(version.folder)
+    return mark.restores if mark else version.number
+
+
+def _fill(entry: Entry, version: Version, root: str) -> None:
+    entry.restores = None if _original(version) == version.number else _original(version)
+    if ingest := IngestRecord.find(version.extras):
+        entry.data, entry.rows = list(ingest.paths.values()), ingest.rows
+    if record := VersionRecord.find(version.folder):
+        entry.fingerprint, entry.metrics, entry.config = (
+            record.fingerprint,
+            record.metrics,
+            record.config,
+        )
+    elif (
+        (summary := Summary.find(root))
+        and not summary.failed
+        and summary.version == str(version.number)
+    ):
+        entry.metrics = summary.metrics  # The first release kept them for its latest run alone.
+    if files.exists(report := files.join(version.extras, REPORT)):
+        entry.report = report
+
+
+def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if isinstance(value, Mapping):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value

@@ -1,0 +1,72 @@
+"""An exported model, loaded to score raw values through its own serving graph."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from densepack.artifacts import versions
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.layout import Layout
+from densepack.core import files
+from densepack.core.deferred import tf
+from densepack.core.errors import InputError
+from densepack.settings.tasks import task_named
+from densepack.tasks.base import Outputs
+
+_CHUNK_CELLS, _CHUNK_ROWS = 1 << 18, 4096
+_TFLITE_TOLERANCE = 1e-3
+
+
+class Predictor:
+    """A model's signatures, its layout and its task."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder, self.layout = folder, Layout.read(folder)
+        self.task = task_named(self.layout.trained_label.task)(self.layout)
+        self._model = tf.saved_model.load(folder)
+        self.signatures = self._model.signatures
+
+    def __call__(self, rows: Rows) -> Outputs:
+        """Takes rows whose readings are in this model's order. A side input they lack is blank."""
+        return self.call("serving_default", self.inputs(rows), numbers_only=True)
+
+    def inputs(self, rows: Rows) -> dict[str, np.ndarray]:
+        """Returns the inputs of `serving_default`."""
+        found = {"values": np.asarray(rows.values, np.float32)}
+        for side in self.layout.inputs:
+            cells = rows.columns.get(side.column)
+            if cells is None or side.is_text != (cells.dtype == object):
+                cells = np.full(
+                    len(rows), *(("", object) if side.is_text else (np.nan, np.float32))
+                )
+            found[side.name] = cells
+        return found
+
+    def call(
+        self, signature: str, inputs: Mapping[str, np.ndarray], numbers_only: bool = False
+    ) -> dict[str, np.ndarray]:
+        """Calls a signature on one or more rows, a bounded number at a time."""
+        size = min(_CHUNK_ROWS, max(1, _CHUNK_CELLS // len(self.layout.pack.names)))
+        parts = []
+        for start in range(0, len(next(iter(inputs.values()))), size):
+            chunk = {
+                name: tf.constant(cells[start : start + size]) for name, cells in inputs.items()
+            }
+            outputs = self.signatures[signature](**chunk).items()
+            parts.append(
+                {k: v.numpy() for k, v in outputs if v.dtype.is_floating or not numbers_only}
+            )
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    def verify_tflite(self, rows: Rows) -> None:
+        """Raises unless the export's TFLite file agrees with its SavedModel on these rows."""
+        content = files.read(files.join(self.folder, versions.TFLITE))
+        run = tf.lite.Interpreter(model_content=content).get_signature_runner("serving_default")
+        found = run(**{name: np.ascontiguousarray(c) for name, c in self.inputs(rows).items()})
+        for key, expected in self(rows).items():
+            worst = (np.abs(found[key] - expected) / np.abs(expected).max(axis=0).clip(1)).max()
+            if not worst <= _TFLITE_TOLERANCE:
+                raise InputError(
+                    f"the TFLite export differs from the SavedModel by {worst:.3g} on eval rows, "
+                    "so nothing was pushed; change the model, or unset model.tflite"
+                )

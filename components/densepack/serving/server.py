@@ -1,0 +1,143 @@
+"""An HTTP server that follows a root's served version."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+import numpy as np
+from aiohttp import web
+
+from densepack.artifacts import versions
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.versions import VersionRecord
+from densepack.core import files, progress
+from densepack.core.deferred import tf
+from densepack.core.errors import InputError
+from densepack.serving import rest
+from densepack.serving.predictor import Predictor
+
+MAX_BYTES = 1 << 24
+_SMALL_BYTES = 1 << 15  # Handing a request this small to a thread would cost more than it saves.
+_POLL_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class _Loaded:
+    predictor: Predictor
+    name: str | None  # A version of the first release does not know its name, and answers to any.
+    number: str
+
+    @classmethod
+    def of(cls, version: versions.Version) -> "_Loaded":
+        predictor = Predictor(versions.verified(version).folder)
+        # The first call optimizes the graph, which no request should have to wait for.
+        with contextlib.suppress(tf.errors.InvalidArgumentError):
+            predictor(Rows(np.ones((1, len(predictor.layout.columns)), np.float32)))
+        record, folder = VersionRecord.find(version.folder), version.folder.rpartition("/")[2]
+        return cls(
+            predictor, record.name if record else None, folder if folder.isdecimal() else "1"
+        )
+
+
+class Server:
+    """Each request takes the model that is loaded when it arrives, so a swap drops none."""
+
+    def __init__(self, path: str, name: str | None = None) -> None:
+        self._path, self._loaded = path, _Loaded.of(versions.resolve(path))
+        # Clients know the model by one name, even if a later config changes it.
+        self.name = name or self._loaded.name
+
+    def run(self, host: str, port: int) -> None:
+        """Serves until the process is told to stop."""
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family)
+        except OSError as error:
+            raise InputError(
+                f"cannot listen on {host}, port {port}: {error.strerror}; set --host or --port"
+            ) from None
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        url += f"/v1/models/{quote(self.name or 'densepack')}"
+        line = f"Serving version {self._loaded.number} at {url}"
+        web.run_app(
+            self.application(),
+            sock=listener,
+            access_log=None,
+            print=lambda _: progress.finished(line),
+        )
+
+    def application(self) -> web.Application:
+        """Returns the web application."""
+        app = web.Application(client_max_size=MAX_BYTES, middlewares=[_errors_as_json])
+        for model in "/v1/models/{name:[^/:]+}", r"/v1/models/{name:[^/:]+}/versions/{version:\d+}":
+            app.router.add_get(model, self._status)
+            app.router.add_get(f"{model}/metadata", self._metadata)
+            app.router.add_post(f"{model}:predict", self._predict)
+        app.cleanup_ctx.append(self._following)
+        return app
+
+    def _model_for(self, request: web.Request) -> _Loaded:
+        loaded, asked = self._loaded, request.match_info
+        if self.name and asked["name"] not in (self.name, loaded.name):
+            raise web.HTTPNotFound(text=f"no such model; this server has {self.name!r}")
+        if asked.get("version", loaded.number) != loaded.number:
+            raise web.HTTPNotFound(text=f"no such version; this server has {loaded.number}")
+        return loaded
+
+    async def _predict(self, request: web.Request) -> web.Response:
+        predictor, body = self._model_for(request).predictor, await request.read()
+
+        def reply() -> web.Response:
+            return web.json_response(rest.answer(predictor, body))
+
+        return reply() if len(body) <= _SMALL_BYTES else await asyncio.to_thread(reply)
+
+    async def _status(self, request: web.Request) -> web.Response:
+        status = {"error_code": "OK", "error_message": ""}
+        entry = {"version": self._model_for(request).number, "state": "AVAILABLE", "status": status}
+        return web.json_response({"model_version_status": [entry]})
+
+    async def _metadata(self, request: web.Request) -> web.Response:
+        loaded = self._model_for(request)
+        spec = {"name": request.match_info["name"], "signature_name": "", "version": loaded.number}
+        signatures = {"signature_def": {"signature_def": rest.signature_defs(loaded.predictor)}}
+        return web.json_response({"model_spec": spec, "metadata": signatures})
+
+    async def _following(self, _: web.Application) -> AsyncIterator[None]:
+        task = asyncio.create_task(self._follow())
+        yield
+        task.cancel()
+
+    async def _follow(self) -> None:
+        told = None
+        while True:
+            await asyncio.sleep(_POLL_SECONDS * (20 if files.is_url(self._path) else 1))
+            try:
+                version = await asyncio.to_thread(versions.resolve, self._path)
+                if version.folder != self._loaded.predictor.folder:
+                    self._loaded = await asyncio.to_thread(_Loaded.of, version)
+                    progress.finished(f"Serving version {self._loaded.number}")
+            except Exception as error:  # Whatever is wrong with a new version, the old one goes on.
+                if str(error) != told:
+                    progress.finished(f"Still serving version {self._loaded.number}: {error}")
+                told = str(error)
+
+
+@web.middleware
+async def _errors_as_json(
+    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except InputError as error:
+        return web.json_response({"error": str(error)}, status=400)
+    except web.RequestPayloadError:
+        return web.json_response({"error": "the body cannot be decoded"}, status=400)
+    except web.HTTPRequestEntityTooLarge:
+        message = f"the body is larger than {MAX_BYTES:,} bytes, which is the limit"
+        return web.json_response({"error": message}, status=413)
+    except web.HTTPException as error:
+        return web.json_response({"error": error.text}, status=error.status)

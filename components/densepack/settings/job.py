@@ -1,0 +1,128 @@
+"""The one settings object that every step takes."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field, model_validator
+
+from densepack.core.errors import InputError
+from densepack.core.names import fold
+from densepack.settings.data import PATH_KEYS, Data
+from densepack.settings.judging import CALENDAR_PARTS, Checks, Evaluation, Limit
+from densepack.settings.model import Model
+from densepack.settings.packing import Packing, PackSpec
+from densepack.settings.section import AnyCase, Section, explained, merged
+from densepack.settings.series import Window
+from densepack.settings.tasks import task_named
+
+if TYPE_CHECKING:
+    from densepack.tasks.base import Task
+
+
+class Settings(Section):
+    """What to read, how to pack it, what to train and how to judge the result.
+
+    Each section may be given as a mapping with the keys of a config. Wrong settings raise
+    `InputError`.
+    """
+
+    data: Data
+    pack: Packing = Field(default_factory=Packing)
+    model: Model = Field(default_factory=Model)
+    gate: dict[Annotated[str, AnyCase], Limit] = Field(default_factory=dict)
+    evaluation: Evaluation = Field(default_factory=Evaluation)
+    checks: Checks = Field(default_factory=Checks)
+
+    def __init__(self, **sections: Any) -> None:
+        with explained():
+            super().__init__(**sections)
+
+    @classmethod
+    def of(cls, given: "Settings | Mapping[str, Any] | None") -> "Settings":
+        """Returns settings as they are, or densepack's sections of a mapping that holds others."""
+        if isinstance(given, Settings):
+            return given
+        sections = (given or {}).items()
+        return Settings(**{key: value for key, value in sections if key in Settings.model_fields})
+
+    def custom_config(self, *sections: str) -> dict[str, Any]:
+        """Returns JSON values for a stock component's `custom_config`, which `of` reads back.
+
+        Args:
+            sections: The sections to give beside `data` and the task. By default, all of them.
+                The fewer a step gets, the fewer changes make it run again.
+        """
+        chosen = {"data", *(sections or Settings.model_fields)}
+        dump = self.model_dump(mode="json", include=chosen)
+        dump["data"] = {key: value for key, value in dump["data"].items() if key not in PATH_KEYS}
+        return {"model": {"task": self.model.task}} | dump
+
+    def as_config(self) -> dict[str, Any]:
+        """Returns the sections as a config would give them, without the keys that are unset."""
+        dump = self.model_dump(
+            mode="json", include=set(Settings.model_fields), exclude_defaults=True
+        )
+        dump["model"] = {"task": self.model.task} | dump.get("model", {})
+        if self.data.channels:
+            dump["data"]["channels"] = {n: list(c) for n, c in self.data.channels.items()}
+        return dump
+
+    @property
+    def task(self) -> "type[Task]":
+        """The class of the task."""
+        return task_named(self.model.task)
+
+    @cached_property
+    def spec(self) -> PackSpec:
+        """The packed tensor that `data` and `pack` declare together."""
+        return PackSpec(
+            columns=self.data.readings.columns,
+            channels=self.data.readings.channels,
+            missing=self.data.missing_numbers,
+            **self.pack.model_dump(),
+        )
+
+    @property
+    def slice_columns(self) -> dict[str, str]:
+        """For each slice, the column that it is taken from. A calendar part comes from a time."""
+        data = self.data
+        known = {fold(name): name for name in (*data.ids, *data.side_features, *data.labels)}
+        times = (data.series.time_feature,) if data.series else data.features_of("calendar")
+        parts = dict.fromkeys(CALENDAR_PARTS, times[0]) if times else {}
+        return {name: (parts | known).get(fold(name), name) for name in self.evaluation.slices}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        forecasts = isinstance(_key(given.get("data"), "window"), Mapping | Window)
+        name = _key(given.get("model"), "task") or ("forecast" if forecasts else "classification")
+        return merged({"model": {"task": name}, **task_named(name).defaults}, given)
+
+    @model_validator(mode="after")
+    def _check_sections_agree(self) -> "Settings":
+        if self.data.width_is_known:
+            _ = self.spec
+        if self.data.horizon and "quantiles" not in self.task.options:
+            raise InputError(f"a window with a horizon is for a forecast, not {self.model.task}")
+        self.task.check(self)
+        if unknown := [name for name in self.gate if name not in self.task.metrics]:
+            known = ", ".join(self.task.metrics)
+            raise InputError(
+                f"gate: {unknown[0]!r} is not a metric of {self.model.task}; use {known}"
+            )
+        if not self.evaluation.slices and any(limit.slices for limit in self.gate.values()):
+            raise InputError("a gate with slices: true needs evaluation.slices")
+        if self.model.tflite and (texts := self.data.features_of("category", "calendar")):
+            raise InputError(
+                f"model.tflite cannot go with the side feature {texts[0]!r}, because TFLite has "
+                "no built-in ops for text; unset it, or set that feature to none"
+            )
+        return self
+
+
+def _key(section: Any, name: str) -> Any:
+    """Reads a key of a section that may or may not have been validated yet."""
+    return section.get(name) if isinstance(section, Mapping) else getattr(section, name, None)

@@ -1,0 +1,123 @@
+"""The `model` section."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
+
+from densepack.core.errors import InputError
+from densepack.core.names import fold
+from densepack.settings.section import AnyCase, OneOrMany, Section, merged
+from densepack.settings.tasks import task_named
+
+Layers = Annotated[tuple[PositiveInt, ...], OneOrMany]
+Quantile = Annotated[float, Field(gt=0, lt=1)]
+
+
+class Range(Section):
+    """Any value between two bounds, which is tried evenly in its logarithm."""
+
+    min: PositiveFloat
+    max: PositiveFloat
+
+    @model_validator(mode="after")
+    def _check_order(self) -> "Range":
+        if self.min >= self.max:
+            raise InputError("min must be below max")
+        return self
+
+
+class Space(Section):
+    """The values that tuning may give to keys of the `model` section."""
+
+    architecture: tuple[str, ...] = ()
+    hidden: tuple[Layers, ...] = ()
+    learning_rate: tuple[PositiveFloat, ...] | Range = ()
+    batch_size: tuple[PositiveInt, ...] | Range = ()
+    epochs: tuple[PositiveInt, ...] | Range = ()
+
+
+class Tune(Section):
+    """The `model.tune` section."""
+
+    trials: int = Field(default=12, gt=0, le=1000)
+    space: Space | None = None
+
+
+class Model(Section):
+    """What to train. The task's defaults are filled in, so a spelled-out one changes nothing."""
+
+    task: Annotated[str, AnyCase] = "classification"
+    architecture: str = ""
+    hidden: Layers = (64,)
+    epochs: PositiveInt | None = None
+    batch_size: PositiveInt | None = None
+    learning_rate: PositiveFloat | None = None
+    seed: int = Field(default=0, ge=0, lt=2**31)
+    loss: str = ""
+    loss_cap: PositiveFloat | None = None
+    class_weights: Annotated[Literal["balanced"] | dict[str, PositiveFloat] | None, AnyCase] = None
+    quantiles: Annotated[tuple[Quantile, ...], OneOrMany, Field(max_length=25)] = ()
+    warm_start: str | None = None
+    tflite: bool = False
+    tune: Tune | None = None
+
+    @property
+    def network(self) -> str:
+        """Another name for `architecture`."""
+        return self.architecture
+
+    @property
+    def custom_code(self) -> list[str]:
+        """The import paths of the user's own model and loss."""
+        return [path for path in (self.architecture, self.loss) if ":" in path]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_defaults(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        task = task_named(given.get("task", "classification"))
+        architecture = "mlp" if "hidden" in given else task.architectures[0]
+        defaults = {"architecture": architecture, "loss": task.losses[0], "hidden": task.hidden}
+        return merged(defaults, given)
+
+    @field_validator("architecture", "loss")
+    @classmethod
+    def _built_in_names_in_any_case(cls, given: str) -> str:
+        return given if ":" in given else fold(given)
+
+    @field_validator("quantiles")
+    @classmethod
+    def _ascending(cls, given: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(given)))
+
+    @field_validator("warm_start", mode="before")
+    @classmethod
+    def _yes_means_served(cls, given: Any) -> Any:
+        words = {"true": "served", "served": "served", "false": None}
+        return words.get(str(given).lower(), given)
+
+    @field_validator("tune", mode="before")
+    @classmethod
+    def _yes_means_defaults(cls, given: Any) -> Any:
+        return {"true": {}, "false": None}.get(str(given).lower(), given)
+
+    @model_validator(mode="after")
+    def _check_choices(self) -> "Model":
+        task = task_named(self.task)
+        tuned = self.tune.space.architecture if self.tune and self.tune.space else ()
+        choices = [("architecture", name) for name in (self.architecture, *tuned)]
+        for key, given in (*choices, ("loss", self.loss)):
+            known = task.losses if key == "loss" else task.architectures
+            if ":" not in given and given not in known:
+                options = f"{', '.join(known)} or package.module:function"
+                raise InputError(f"{key} {given!r} is unknown for {self.task}; use {options}")
+        for key in "class_weights", "quantiles":
+            if getattr(self, key) and key not in task.options:
+                raise InputError(f"{key} does not apply to {self.task}")
+        if self.loss_cap and self.loss != "capped_mse":
+            raise InputError("loss_cap is for loss: capped_mse only")
+        if self.tune and self.warm_start:
+            raise InputError("tune starts each trial afresh, so it cannot go with warm_start")
+        return self

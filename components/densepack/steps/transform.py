@@ -1,0 +1,66 @@
+"""TFX's Transform, given densepack's `preprocessing_fn` or one of the user's."""
+
+import json
+
+from tfx import components
+from tfx.components.transform import executor as transform
+from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
+from tfx.types import BaseChannel
+
+from densepack._upstream import executors
+from densepack.artifacts.ingest import IngestRecord
+from densepack.core import fingerprints
+from densepack.settings.job import Settings
+from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, uri
+
+
+def with_resolved_data(parameters: Parameters, inputs: Artifacts) -> Parameters:
+    """Returns a stock step's parameters, with `data` as the ingest of its examples settled it."""
+    record = IngestRecord.find(uri(inputs, "examples"))
+    if not record or not record.data:
+        return parameters
+    config = json.loads(parameters["custom_config"]) | {"data": record.data.model_dump(mode="json")}
+    return parameters | {"custom_config": json.dumps(config)}
+
+
+class TransformExecutor(Executor, executors.BeamExecutor, transform.Executor):
+    """The stock executor. It hands the ingest's record on to the steps that train."""
+
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
+        with executors.uncompressed_transform_output():
+            super().run(inputs, outputs, with_resolved_data(parameters, inputs))
+        if record := IngestRecord.find(uri(inputs, "examples")):
+            record.write(uri(outputs, "transformed_examples"))
+
+
+class Transform(components.Transform):
+    """Gives `outputs["transform_graph"]` and `outputs["transformed_examples"]`.
+
+    Args:
+        settings: A config, or a mapping of its sections. The function gets `data` and `pack` as
+            its `custom_config`.
+        examples: The output of any ExampleGen.
+        schema: The output of any SchemaGen.
+        preprocessing_fn: The dotted path of a function of your own, which calls `densepack.pack`.
+    """
+
+    EXECUTOR_SPEC = BeamExecutorSpec(TransformExecutor)
+
+    def __init__(
+        self,
+        settings: AnySettings,
+        examples: BaseChannel,
+        schema: BaseChannel,
+        *,
+        preprocessing_fn: str = "densepack.preprocessing_fn",
+    ) -> None:
+        own = [] if preprocessing_fn.startswith("densepack.") else [preprocessing_fn]
+        code = fingerprints.digest(fingerprints.product(), fingerprints.own_code(own))
+        super().__init__(
+            examples,
+            schema,
+            preprocessing_fn=preprocessing_fn,
+            custom_config=Settings.of(settings).custom_config("pack") | {"code": code},
+            disable_analyzer_cache=True,
+            disable_statistics=True,
+        )

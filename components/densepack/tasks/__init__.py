@@ -1,0 +1,1 @@
+"""One file for each task: its label, loss, outputs, metrics, naive guess, columns and plots."""

@@ -1,0 +1,229 @@
+"""`task: forecast`. The network gives `[horizon, values]` readings in their own units.
+
+With quantiles there is a last axis, which holds the prediction and then each quantile.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from densepack.artifacts import examples
+from densepack.artifacts.layout import Layout, moments_of
+from densepack.core.deferred import tf
+from densepack.core.errors import InputError
+from densepack.tasks import losses
+from densepack.tasks.base import (
+    Columns,
+    Loss,
+    Outputs,
+    Plots,
+    Sums,
+    Tables,
+    Task,
+    named,
+    observed_mean,
+)
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+    from densepack.artifacts.scores import Scores
+    from densepack.settings.data import Data
+    from densepack.settings.job import Settings
+    from densepack.settings.model import Model
+
+LAST = "last reading"
+_MOST_FORECASTS_DRAWN = 12
+
+
+class Forecast(Task):
+    """Predicts the readings that follow a window of a series."""
+
+    architectures = ("auto", "linear", "mlp")
+    losses = ("mae", "mse")
+    metrics = ("mae", "rmse", "mse", "skill", "coverage")
+    lower_is_better = ("mae", "rmse", "mse")
+    error_name = "absolute error"
+    hidden = (128, 128)
+    options = ("quantiles",)
+    # The forecaster scales each series for itself, so it takes the readings in their own units.
+    defaults: ClassVar[dict[str, Any]] = {
+        "pack": {"fill": "linear", "scale": "none", "per": "channel"},
+        "gate": {"skill": {"min": 0}},
+    }
+    learner = "densepack.modeling.forecasting.learner:ForecastLearner"
+    label_in_units = True
+
+    def __init__(self, layout: Layout) -> None:
+        super().__init__(layout)
+        self.lines_per_row = self.label.horizon
+        self.shape = (self.label.horizon, len(self.label.names))
+        targets, channels = moments_of(self.label.targets), list(layout.pack.channels)
+        self._mean, self._unit = targets.mean, float(np.sqrt(np.mean(targets.std**2))) or 1.0
+        # Where each predicted value lies among the channels.
+        self.channels = [channels.index(name) if channels else 0 for name in self.label.names]
+
+    @classmethod
+    def check(cls, settings: Settings) -> None:
+        model = settings.model
+        if not settings.data.horizon:
+            raise InputError("a forecast needs data.series and data.window: {history, horizon}")
+        if settings.pack.per == "row":
+            raise InputError("pack.per: row would hide the level that a forecast starts from")
+        if ":" in model.loss and ":" not in model.architecture:
+            raise InputError("a forecast takes a loss of your own only with a model of your own")
+        if model.quantiles and ":" in model.architecture:
+            raise InputError("quantiles need one of the built-in architectures")
+        if "coverage" in settings.gate and len(model.quantiles) < 2:
+            raise InputError("a gate on coverage needs at least two model.quantiles")
+
+    @classmethod
+    def label_features(cls, data: Data) -> tuple[str, ...]:
+        return tuple(map(examples.targets, data.labels))
+
+    def loss(self, model: Model) -> Loss:
+        loss = getattr(losses, model.loss)
+        return lambda y_true, outputs: loss(
+            y_true / self._unit,
+            tf.reshape(tf.transpose(outputs, [0, 2, 1]), tf.shape(y_true)) / self._unit,
+        )
+
+    def for_custom_loss(self, y_true: tf.Tensor, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        y_true = tf.transpose(tf.reshape(y_true, [-1, *self.shape[::-1]]), [0, 2, 1])
+        gaps = tf.math.is_nan(y_true)
+        return tf.where(gaps, 0.0, y_true), tf.where(gaps, 0.0, outputs)
+
+    def serve(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+        outputs = losses.finite(outputs if self.label.names[1:] else outputs[:, :, 0])
+        if not self.label.quantiles:
+            return {"prediction": outputs}
+        return {"prediction": outputs[..., 0], "quantiles": outputs[..., 1:]}
+
+    def columns(self, outputs: Outputs) -> Columns:
+        found = named("prediction", self.label.names, outputs["prediction"])
+        for index, share in enumerate(self.label.quantiles):
+            found |= named(_column(share), self.label.names, outputs["quantiles"][..., index])
+        return found
+
+    def truth(self, rows: examples.Rows) -> np.ndarray:
+        """The form is `[rows, horizon, values]`."""
+        return self._stacked(rows, map(examples.targets, self.label.names)).astype(np.float64)
+
+    def _stacked(self, rows: examples.Rows, names: Any) -> np.ndarray:
+        return np.stack([rows.columns[name].reshape(len(rows), -1) for name in names], axis=2)
+
+    def guesses(self, rows: examples.Rows) -> dict[str, Outputs]:
+        """A seasonal guess is the last reading wherever the earlier one is absent."""
+        history = rows.values.reshape(len(rows), self.layout.pack.depth, -1)[:, self.channels]
+        newest = history.shape[2] - 1 - np.isnan(history[:, :, ::-1]).argmin(axis=2)
+        last = np.take_along_axis(history, newest[:, :, None], axis=2)[:, None, :, 0]
+        last = np.where(np.isnan(last), self._mean, last).repeat(self.label.horizon, axis=1)
+        found = {LAST: {"prediction": last}}
+        for season in examples.SEASONS:
+            names = [examples.earlier(season, name) for name in self.label.names]
+            if names[0] in rows.columns:
+                earlier = self._stacked(rows, names)
+                found[f"a {season} earlier"] = {
+                    "prediction": np.where(np.isnan(earlier), last, earlier)
+                }
+        return found
+
+    def sums(self, truth: np.ndarray, outputs: Outputs) -> Sums:
+        observed = ~np.isnan(truth)
+        error = np.where(observed, outputs["prediction"].reshape(truth.shape) - truth, 0)
+        found: Sums = {"by_step": np.stack([observed, np.abs(error), error**2]).sum(axis=(1, 3))}
+        if "quantiles" in outputs and self.label.quantiles[1:]:
+            low, high = (outputs["quantiles"][..., end].reshape(truth.shape) for end in (0, -1))
+            found["covered"] = ((low <= truth) & (truth <= high)).sum()
+        return found
+
+    def finish(self, total: Sums) -> tuple[dict[str, float], Tables]:
+        count, absolute, squared = total["by_step"]
+        mse = squared.sum() / count.sum()
+        metrics = {"mae": absolute.sum() / count.sum(), "rmse": np.sqrt(mse), "mse": mse}
+        if "covered" in total:
+            metrics["coverage"] = total["covered"] / count.sum()
+        return metrics, {"error_by_step": (absolute / count)[None]}
+
+    def against(self, own: dict[str, float], guess: dict[str, float]) -> dict[str, float]:
+        """A model that repeats the guess has a skill of exactly 0, whatever float32 rounds."""
+        if np.isclose(own["mae"], guess["mae"], rtol=1e-6, atol=1e-6 * self._unit):
+            return {"skill": 0.0}
+        return {"skill": float(1 - np.divide(own["mae"], guess["mae"]))}
+
+    def errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
+        return observed_mean(np.abs(outputs["prediction"].reshape(truth.shape) - truth)).ravel()
+
+    def actual_columns(self, truth: np.ndarray, outputs: Outputs) -> Columns:
+        return named("actual", self.label.names, truth.astype(np.float32))
+
+    def plots(self, scores: Scores, predictions: pd.DataFrame) -> Plots:
+        keys = list(predictions.columns[: predictions.columns.get_loc("origin")])
+        series = predictions[keys[0]] if keys else np.full(len(predictions), "")
+        for key in keys[1:]:
+            series = series + ", " + predictions[key]
+        lines = predictions.assign(series=series)
+        ranked = lines.groupby("series")["error"].mean().dropna().sort_values().index
+        shown = {"a typical series": ranked[len(ranked) // 2], "the worst series": ranked[-1]}
+        found: Plots = {
+            f"Forecast against actual{f' for {kind}: {name}' if ranked.size > 1 else ''}": (
+                functools.partial(self._draw_forecasts, lines[lines["series"] == name])
+            )
+            for kind, name in shown.items()
+        }
+        found["Error by step ahead"] = functools.partial(self._draw_steps, scores)
+        hours = lines["time"].str[11:13] + ":00"
+        for title, groups in ("time of day", hours), ("series", lines["series"]):
+            means = lines.groupby(groups)[["error", "naive_error"]].mean().dropna()
+            if len(means) > 1:
+                means = means.sort_values("error", ascending=False) if title == "series" else means
+                found[f"Error by {title}"] = functools.partial(_draw_means, means, scores)
+        return found
+
+    def _draw_forecasts(self, lines: pd.DataFrame, axes: Axes) -> None:
+        """Draws the latest forecasts that do not overlap, for the first predicted value."""
+        suffix = f"_{self.label.names[0]}" if self.label.names[1:] else ""
+        lines = lines.assign(at=lines["time"].str[:19].astype("datetime64[ns]")).sort_values("at")
+        chosen: list[pd.DataFrame] = []
+        for _, window in reversed(list(lines.groupby("origin"))):
+            if not chosen or window["at"].max() < chosen[-1]["at"].min():
+                chosen.append(window)
+            if len(chosen) == max(_MOST_FORECASTS_DRAWN, 100 // self.label.horizon):
+                break
+        actual = lines[lines["at"] >= chosen[-1]["at"].min()].drop_duplicates("at")
+        axes.plot(actual["at"], actual[f"actual{suffix}"], color="black", lw=0.9, label="actual")
+        band = [f"{_column(share)}{suffix}" for share in self.label.quantiles]
+        for number, window in enumerate(chosen):
+            label = None if number else "forecast"
+            axes.plot(window["at"], window[f"prediction{suffix}"], "C0.-", ms=3, label=label)
+            if band[1:]:
+                edges = window[band[0]], window[band[-1]]
+                axes.fill_between(window["at"], *edges, color="C0", alpha=0.2, lw=0)
+        axes.set_ylabel(self.label.names[0][:30])
+        axes.legend()
+
+    def _draw_steps(self, scores: Scores, axes: Axes) -> None:
+        for name, errors in scores.error_by_step.items():
+            axes.plot(range(1, len(errors) + 1), np.array(errors, float), marker=".", label=name)
+        axes.set(xlabel=f"steps of {self.label.every} ahead", ylabel="mean absolute error", ylim=0)
+        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+        axes.legend()
+
+
+def _column(share: float) -> str:
+    return f"q{share * 100:g}"
+
+
+def _draw_means(means: pd.DataFrame, scores: Scores, axes: Axes) -> None:
+    axes.plot(means["error"].to_numpy(), marker=".", label="this model")
+    axes.plot(means["naive_error"].to_numpy(), ".", label=next(iter(scores.guesses)))
+    ticks = range(0, len(means), -(-len(means) // 8))
+    axes.set_xticks(
+        ticks, ["".join(filter(str.isprintable, means.index[tick]))[:12] for tick in ticks]
+    )
+    axes.set(ylabel="mean absolute error", ylim=0)
+    axes.legend()

@@ -1,0 +1,1 @@
+"""The subcommands of `densepack`, one to a file, and what they share."""

@@ -1,0 +1,25 @@
+"""`densepack check`."""
+
+import tempfile
+
+from densepack_pipelines.commands import options
+from densepack_pipelines.commands.console import terminal
+from densepack_pipelines.config import load_config
+
+
+def check(
+    configs: options.Configs, sets: options.Sets = None, verbose: options.Verbose = False
+) -> None:
+    """Validate a config and read all its data, without loading TensorFlow."""
+    with terminal(verbose) as user, tempfile.TemporaryDirectory() as scratch:
+        config = load_config(*configs, overrides=sets or ())
+        user.log_to()
+        from densepack.ingest import description, opening
+
+        ingest = opening.open_data(config)
+        profile = ingest.run(None, scratch)
+        record = ingest.record(profile)
+        user.say("\n".join(description.lines(ingest, profile)))
+        user.note(record.notes)
+        user.warn(record.warnings)
+        profile.verify(ingest.settings)

@@ -1,0 +1,66 @@
+"""`densepack run`."""
+
+import gc
+import sys
+from enum import Enum
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from densepack_pipelines.commands import options
+from densepack_pipelines.commands.console import REFUSED, Terminal, terminal
+from densepack_pipelines.config import Config, load_config
+
+
+class Until(str, Enum):
+    transform = "transform"
+
+
+def run(
+    configs: options.Configs,
+    sets: options.Sets = None,
+    until: Annotated[
+        Until | None, Option(case_sensitive=False, help="Stop after this step.")
+    ] = None,
+    no_push: Annotated[bool, Option("--no-push", help="Do everything but the push.")] = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Run the pipeline on this machine."""
+    with terminal(verbose) as user:
+        config = load_config(*configs, overrides=sets or ())
+        sys.path += [str(path.absolute().parent) for path in configs]  # For the user's own code.
+        sys.dont_write_bytecode = True  # A stale .pyc of that code could outlive a quick edit.
+        run_and_tell(user, config, until, push=not no_push)
+
+
+def run_and_tell(
+    user: Terminal, config: Config, until: Until | None = None, push: bool = True
+) -> None:
+    """Runs the pipeline and prints its outcome. A refusal ends the command."""
+    from densepack_pipelines.runners import roots
+
+    gc.set_threshold(200_000)  # Importing and tracing make millions of objects that all stay alive.
+    with roots.locked(config), user.showing_progress():
+        user.log_to(config.log)
+        from densepack_pipelines.runners import local
+
+        outcome = local.run(config, "transform" if until else None, push)
+    user.note(outcome.notes)
+    user.warn(outcome.warnings)
+    user.warn(outcome.drift, "Drift")
+    user.say(
+        f"\n{outcome.headline}",
+        "bold red" if outcome.failed else "bold green" if outcome.checked else "bold",
+    )
+    if outcome.metrics:
+        user.table(outcome.metric_table)
+    if outcome.verdict in ("pushed", "unchanged"):
+        user.say(f"Model:  {outcome.served}")
+    elif outcome.served:
+        user.say(f"Nothing was pushed. The earlier version {outcome.version} is still served.")
+    else:
+        user.say("Nothing was pushed, and no model is served.")
+    user.say(f"Report: {config.root}/report.html")
+    if outcome.failed:
+        raise typer.Exit(REFUSED)

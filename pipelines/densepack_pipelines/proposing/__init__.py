@@ -1,0 +1,1 @@
+"""What `densepack init` makes of a file."""

@@ -1,0 +1,156 @@
+"""A file's columns, and what their names and first cells suggest."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from densepack.core import gaps, spelling
+from densepack.core.names import clock_seconds, compress, fold
+from densepack.reading import lists, source
+from densepack.reading.dataset import first_table
+from densepack.reading.formats.delimited import TextTable
+from densepack.reading.numbers import is_numeric
+from densepack.reading.request import Request
+from densepack.reading.text.dialect import ID_NAME, ROW_NAME
+from densepack.reading.text.header import LABEL_NAMES
+
+_MOST_NUMERIC_CLASSES = 30
+_SHORTEST_RUN = 4
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"(?i)([a-z]+,? )?(\d{{1,4}}([-/.])\d\d?\3\d{{1,4}}"
+    rf"|\d\d?[- ]?{_MONTH}[- ,]*\d\d|{_MONTH} \d\d?,? \d{{4}})"
+)
+_TIME_NAME = re.compile(r"(?i).*(date|time|epoch).*|ts|ds|day")
+_KEY_NAME = re.compile(
+    r"(?i)(.*[ _.-])?(id|no|key|site|sensor|station|meter|detector|lane|device|store|item)"
+)
+
+
+@dataclass(eq=False)
+class Column:
+    """One column of the first file, or one key of a partitioned folder."""
+
+    name: str
+    cells: list[str]
+    in_file: bool = True
+
+    @cached_property
+    def filled(self) -> list[str]:
+        """The cells that are no gaps."""
+        return [cell for cell in self.cells if cell.lower() not in gaps.WORDS]
+
+    @cached_property
+    def distinct(self) -> int:
+        """How many different values there are."""
+        return len(set(self.filled))
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The cells that are not numbers."""
+        return [cell for cell in self.filled if not is_numeric(cell)]
+
+    @cached_property
+    def list_length(self) -> int:
+        """How many readings each cell holds, or 0 if it is no list."""
+        return lists.length(self.filled[:50]) if self.words and not self.is_date else 0
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether most cells are numbers. A stray word is no reason to drop a column."""
+        return self.in_file and len(self.words) <= len(self.filled) / 2
+
+    @cached_property
+    def is_date(self) -> bool:
+        """Whether the cells are dates, with or without a time of day."""
+        if _TIME_NAME.fullmatch(self.name) and self.filled and not self.words:
+            return all(re.fullmatch(r"\d{8,19}(\.\d*)?", cell) for cell in self.filled)
+        return bool(self.words) and all(map(_DATE.match, self.filled))
+
+    @property
+    def is_clock(self) -> bool:
+        """Whether the cells are times of day."""
+        if fold(self.name) in ("time", "hour") and all(cell.isdecimal() for cell in self.filled):
+            return not self.is_date
+        return bool(self.words) and None not in map(clock_seconds, self.filled)
+
+    @cached_property
+    def is_code(self) -> bool:
+        """Whether the column names something, although it may do so in digits."""
+        if ID_NAME.fullmatch(self.name) or self.name == ROW_NAME:
+            return True
+        whole = bool(self.filled) and all(cell.isdecimal() for cell in self.filled)
+        named = whole and not self.name.isdecimal()
+        return named and (
+            bool(_KEY_NAME.fullmatch(self.name)) or any(re.match(r"0\d", c) for c in self.filled)
+        )
+
+    @property
+    def is_quantity(self) -> bool:
+        """Whether the column could hold readings."""
+        return self.is_numeric and not self.is_code and not self.is_date
+
+    @property
+    def is_named_label(self) -> bool:
+        """Whether it has one of the usual names of a label."""
+        return fold(self.name) in LABEL_NAMES
+
+    @cached_property
+    def holds_classes(self) -> bool:
+        """Whether it has few values, which are words or whole numbers."""
+        names = {spelling.class_name(cell, ",") for cell in self.filled}
+        few = 2 <= len(names) <= max(2, len(self.filled) * 0.5)
+        whole = all(re.fullmatch(r"-?\d+", name) for name in names)
+        return few and (not self.is_numeric or (whole and len(names) <= _MOST_NUMERIC_CLASSES))
+
+
+@dataclass
+class Preview:
+    """The first rows of a dataset."""
+
+    path: str  # Of its first file.
+    columns: list[Column]
+    has_header: bool
+
+    @classmethod
+    def of(cls, path: str, request: Request) -> "Preview":
+        """Opens the first file. A column that has no name is left out."""
+        file, table = first_table(path, request)
+        named = ((place, name) for place, name in enumerate(table.heading.names) if name)
+        columns = [Column(name, [c.strip() for c in table.preview(place)]) for place, name in named]
+        has_header = not isinstance(table, TextTable) or bool(table.outline.header)
+        while not has_header and columns[1:] and not any(columns[-1].cells):
+            columns.pop()
+        for key in file.partition:
+            values = [other.partition.get(key, "") for other in source.find(path)]
+            columns += [] if table.heading.find(key) else [Column(key, values * 2, in_file=False)]
+        return cls(file.path, columns, has_header)
+
+
+def runs(columns: list[Column]) -> dict[str, list[Column]]:
+    """Returns the families of readings, such as `t1`, `t2`, ... or `00:00`, `00:15`, ..., by stem.
+
+    If the families hold under half of the numeric columns, the table has none.
+    """
+    families = defaultdict(list)
+    for column in columns:
+        stem = re.sub(r"(?i)\d+([:.]\d+)*( ?[ap]m)?(?=\D*$)", "#", column.name)
+        if "#" in stem and column.in_file and not column.is_date:
+            families[stem].append(column)
+    found = {
+        re.sub(r"^\W+|[\W_]+$", "", stem.replace("#", "")) or stem: family
+        for stem, family in families.items()
+        if len(family) >= _SHORTEST_RUN and sum(c.is_numeric for c in family) > len(family) / 2
+    }
+    numeric = sum(column.is_quantity for column in columns)
+    return found if sum(map(len, found.values())) * 2 >= numeric else {}
+
+
+def declared(columns: list[Column]) -> str | list[str]:
+    """Returns the columns' names as a config gives them, with ranges."""
+    names = [column.name for column in columns]
+    if names[2:] and None not in map(clock_seconds, names):
+        return f"{names[0]}..{names[-1]}"
+    entries = compress(names)
+    return entries[0] if len(entries) == 1 else entries

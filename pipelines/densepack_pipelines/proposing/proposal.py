@@ -1,0 +1,125 @@
+"""Drafts configs for a file, and returns the first that `densepack check` would accept."""
+
+import posixpath
+import re
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+
+from densepack.core.errors import InputError
+from densepack.core.names import describe, expand, fold
+from densepack.ingest import opening
+from densepack.reading.request import Request
+from densepack.settings.format import Format
+from densepack_pipelines import layers
+from densepack_pipelines.config import load_config
+from densepack_pipelines.proposing import series, tables
+from densepack_pipelines.proposing.columns import Preview, runs
+from densepack_pipelines.proposing.draft import Draft
+
+_MOST_WORDS = 5
+
+
+def propose(path: str, label: str | None, form: Format, settings: list[str]) -> Draft:
+    """Reads all the data. `settings` are `--set` values, which win over the guesses."""
+    given = layers.of_mapping({"data": {"path": path, **form.model_dump(exclude_unset=True)}})
+    for setting in settings:
+        given = layers.merge(given, layers.of_setting(setting))
+    data = given["data"]
+    form = Format.model_validate({key: data[key] for key in Format.model_fields if key in data})
+    names = expand([label]) if label and not label[0].isdecimal() else ()
+    preview = Preview.of(path, Request(texts=names, format=form, prefix="--"))
+    faults = []
+    for draft in _drafts(preview, label, form, "series" in data):
+        header = (
+            "the file names its columns"
+            if preview.has_header
+            else "none, so columns are named by position, from 0"
+        )
+        draft.guesses.insert(0, f"Header: {header}.")
+        start = {"name": _name(path), "data": {"path": data["path"]}}
+        draft.sections = layers.merge(layers.merge(start, draft.sections), given)
+        try:
+            _try(draft, preview, window_is_given="window" in data)
+        except InputError as fault:
+            faults.append(fault)
+        else:
+            return draft
+    advice = (
+        "No config was written. `init` takes a setting as --set KEY=VALUE, and a label as --label."
+    )
+    raise InputError(f"{faults[-1]}\n{advice}")
+
+
+def _drafts(
+    preview: Preview, label: str | None, form: Format, series_is_given: bool
+) -> Iterator[Draft]:
+    """Yields the likeliest draft first. A forecast has no second, so its faults are reported."""
+    labels = (
+        tables.named(preview, label)
+        if label
+        else [c for c in preview.columns if c.is_named_label and c.holds_classes]
+    )
+    if (
+        draft := None
+        if labels[1:]
+        else series.draft(preview, labels[0] if labels else None, series_is_given)
+    ):
+        yield draft
+        if not labels:
+            return
+    if not label and form.header is None and _has_a_column_for_each_id(preview):
+        raise InputError(
+            f"{preview.path} seems to have a column for each series, and no time; say when its "
+            'rows are, as in --set "data.series.start=2024-03-01 00:00" --set data.series.every=5min. '
+            "If it is a table, give --label, and --header (data.header in a config)"
+        )
+    yield tables.draft(preview, label, with_dates=True)
+    if any(column.is_date for column in preview.columns):  # Its dates may be ambiguous.
+        yield tables.draft(preview, label, with_dates=False)
+
+
+def _has_a_column_for_each_id(preview: Preview) -> bool:
+    columns = preview.columns
+    ids = [int(c.name) for c in columns if c.name.isdecimal() and not c.holds_classes]
+    return preview.has_header and len(ids) > 0.9 * len(columns) > 2 and ids != sorted(ids)
+
+
+def _try(draft: Draft, preview: Preview, window_is_given: bool) -> None:
+    """Completes a draft from the whole of the data, or raises what `check` would."""
+    data = draft.sections["data"]
+    config = load_config(draft.sections)
+    if words := _words_among_readings(preview, {*config.data.gap_words, *config.data.replace}):
+        data["missing"] = [*config.data.missing, *words]
+        draft.warnings.append(
+            f"the readings hold {describe(words)}, which the config lists in data.missing as gaps; "
+            f"if a word stands for a value, put it in data.replace, as in {{{words[0]}: 40}}"
+        )
+    if config.data.horizon and not window_is_given:
+        data["window"] = series.window_for(load_config(draft.sections).data)
+    ingest = opening.open_data(load_config(draft.sections))
+    with tempfile.TemporaryDirectory() as scratch:
+        profile = ingest.run(None, scratch)
+    profile.verify(ingest.settings)
+    record = ingest.record(profile)
+    draft.guesses += [f"Note: {note}." for note in record.notes]
+    draft.warnings += record.warnings
+
+
+def _words_among_readings(preview: Preview, known: set[str]) -> list[str]:
+    """Returns words such as `Low`, if they are few. What holds a digit is a slip to be mended."""
+    readings = [column for run in runs(preview.columns).values() for column in run]
+    readings = readings or [column for column in preview.columns if column.is_quantity]
+    words = Counter(
+        word for column in readings for word in column.words if not re.search(r"\d", word)
+    )
+    found = [
+        word for word, count in words.items() if count > 1 and fold(word) not in map(fold, known)
+    ]
+    return sorted(found) if len(found) <= _MOST_WORDS else []
+
+
+def _name(path: str) -> str:
+    stem = posixpath.basename(re.split(r"[*?\[]", path)[0].rstrip("/")).split(".")[0]
+    name = re.sub(r"[^a-z0-9]+", "-", stem.lower())[:50].strip("-")
+    return name if name[:1].isalpha() else f"data-{name}".strip("-")

@@ -1,0 +1,1 @@
+"""What starts the pipeline: on this machine, from Python, or on Kubeflow."""

@@ -1,0 +1,36 @@
+"""Runs the pipeline on TFX's `BeamDagRunner`, with a line of progress for each step."""
+
+import time
+from collections.abc import Callable
+
+from tfx.orchestration.pipeline import Pipeline
+
+from densepack._upstream import dag_runner
+from densepack.core import progress
+from densepack_pipelines.runners.store import Store
+
+
+class _Damaged(Exception):
+    """The cache offered an artifact whose files are not those that its step wrote."""
+
+
+def run(build: Callable[[], Pipeline], store: Store) -> None:
+    """Runs the steps one after the other, and raises what the failing step raised."""
+    told = set[str]()
+
+    def watched(name: str, run_step: Callable[[], None]) -> None:
+        start = time.perf_counter()
+        run_step()
+        cached = store.outputs_if_cached()
+        if cached and store.discard_damaged(cached):
+            progress.finished(f"{name}'s cached output is damaged, and is made again")
+            raise _Damaged
+        if name not in told and name not in ("Verdict", "DataReport"):
+            progress.step(name, None if cached else time.perf_counter() - start)
+        told.add(name)
+
+    while True:
+        try:
+            return dag_runner.run(build(), watched)
+        except _Damaged:
+            continue

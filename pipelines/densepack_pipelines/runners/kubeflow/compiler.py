@@ -1,0 +1,89 @@
+"""Compiles `build_pipeline` to a `PipelineSpec`, which Vertex AI and KFP 2 both take."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
+
+from densepack.core.errors import InputError
+from densepack_pipelines.config import Config, Resources
+from densepack_pipelines.pipeline import build_pipeline
+from densepack_pipelines.runners.kubeflow import entrypoint, preflight
+
+
+def parameters(config: Config) -> dict[str, str]:
+    """Returns the config's values of the run-time parameters."""
+    return {"root": config.root} | {f"data_{key}": path for key, path in config.data.paths.items()}
+
+
+def compile_spec(config: Config) -> dict[str, Any]:
+    """Returns the spec, with the config's root and data as the parameters' defaults."""
+    image = config.kubeflow.image
+    pipeline = build_pipeline(_with_worker_image(config), remote=True)
+    settings = v2.KubeflowV2DagRunnerConfig(
+        default_image=image,
+        default_commands=["python", "-m", entrypoint.__name__],
+        use_pipeline_spec_2_1=True,
+    )
+    spec = v2.KubeflowV2DagRunner(settings).run(pipeline, write_out=False)["pipelineSpec"]
+    spec["defaultPipelineRoot"] = pipeline.pipeline_info.pipeline_root
+    for name, value in parameters(config).items():
+        spec["root"]["inputDefinitions"]["parameters"][name] |= {
+            "defaultValue": value,
+            "isOptional": True,
+        }
+    by_step: dict[str, Resources] = {
+        str(step): own for step, own in config.kubeflow.resources.items()
+    }
+    for step, component in spec["components"].items():
+        asked = [
+            by_step[key].model_dump(exclude_unset=True)
+            for key in ("default", step)
+            if key in by_step
+        ]
+        if limits := _limits(Resources(**{k: v for layer in asked for k, v in layer.items()})):
+            spec["deploymentSpec"]["executors"][component["executorLabel"]]["container"][
+                "resources"
+            ] = limits
+    return spec
+
+
+def write_spec(config: Config, out: Path) -> None:
+    """Writes the spec as YAML or, if the name says so, as JSON."""
+    if config.kubeflow.target == "kfp" and out.suffix not in (".yaml", ".yml"):
+        raise InputError(f"KFP takes only YAML; name the file {out.with_suffix('.yaml')}")
+    spec = compile_spec(config)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    as_json = out.suffix == ".json"
+    out.write_text(json.dumps(spec, indent=1, sort_keys=True) if as_json else yaml.safe_dump(spec))
+
+
+def _with_worker_image(config: Config) -> Config:
+    """Dataflow's workers run the steps' own image, unless the config names another."""
+    if not preflight.on_dataflow(config):
+        return config
+    arguments = (f"--sdk_container_image={config.kubeflow.image}", *config.beam.args)
+    return config.model_copy(update={"beam": config.beam.model_copy(update={"args": arguments})})
+
+
+def _limits(resources: Resources) -> dict[str, Any]:
+    """Gives each limit in its old field and its new one, as the KFP compiler itself does."""
+    limits: dict[str, Any] = {}
+    if resources.cpu:
+        limits |= {"cpuLimit": resources.cpu, "resourceCpuLimit": f"{resources.cpu:g}"}
+    if resources.memory_gb:
+        limits |= {
+            "memoryLimit": resources.memory_gb,
+            "resourceMemoryLimit": f"{resources.memory_gb:g}G",
+        }
+    if resources.accelerator:
+        kind, count = resources.accelerator, str(resources.accelerator_count)
+        limits["accelerator"] = {
+            "type": kind,
+            "count": count,
+            "resourceType": kind,
+            "resourceCount": count,
+        }
+    return limits

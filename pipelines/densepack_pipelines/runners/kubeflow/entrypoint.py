@@ -1,0 +1,61 @@
+"""The command of every step's container: TFX's own entrypoint, given an input that it can read.
+
+Open-source KFP 2 sends input artifacts without their types, and adds an output that TFX cannot
+import. Vertex AI does neither, so there this changes nothing, and one image serves both.
+"""
+
+import argparse
+import json
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from absl import app
+from google.cloud import storage
+from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
+
+from densepack._upstream import kubeflow
+from densepack.core.errors import InputError, Refused
+
+_KFP_LOGS = "executor-logs"
+
+
+def mend(invocation: dict[str, Any], inputs_spec: dict[str, Any]) -> None:
+    """Edits an ExecutorInput: types come from the component's spec, and the log output goes."""
+    for key, entry in invocation.get("inputs", {}).get("artifacts", {}).items():
+        for artifact in entry.get("artifacts", []):
+            if not artifact.get("type", {}).get("instanceSchema"):
+                artifact["type"] = inputs_spec["artifacts"][key]["artifactType"]
+    invocation["outputs"].get("artifacts", {}).pop(_KFP_LOGS, None)
+
+
+def delete_folder_markers(uris: Iterable[str], client: storage.Client) -> None:
+    """Deletes the empty objects that TensorFlow makes for folders. KFP fails to download them."""
+    for uri in uris:
+        bucket, _, prefix = uri.removeprefix("gs://").partition("/")
+        for blob in client.list_blobs(bucket, prefix=f"{prefix.rstrip('/')}/"):
+            if blob.name.endswith("/") and not blob.size:
+                blob.delete()
+
+
+def main(parsed: tuple[argparse.Namespace, list[str]]) -> None:
+    """Runs one step. Bad input exits with status 2 and a refusal with 3, as locally."""
+    arguments, _ = parsed
+    invocation = json.loads(arguments.json_serialized_invocation_args)
+    # KFP's launcher keeps the output file in the pod, and Vertex AI in the bucket.
+    on_kfp = not invocation["outputs"]["outputFile"].startswith("gs://")
+    mend(invocation, json.loads(arguments.json_serialized_inputs_spec_args))
+    arguments.json_serialized_invocation_args = json.dumps(invocation)
+    try:
+        kubeflow_v2_run_executor.main(parsed)
+    except (InputError, Refused) as error:
+        print(error, file=sys.stderr)
+        sys.exit(3 if isinstance(error, Refused) else 2)
+    outputs = invocation["outputs"].get("artifacts", {}).values()
+    uris = [artifact["uri"] for entry in outputs for artifact in entry["artifacts"]]
+    if on_kfp and (in_buckets := [uri for uri in uris if uri.startswith("gs://")]):
+        delete_folder_markers(in_buckets, storage.Client())
+
+
+if __name__ == "__main__":
+    app.run(main, flags_parser=kubeflow.parse_flags)

@@ -1,0 +1,57 @@
+"""Refuses, before anything is compiled or sent, a config that would fail in the cloud."""
+
+import re
+
+from densepack.core import imports
+from densepack.core.errors import InputError
+from densepack_pipelines.config import Config
+
+_NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
+_STOCK_IMAGE = re.compile(r"(gcr\.io/tfx-oss-public|(docker\.io/)?tensorflow)/tfx([:@].*)?")
+_DATAFLOW_NEEDS = ("--project", "--region", "--temp_location")
+
+
+def check(config: Config, submitting: bool = False) -> None:
+    """Raises with every fault and its remedy."""
+    cloud, faults = config.kubeflow, []
+    if not cloud.target:
+        faults.append("give --target vertex or --target kfp")
+    if not cloud.image:
+        faults.append("give --image: one built from kubeflow/Dockerfile")
+    elif _STOCK_IMAGE.fullmatch(cloud.image):
+        faults.append(
+            f"{cloud.image} is TFX's stock image, without densepack; build kubeflow/Dockerfile"
+        )
+    if not _NAME.fullmatch(config.name):
+        faults.append(
+            f"name {config.name!r} must be lower-case letters, digits and dashes, from a letter"
+        )
+
+    paths = {"root": config.root} | {f"data.{key}": path for key, path in config.data.paths.items()}
+    if config.data.label_file:
+        paths["data.labels.path"] = config.data.label_file.path
+    if config.model.warm_start not in (None, "served"):
+        paths["model.warm_start"] = str(config.model.warm_start)
+    faults += [
+        f"{key} is the local path {path}, which no step can reach; set it to gs://BUCKET/..."
+        for key, path in paths.items()
+        if not path.startswith("gs://")
+    ]
+    if on_dataflow(config):
+        flags = {argument.partition("=")[0] for argument in config.beam.args}
+        if absent := [flag for flag in _DATAFLOW_NEEDS if flag not in flags]:
+            faults.append(f"Dataflow needs {', '.join(absent)} in beam.args")
+    if submitting and cloud.target:
+        needed = ("project", "region") if cloud.target == "vertex" else ("host",)
+        faults += [f"set kubeflow.{key}" for key in needed if not getattr(cloud, key)]
+    if faults:
+        raise InputError("\n".join(faults))
+    for path in config.model.custom_code:
+        imports.load(path)
+
+
+def on_dataflow(config: Config) -> bool:
+    """Whether the Beam arguments choose Dataflow."""
+    return bool(
+        re.search(r"(?i)--runner[= ](\S*\.)?dataflow(runner)?\b", " ".join(config.beam.args))
+    )

@@ -1,0 +1,127 @@
+"""Starts a run or a schedule, with each platform's own client."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import kfp
+import kfp_server_api
+from google.api_core.exceptions import GoogleAPIError
+from google.auth.exceptions import GoogleAuthError
+from google.cloud import aiplatform
+
+from densepack.core.errors import InputError, Refused
+from densepack_pipelines.config import Config
+from densepack_pipelines.runners.kubeflow import compiler
+
+POLL_SECONDS = 15
+_GATES = {"Verdict", "DataGate"}
+_CONSOLE = "https://console.cloud.google.com/vertex-ai/locations"
+
+
+class PlatformError(Exception):
+    """The platform refused a request, or a run failed."""
+
+
+@dataclass
+class Started:
+    """A run or a schedule that the platform has accepted."""
+
+    url: str
+    # Returns None while the run goes on; then whether it succeeded, and the steps that failed.
+    poll: Callable[[], tuple[bool, list[str]] | None] = lambda: (True, [])
+
+    def wait(self) -> None:
+        """Returns when the run has succeeded, and raises if it ends otherwise."""
+        while (ending := self.poll()) is None:
+            time.sleep(POLL_SECONDS)
+        succeeded, failed = ending
+        if _GATES.intersection(failed):
+            raise Refused("A gate stopped the run; report.html under the root says why.")
+        if not succeeded:
+            raise PlatformError(f"the run did not succeed (failed steps: {failed}); see {self.url}")
+
+
+def submit(config: Config, cron: str | None = None) -> Started:
+    """Compiles the pipeline and sends it. `cron` has five fields, on either platform."""
+    with tempfile.TemporaryDirectory() as folder:
+        spec = Path(folder) / "pipeline.yaml"
+        compiler.write_spec(config, spec)
+        try:
+            return (_vertex if config.kubeflow.target == "vertex" else _kfp)(
+                config, str(spec), cron
+            )
+        except GoogleAuthError as error:
+            remedy = "run `gcloud auth application-default login`"
+            raise InputError(f"no Google credentials ({error}); {remedy}") from error
+        except GoogleAPIError as error:
+            raise PlatformError(f"Vertex AI refused the request: {error}") from error
+        except kfp_server_api.ApiException as error:
+            body = " ".join(str(error.body).split())
+            raise PlatformError(f"KFP refused the request: {error.status} {body}") from error
+
+
+def _vertex(config: Config, spec: str, cron: str | None) -> Started:
+    cloud = config.kubeflow
+    aiplatform.init(project=cloud.project, location=cloud.region)
+    job = aiplatform.PipelineJob(
+        display_name=config.name,
+        template_path=spec,
+        pipeline_root=config.pipeline_root,
+        parameter_values=compiler.parameters(config),
+        enable_caching=False,
+    )
+    if cron:
+        schedule = job.create_schedule(cron, config.name, service_account=cloud.service_account)
+        return Started(
+            f"{_CONSOLE}/{cloud.region}/pipelines/schedules/{schedule.name}?project={cloud.project}"
+        )
+    job.submit(service_account=cloud.service_account)
+
+    def poll() -> tuple[bool, list[str]] | None:
+        state = job.state.name.removeprefix("PIPELINE_STATE_")
+        if state not in ("SUCCEEDED", "FAILED", "CANCELLED"):
+            return None
+        return state == "SUCCEEDED", [
+            t.task_name for t in job.task_details if t.state.name == "FAILED"
+        ]
+
+    return Started(
+        f"{_CONSOLE}/{cloud.region}/pipelines/runs/{job.name}?project={cloud.project}", poll
+    )
+
+
+def _kfp(config: Config, spec: str, cron: str | None) -> Started:
+    cloud = config.kubeflow
+    host = str(cloud.host).rstrip("/")
+    client = kfp.Client(host=host, namespace=cloud.namespace or "kubeflow")
+    shared = {
+        "experiment_id": client.create_experiment(
+            config.name, namespace=cloud.namespace
+        ).experiment_id,
+        "job_name": config.name,
+        "pipeline_package_path": spec,
+        "params": compiler.parameters(config),
+        "pipeline_root": config.pipeline_root,
+        "enable_caching": False,
+        "service_account": cloud.service_account,
+    }
+    if cron:  # KFP's cron starts with the seconds
+        schedule = client.create_recurring_run(
+            **shared, cron_expression=f"0 {cron}", no_catchup=True
+        )
+        return Started(f"{host}/#/recurringrun/details/{schedule.recurring_run_id}")
+    run_id = client.run_pipeline(**shared).run_id
+
+    def poll() -> tuple[bool, list[str]] | None:
+        run = client.get_run(run_id)
+        if run.state not in ("SUCCEEDED", "FAILED", "SKIPPED", "CANCELED"):
+            return None
+        tasks = (run.run_details and run.run_details.task_details) or []
+        return run.state == "SUCCEEDED", [
+            task.display_name for task in tasks if task.state == "FAILED"
+        ]
+
+    return Started(f"{host}/#/runs/details/{run_id}", poll)

@@ -1,0 +1,65 @@
+"""A run on this machine."""
+
+import contextlib
+import functools
+from typing import Literal
+
+from densepack.artifacts import scores, versions
+from densepack.artifacts.layout import Layout
+from densepack.artifacts.summary import REPORT, Summary
+from densepack.core import files, fingerprints, progress
+from densepack.core.errors import InputError, Refused
+from densepack.ingest import opening
+from densepack.modeling import recipe
+from densepack_pipelines.config import Config
+
+_RESULTS = (REPORT, Layout.file_name, scores.PREDICTIONS)
+
+
+def run(config: Config, until: Literal["transform"] | None = None, push: bool = True) -> Summary:
+    """Runs the pipeline, and returns its summary, refused or not. The caller holds the lock."""
+    inputs, settled = _inputs(config), config.local_folder / ".settled"
+    with contextlib.suppress(InputError, FileNotFoundError):
+        if not until and settled.read_text() == inputs + _results(config):
+            return _repeat(config)
+    if not config.data.series:  # A wrong file is refused before TFX takes its time to load.
+        opening.open_data(config)
+
+    progress.working("Loading TFX")
+    from densepack_pipelines.pipeline import build_pipeline
+    from densepack_pipelines.runners import beam
+    from densepack_pipelines.runners.store import Store
+
+    settled.unlink(missing_ok=True)
+    with contextlib.suppress(Refused):
+        beam.run(functools.partial(build_pipeline, config, until=until, push=push), Store(config))
+    outcome = Summary.read(config.root)
+    # A warm start from the served model would go on learning, so it is never the same again.
+    final = outcome.verdict in ("pushed", "unchanged") and config.model.warm_start != "served"
+    if final and inputs == _inputs(config):
+        settled.write_text(inputs + _results(config))
+    return outcome
+
+
+def _inputs(config: Config) -> str:
+    """Returns a hash of all that a run reads."""
+    code = fingerprints.product(), recipe.own_code(config)
+    return fingerprints.digest(config.model_dump_json(), opening.fingerprint(config.data), *code)
+
+
+def _results(config: Config) -> str:
+    """Returns a hash of what a run leaves, or raises if the served version is damaged."""
+    served = versions.verified(versions.resolve(config.root))
+    return served.folder + files.digest(files.join(config.root, name) for name in _RESULTS)
+
+
+def _repeat(config: Config) -> Summary:
+    outcome = Summary.read(config.root)
+    outcome.verdict, outcome.pushed = "unchanged", False
+    outcome.reason = "the data, settings and code are those of the served model"
+    outcome.drift, outcome.baseline_metrics = [], {}  # Those were against an earlier model.
+    for name, step in outcome.steps.items():
+        step.seconds, step.cached = 0, True
+        progress.step(name, None)
+    outcome.write(config.root)
+    return outcome

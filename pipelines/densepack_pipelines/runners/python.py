@@ -1,0 +1,80 @@
+"""`densepack_pipelines.run`: a run from a notebook or a program."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from densepack.artifacts.summary import REPORT, Verdict
+from densepack.core import files, quiet
+from densepack.reading import frames
+from densepack_pipelines.config import Config, load_config
+from densepack_pipelines.runners import local, roots
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_FRAME = "frame.parquet"
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a run did.
+
+    Attributes:
+        verdict: `pushed`, `unchanged`, `withheld`, `refused` or `stopped`.
+        reason: Why, in words.
+        pushed: Whether this run made a new version.
+        metrics: The model's metrics on the eval rows. One that they leave undefined is None.
+        warnings: What the command would have printed, with the findings of the data checks.
+        root: The folder of the run, which `densepack.load` takes.
+        report: The path of `report.html`.
+        served: The folder of the version that is served now, if there is one.
+    """
+
+    verdict: Verdict
+    reason: str
+    pushed: bool
+    metrics: dict[str, float | None]
+    warnings: list[str]
+    root: str
+    report: str
+    served: str | None
+
+
+def run(
+    config: Config | Mapping[str, Any] | str | os.PathLike[str],
+    data: "pd.DataFrame | str | os.PathLike[str] | None" = None,
+    *,
+    push: bool = True,
+) -> Result:
+    """Does what `densepack run` does, and prints nothing. A refusal is a result, not an error.
+
+    Args:
+        config: The path of a config, a mapping of its sections, or a loaded one.
+        data: A DataFrame or a path, in place of the config's own data. A DataFrame is saved as
+            `frame.parquet` under the root.
+        push: If it is false, the model is judged but not pushed.
+
+    Raises:
+        InputError: If the settings or the data cannot be used as they are.
+    """
+    frame = None if isinstance(data, str | os.PathLike) else data
+    source = config.model_dump(mode="json") if isinstance(config, Config) else config
+    paths = {"path": data if frame is None else _FRAME, "train": None, "eval": None}
+    config = load_config(source, {} if data is None else {"data": paths})
+    with roots.locked(config), quiet.everything_to(config.log):
+        if frame is not None:
+            frames.write(frame, config.data, path := files.join(config.root, _FRAME))
+            config = config.changed(data=config.data.changed(path=path))
+        summary = local.run(config, push=push)
+    return Result(
+        verdict=summary.verdict,
+        reason=summary.reason,
+        pushed=summary.pushed,
+        metrics=summary.metrics,
+        warnings=summary.warnings + summary.drift,
+        root=config.root,
+        report=files.join(config.root, REPORT),
+        served=summary.served,
+    )
