@@ -8,19 +8,19 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import forecasts
 import numpy as np
 import pandas
+from public_data import DATA, UCR
 
-from densepack_pipelines import demo_data, load_config, local
+import densepack_pipelines
+from densepack_pipelines import demo_data
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
-UCR = {"DodgerLoopDay": 288, "DodgerLoopGame": 288, "DodgerLoopWeekend": 288, "Chinatown": 24}
 SEEDS = (0, 1, 2)
 
 
 def run(root, data, **model):
-    root.mkdir(exist_ok=True)
-    return local.run(load_config({"root": root, "data": data, "model": model}))
+    return densepack_pipelines.run({"root": root, "data": data, "model": model})
 
 
 def over_seeds(title, root, data, **model):
@@ -44,7 +44,7 @@ def arrhythmia(folder):
     over_seeds("arrhythmia, mlp", folder / "arrhythmia", data, architecture="mlp")
 
 
-def forecast(folder):
+def last_hour(folder):
     """Seven days of 207 sensors, a sensor-day to a row. The last two days are the eval rows."""
     speeds = pandas.read_csv(DATA / "los_loop/los_speed.csv").to_numpy()
     rows = speeds.reshape(7, 288, -1).swapaxes(1, 2).reshape(-1, 288)
@@ -55,10 +55,10 @@ def forecast(folder):
     data["split"] = {"by": "date", "column": "day"}
     for model in {}, {"architecture": "linear", "loss": "mae"}:
         outcome = run(folder / "forecast", data, task="regression", **model)
-        print(f"Forecast MAE, {model or 'default'}: {outcome.metrics['mae']:.3f}")
-    held_out = rows[-outcome.rows["eval"] :]
+        print(f"A sensor-day's last hour, MAE, {model or 'default'}: {outcome.metrics['mae']:.3f}")
+    held_out = rows[-2 * speeds.shape[1] :]
     repeated = np.abs(held_out[:, 276:] - held_out[:, [275]]).mean()
-    print(f"The last reading: {repeated:.3f}; the mean: {outcome.trivial_metrics['mae']:.3f}")
+    print(f"The last reading: {repeated:.3f}")
 
 
 def interval(folder):
@@ -77,7 +77,8 @@ def interval(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ucr, arrhythmia, forecast, interval)}
+    series = forecasts.los_angeles, forecasts.etth1, forecasts.random_walks, forecasts.game_days
+    parts = {part.__name__: part for part in (ucr, arrhythmia, last_hour, interval, *series)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     for name in parser.parse_args().only or parts:

@@ -66,7 +66,7 @@ def stock(peer, data, root):
     from tfx.orchestration.beam.beam_dag_runner import BeamDagRunner
     from tfx.proto import pusher_pb2
 
-    from densepack.compat import default_runner_in_process
+    from densepack._upstream.releases import default_runner_in_process
 
     ingest = c.CsvExampleGen(input_base=str(data.parent))
     examples = ingest.outputs["examples"]

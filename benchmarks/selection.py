@@ -2,7 +2,7 @@
 
 import numpy as np
 import tf_keras as keras
-from accuracy import DATA, UCR
+from public_data import DATA, UCR
 from sklearn.model_selection import RepeatedStratifiedKFold
 from sklearn.preprocessing import StandardScaler
 
@@ -21,7 +21,7 @@ def accuracy(table):
         rows = np.float32(np.nan_to_num(scaled))[:, :, None]
         layer, head = rocket.FixedFeatures(1, seed), keras.layers.Dense(len(one_hot))
         head(layer(rows[:1]))
-        rocket.fit(layer, head, rows[fit], one_hot[labels[fit]], np.ones(len(fit)), logits=True)
+        rocket.fit(layer, head, [rows[fit]], one_hot[labels[fit]], np.ones(len(fit)), logits=True)
         right += list(head(layer(rows[held])).numpy().argmax(axis=1) == labels[held])
     return np.mean(right)
 

@@ -50,7 +50,26 @@ def cli(capfd, monkeypatch):
 @pytest.fixture
 def in_process_beam():
     """Keeps stock components from downloading Prism, which is Beam's default runner."""
-    from densepack.compat import default_runner_in_process
+    from densepack._upstream.releases import default_runner_in_process
 
     with default_runner_in_process():
         yield
+
+
+@pytest.fixture(scope="module")
+def snapshot(tmp_path_factory):
+    from support.snapshots import Snapshot
+
+    return Snapshot(tmp_path_factory.mktemp("snapshot"))
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Writes text or bytes to a file, and returns its path."""
+
+    def save(content, name="days.csv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save

@@ -1,6 +1,7 @@
 """Roots that commit 8e0b1e4 left keep working."""
 
 import csv
+import json
 
 import pytest
 
@@ -50,3 +51,10 @@ def test_a_stored_model_is_the_baseline_and_the_warm_start(cli, released, name):
         assert after["metrics"] == pytest.approx(before["metrics"], abs=0.1)
     else:
         assert_predicts_as_stored(cli, folder)
+
+
+def test_a_stored_version_is_listed_with_its_metrics(cli, released):
+    root = released("classification") / "root"
+    (entry,) = json.loads(cli("versions", root, "--json").ok().out)
+    assert entry["served"] and not entry["damaged"] and entry["path"] == str(served(root)[0])
+    assert entry["metrics"] == read_json(root / "summary.json")["metrics"]

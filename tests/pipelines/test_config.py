@@ -88,3 +88,16 @@ def test_quick_commands_load_no_slow_library(tmp_path, arguments, unloaded):
     modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert done.returncode == (2 if "run" in arguments else 0)
     assert "typer" in modules and unloaded not in modules
+
+
+def test_nested_aliases_are_refused_without_being_written_out(load):
+    levels = [f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]" for n in range(12)]
+    with pytest.raises(InputError, match="once its aliases are written out"):
+        load("\n".join(["a0: &a0 [x]", *levels, MINIMAL]))
+    with pytest.raises(InputError, match="once its aliases are written out"):
+        load("a: &a [*a]\n" + MINIMAL)
+
+
+def test_the_version_flag(cli):
+    lines = cli("--version").ok().out.splitlines()
+    assert [line.split()[0] for line in lines] == ["densepack", "TFX", "TensorFlow"]

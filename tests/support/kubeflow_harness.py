@@ -6,8 +6,10 @@ Each task's own command runs as a subprocess. What the harness does not implemen
 import graphlib
 import itertools
 import json
+import multiprocessing
 import os
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -21,8 +23,11 @@ class TaskFailed(Exception):
     pass
 
 
-def run(spec_file, folder, dialect, parameters, command=None):
-    """Returns each task's output artifacts. `command` replaces the compiled one."""
+def run(spec_file, folder, dialect, parameters, command=None, forked=False):
+    """Returns each task's output artifacts. `command` replaces the compiled one.
+
+    With `forked`, each task's process starts as a copy of one that has imported TFX already.
+    """
     spec = yaml.safe_load(Path(spec_file).read_text())
     tasks = spec["root"]["dag"]["tasks"]
     assert parameters.keys() == spec["root"]["inputDefinitions"]["parameters"].keys()
@@ -42,17 +47,12 @@ def run(spec_file, folder, dialect, parameters, command=None):
         assert not any("{{" in a for a in executor["container"]["args"] if a != "{{$}}")
         elsewhere = folder / "elsewhere"
         elsewhere.mkdir(parents=True, exist_ok=True)
-        done = subprocess.run(
-            [*(command or executor["container"]["command"]), *arguments],
-            cwd=elsewhere,
-            env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
-            capture_output=True,
-            text=True,
+        line = [*(command or executor["container"]["command"]), *arguments]
+        status = (_in_a_fork if forked else _in_a_new_process)(
+            line, elsewhere, log := elsewhere / "log"
         )
-        if done.returncode:
-            raise TaskFailed(
-                f"{name} exited with {done.returncode}: {done.stderr[-2000:]}", outputs
-            )
+        if status:
+            raise TaskFailed(f"{name} exited with {status}: {log.read_text()[-2000:]}", outputs)
         reported = json.loads(Path(invocation["outputs"]["outputFile"]).read_text()).get(
             "artifacts", {}
         )
@@ -61,6 +61,35 @@ def run(spec_file, folder, dialect, parameters, command=None):
             for key, entry in reported.items()
         }
     return outputs
+
+
+def _in_a_new_process(line, folder, log):
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    with log.open("w") as file:
+        done = subprocess.run(
+            line, cwd=folder, env=os.environ | {"PATH": path}, stdout=file, stderr=file
+        )
+    return done.returncode
+
+
+def _in_a_fork(line, folder, log):
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(
+        ["tfx.components", "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"]
+    )
+    process = context.Process(target=_as_main, args=(line, folder, log))
+    process.start()
+    process.join()
+    return process.exitcode
+
+
+def _as_main(line, folder, log):
+    assert line[:2] == ["python", "-m"]
+    os.chdir(folder)
+    with log.open("w") as file:
+        os.dup2(file.fileno(), 2)
+    sys.argv = line[2:]
+    runpy.run_module(line[2], run_name="__main__", alter_sys=True)
 
 
 def _invocation(task, component, folder, dialect, parameters, outputs):

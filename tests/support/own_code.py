@@ -3,7 +3,10 @@
 import math
 
 import tensorflow as tf
+import tensorflow_transform as tft
 import tf_keras as keras
+
+import densepack
 
 seen_labels = []
 
@@ -47,3 +50,10 @@ def cond_on_a_vector(y_true, y_pred):
 def recording(y_true, y_pred):
     tf.numpy_function(lambda labels: seen_labels.extend(labels[:, 0]), [y_true], [])
     return tf.reduce_mean(tf.square(y_pred - y_true), axis=1)
+
+
+def logged_with_a_city(inputs):
+    logs = {str(n): tf.math.log1p(inputs[str(n)]) for n in range(1, 13)}
+    packed = densepack.pack(logs, densepack.PackSpec(columns="1..12"))
+    city = tft.compute_and_apply_vocabulary(inputs["city"], num_oov_buckets=1)
+    return {**packed, "city_index": city, "0_x": inputs["0"]}

@@ -5,9 +5,11 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 REPOSITORY = Path(__file__).parents[2]
+INPUTS = REPOSITORY / "tests" / "data" / "inputs"
 
 
 def real(name):
@@ -25,6 +27,15 @@ def two_kinds(rows, columns=12, seed=0, signal=3.0):
     values[:, : columns // 2] += signal * labels[:, None]
     values[rng.random(values.shape) < 0.03] = np.nan
     return labels, values.round(2)
+
+
+def waves(hours, names=("north", "south"), seed=0):
+    """Returns hourly series in the wide form: a daily wave, each at its own level, and noise."""
+    rng, hour = np.random.default_rng(seed), np.arange(hours)[:, None]
+    level = 50 * np.arange(1, len(names) + 1)
+    values = level + 10 * np.sin(hour * np.pi / 12 + level) + rng.normal(size=(hours, len(names)))
+    times = pd.date_range("2024-01-01", periods=hours, freq="60min", name="time")
+    return pd.DataFrame(values.round(2), times, list(names))
 
 
 def write_csv(path, labels, values, header=None):

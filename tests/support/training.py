@@ -1,48 +1,78 @@
-"""Calls `run_fn` on rows packed here, which is much quicker than a pipeline."""
+"""Calls `run_fn` on the output of a real Transform step, which is made once for the same rows."""
+
+import functools
+import tempfile
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
-from tensorflow_transform.tf_metadata import dataset_metadata, metadata_io
 from tfx.components.trainer.fn_args_utils import FnArgs
+from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+from tfx.orchestration.metadata import sqlite_metadata_connection_config
+from tfx.orchestration.pipeline import Pipeline
 
 import densepack
-from densepack.modeling.predictor import Predictor
-from densepack.packing import arithmetic
-from densepack.packing.scaling import fitted_scaling
-from densepack.recipe import Recipe
-from support import fitting
+from densepack import components
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.ingest import resolved
+from densepack.serving.predictor import Predictor
+
+_SCRATCH = tempfile.TemporaryDirectory()
 
 
-def train(folder, values, labels, pack=None, data=None, **model):
+def run_steps(folder, *steps):
+    """Runs a pipeline of the user's own. A step's outputs are in `folder / <step> / <output>`."""
+    store = sqlite_metadata_connection_config(str(folder / "metadata.sqlite"))
+    LocalDagRunner().run(Pipeline("own", str(folder), store, list(steps)))
+
+
+@functools.cache
+def _transformed(text, sections):
+    folder = Path(tempfile.mkdtemp(dir=_SCRATCH.name))
+    (path := folder / "rows.csv").write_text(text)
+    settings = densepack.Settings.model_validate_json(sections)
+    paths = {"path": str(path)} if settings.data.series else {"train": str(path), "eval": str(path)}
+    settings = settings.changed(data=settings.data.changed(**paths))
+    ingest = components.ExampleGen(settings, whole_rows=True)
+    examples = ingest.outputs["examples"]
+    schema = components.SchemaGen(settings, examples)
+    transform = components.Transform(settings, examples, schema.outputs["schema"])
+    run_steps(folder, ingest, schema, transform)
+    return folder
+
+
+def train_on(folder, frame, data, pack=None, **model):
     """Returns the exported model, which is in `folder / "model"`."""
-    labels = np.float32(labels).reshape(len(values), -1)
-    names = [f"y{index}" for index in range(labels.shape[1])]
-    data = {"label": names} | (data or {"columns": f"1..{values.shape[1]}"})
-    sections = {"data": data, "pack": pack or {}, "model": model}
-    spec = Recipe.model_validate(sections).spec
-    layout = fitting.fit(spec, values)
-    features = arithmetic.apply(np.float32(values), fitted_scaling(layout), spec)
-    features = {key: tensor.numpy() for key, tensor in features.items()}
-    features |= {f"{name}_x": labels[:, [index]] for index, name in enumerate(names)}
-
-    assets = folder / "graph" / "transform_fn" / "assets"
-    assets.mkdir(parents=True)
-    (assets / "dense_layout.json").write_text(layout.model_dump_json())
-    stored = {key: tf.io.FixedLenFeature(a.shape[1:], tf.float32) for key, a in features.items()}
-    metadata = dataset_metadata.DatasetMetadata.from_feature_spec(stored)
-    metadata_io.write_metadata(metadata, str(folder / "graph" / "transformed_metadata"))
-    with tf.io.TFRecordWriter(str(folder / "train")) as writer:
-        for row in range(len(values)):
-            writer.write(example({key: array[row].ravel() for key, array in features.items()}))
+    settings = densepack.Settings(data=data, pack=pack or {}, model=model)
+    sections = settings.changed(model={"task": settings.model.task}).model_dump_json()
+    made = _transformed(frame.to_csv(index=False), sections)
+    (examples,), (graph,) = (
+        made.glob(f"Transform/{k}/*") for k in ("transformed_examples", "transform_graph")
+    )
     arguments = FnArgs(
-        train_files=[str(folder / "train")],
-        transform_graph_path=str(folder / "graph"),
+        train_files=[f"{examples}/Split-train/*"],
+        transform_graph_path=str(graph),
         serving_model_dir=str(folder / "model"),
         model_run_dir=str(folder / "run"),
-        custom_config=sections,
+        custom_config=resolved(settings, str(examples)).custom_config(),
     )
     densepack.run_fn(arguments)
     return Predictor(str(folder / "model"))
+
+
+def train(folder, values, labels, pack=None, **model):
+    """Like `train_on`, for readings in columns 1 and up, and labels `y0` and up."""
+    labels = pd.DataFrame(np.reshape(labels, (len(values), -1))).add_prefix("y")
+    frame = pd.DataFrame(values, columns=range(1, values.shape[1] + 1)).join(labels)
+    data = {"label": list(labels), "columns": f"1..{values.shape[1]}"}
+    return train_on(folder, frame, data, pack, **model)
+
+
+def scored(model, values, **side):
+    """Returns the probabilities, or else the prediction."""
+    outputs = model(Rows(np.float32(values), side))
+    return outputs.get("probabilities", outputs.get("prediction"))
 
 
 def example(cells):

@@ -78,10 +78,10 @@ def gap_markers(profile: DataProfile) -> Iterator[str]:
         apart = max(low - marker, marker - high) > (high - low) / 2 or (
             marker < 0 <= low < high - 1
         )
-        if apart and (cells := profile.counts["marker", marker]):
+        if apart and profile.counts["marker", marker]:
             yield (
-                f"{marker:g} occurs {cells:,} times, and the other readings lie from {low:g} to "
-                f"{high:g}; if it stands for a gap, set data.missing: [{marker:g}]"
+                f"{marker:g} is among the readings, and the others lie from {low:g} to {high:g}; "
+                f"if it stands for a gap, set data.missing: [{marker:g}]"
             )
 
 

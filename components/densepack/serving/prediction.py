@@ -91,7 +91,9 @@ class Prediction:
             warnings.append(f"{column}: training did not show {values}, which take the shared slot")
         self.warnings = [*self._rows.warnings, *warnings]
         self.warnings += (
-            far_from_training(moments_of(layout.columns), seen, layout) if layout.raw else []
+            far_from_training(moments_of(layout.columns), seen, layout.pack.names)
+            if layout.raw
+            else []
         )
         self.notes = self._rows.dataset.notes + [note for note in notes if "separators" not in note]
         if not self.lines:
@@ -131,9 +133,8 @@ class Prediction:
         ]
 
 
-def far_from_training(old: Moments, new: Moments, layout: Layout) -> list[str]:
+def far_from_training(old: Moments, new: Moments, names: tuple[str, ...]) -> list[str]:
     """Returns warnings for rows to predict, which may fairly be few or all of one class."""
-    names = layout.pack.names
     slack = _FAR * (1 + 1 / np.sqrt(np.maximum(new.count, 1)))
     outside = (new.mean < old.low) | (new.mean > old.high)
     far = (np.abs(old.shift_to(new)) > slack) & outside

@@ -90,7 +90,7 @@ class Interval(Task):
 
     def plots(self, scores: Scores, predictions: pd.DataFrame) -> Plots:
         def draw(axes: Axes) -> None:
-            axes.hist(overlaps, 20, (0, 1))
+            axes.hist(overlaps, bins=20, range=(0, 1))
             axes.set(xlabel="intersection over union", ylabel="eval rows")
 
         overlaps = 1 - predictions["error"].dropna()

@@ -54,7 +54,7 @@ class Column:
     @cached_property
     def list_length(self) -> int:
         """How many readings each cell holds, or 0 if it is no list."""
-        return lists.length(self.filled[:50]) if self.words and not self.is_date else 0
+        return 0 if self.is_date or not self.filled else lists.length(self.filled[:50])
 
     @property
     def is_numeric(self) -> bool:
@@ -102,6 +102,8 @@ class Column:
         names = {spelling.class_name(cell, ",") for cell in self.filled}
         few = 2 <= len(names) <= max(2, len(self.filled) * 0.5)
         whole = all(re.fullmatch(r"-?\d+", name) for name in names)
+        # Numbers would not be spelled both 2.1 and 2.10 in one column, but codes may be.
+        whole |= len(names) < self.distinct
         return few and (not self.is_numeric or (whole and len(names) <= _MOST_NUMERIC_CLASSES))
 
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from densepack.core.errors import InputError
 from densepack.core.names import describe, expand, fold
 from densepack.ingest import opening
+from densepack.ingest.base import Ingest
+from densepack.ingest.profile import DataProfile
 from densepack.reading.request import Request
 from densepack.settings.format import Format
 from densepack_pipelines import layers
@@ -71,7 +73,8 @@ def _drafts(
     if not label and form.header is None and _has_a_column_for_each_id(preview):
         raise InputError(
             f"{preview.path} seems to have a column for each series, and no time; say when its "
-            'rows are, as in --set "data.series.start=2024-03-01 00:00" --set data.series.every=5min. '
+            'rows are, as in --set "data.series.start=2024-03-01 00:00" '
+            "--set data.series.every=5min. "
             "If it is a table, give --label, and --header (data.header in a config)"
         )
     yield tables.draft(preview, label, with_dates=True)
@@ -97,13 +100,25 @@ def _try(draft: Draft, preview: Preview, window_is_given: bool) -> None:
         )
     if config.data.horizon and not window_is_given:
         data["window"] = series.window_for(load_config(draft.sections).data)
-    ingest = opening.open_data(load_config(draft.sections))
-    with tempfile.TemporaryDirectory() as scratch:
-        profile = ingest.run(None, scratch)
+    ingest, profile = _read(draft)
+    lopsided = (
+        not profile.rows["eval"]
+        or len(profile.classes_in("train")) == 1
+        or not profile.rows["train"]
+    )
+    if lopsided and not profile.problems and not {"split", "series"} & data.keys():
+        data["split"] = "order"  # Of a few rows, a hash may hold a whole class out.
+        ingest, profile = _read(draft)
     profile.verify(ingest.settings)
     record = ingest.record(profile)
     draft.guesses += [f"Note: {note}." for note in record.notes]
     draft.warnings += record.warnings
+
+
+def _read(draft: Draft) -> tuple[Ingest, DataProfile]:
+    ingest = opening.open_data(load_config(draft.sections))
+    with tempfile.TemporaryDirectory() as scratch:
+        return ingest, ingest.run(None, scratch)
 
 
 def _words_among_readings(preview: Preview, known: set[str]) -> list[str]:

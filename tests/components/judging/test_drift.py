@@ -1,12 +1,12 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from tensorflow_data_validation.statistics import stats_impl
 
-from densepack.columns import describe
+from densepack.core.moments import Moments
+from densepack.core.names import describe
 from densepack.judging import drift
-from densepack.moments import Moments
-from densepack_pipelines.pipeline import statistics_options
+from densepack.judging.statistics import ReadingStatistics
+from densepack.serving.prediction import far_from_training
 from support.tables import real, two_kinds
 
 
@@ -19,9 +19,10 @@ def findings(old, new):
             pa.LargeListArray.from_arrays(offsets, np.float32(column)) for column in values.T
         ]
         batch = pa.RecordBatch.from_arrays(columns, names)
-        (statistics,) = stats_impl.generate_statistics_in_memory(
-            batch, statistics_options()
-        ).datasets
+        generator = ReadingStatistics(names, ())
+        statistics = generator.extract_output(
+            generator.add_input(generator.create_accumulator(), batch)
+        )
         return drift.Profile.of(statistics, names)
 
     found = drift.compare(profile(old), profile(new), names)
@@ -66,15 +67,14 @@ def test_a_planted_outage_in_real_days_is_named(dodgers):
     assert findings(old, new) == {"stuck at 0": "100..120"}
 
 
-@pytest.mark.slow
 def test_random_halves_of_real_days_raise_no_alarm(dodgers):
     halves = (np.random.default_rng(seed).permutation(dodgers) for seed in range(20))
     assert sum(bool(findings(days[:87], days[87:])) for days in halves) <= 1
 
 
 def test_a_change_in_the_classes_is_named():
-    assert drift.compare_classes({"a": 44, "b": 36}, {"a": 35, "b": 45}) == []
-    assert drift.compare_classes({"a": 400, "b": 400}, {"a": 400, "b": 200, "c": 200}) == [
+    assert drift.compare_shares({"a": 44, "b": 36}, {"a": 35, "b": 45}) == []
+    assert drift.compare_shares({"a": 400, "b": 400}, {"a": 400, "b": 200, "c": 200}) == [
         "class b: 25% of the rows, from 50%",
         "class c: 25% of the rows, from 0%",
     ]
@@ -84,7 +84,7 @@ def test_rows_to_predict_are_warned_of_only_when_far():
     labels, values = two_kinds(200)
     trained, names = Moments.of(values), tuple(map(str, range(1, 13)))
     for rows in values[:1], values[labels == 1]:
-        assert drift.far_from_training(trained, Moments.of(rows), names) == []
-    assert drift.far_from_training(trained, Moments.of(values * 1.6), names) == [
+        assert far_from_training(trained, Moments.of(rows), names) == []
+    assert far_from_training(trained, Moments.of(values * 1.6), names) == [
         "1..12: far from the training data"
     ]

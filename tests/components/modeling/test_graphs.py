@@ -10,12 +10,15 @@ from tensorflow.core.protobuf import device_properties_pb2
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.grappler import cluster, tf_optimizer
 
-from densepack import PackSpec, compat
+from densepack import PackSpec
+from densepack._upstream import autograph
+from densepack.artifacts.layout import Label, columns_of
+from densepack.core.moments import Moments
 from densepack.modeling import architectures
-from densepack.modeling.grid import Grid
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
-from densepack.recipe import Model
+from densepack.settings.model import Model
+from densepack.settings.tasks import task_named
 from support.fitting import FILLS, SCALES, apply, fit
 from support.tables import two_kinds
 
@@ -24,6 +27,7 @@ RAW = tf.TensorSpec([None, 48], tf.float32, "values")
 CHANNELS = {"a": "a1..a24", "b": "b1..b24"}
 
 
+@pytest.mark.pipeline
 @pytest.mark.parametrize("per", ["column", "row"])
 def test_every_fill_and_scale_agrees_with_tflite_and_with_its_optimized_graph(per):
     values = VALUES.copy()
@@ -65,13 +69,12 @@ def test_every_fill_and_scale_agrees_with_tflite_and_with_its_optimized_graph(pe
     ],
 )
 def test_the_layout_pass_accepts_each_architecture_on_a_described_gpu(architecture, task, shape):
-    compat.exempt_from_autograph()
+    autograph.exempt_own_code()
     spec = PackSpec(channels=CHANNELS, shape=shape, fill="linear", mask=True)
-    scaling, outputs = (
-        fitted_scaling(fit(spec, VALUES)),
-        Grid(24).shape if task == "interval" else (3,),
-    )
-    model = architectures.build(Model(architecture=architecture, task=task), spec, outputs)
+    layout, targets = fit(spec, VALUES), columns_of(("a", "b"), Moments.of(VALUES[:, :2]))
+    layout.label = Label(task=task, names=("a", "b"), classes={"x": 1, "y": 1}, targets=targets)
+    scaling, settings = fitted_scaling(layout), Model(architecture=architecture, task=task)
+    model = architectures.build(settings, layout, task_named(task)(layout))
     serve = tf.function(
         lambda values: model(arithmetic.apply(values, scaling, spec)), autograph=False
     )

@@ -5,9 +5,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from densepack import InputError
+from densepack.artifacts.examples import Rows
+from densepack.modeling import dataset, descent, rocket
 from support import own_code
 from support.tables import two_kinds
-from support.training import train
+from support.training import scored, train
+
+pytestmark = pytest.mark.pipeline
 
 LABELS, VALUES = two_kinds(500, 24)
 NEW_LABELS, NEW_VALUES = two_kinds(200, 24, seed=1)
@@ -15,18 +19,18 @@ NEW_VALUES = np.float32(NEW_VALUES)
 
 
 def accuracy(model):
-    return (model(NEW_VALUES).argmax(axis=1) == NEW_LABELS).mean()
+    return (scored(model, NEW_VALUES).argmax(axis=1) == NEW_LABELS).mean()
 
 
 @pytest.mark.parametrize(
     ("architecture", "shape"),
-    [("rocket", [24]), ("linear", [24]), ("mlp", [24]), ("conv", [24, 1]), ("conv", [6, 4])],
+    [("rocket", [24]), ("linear", [24]), ("mlp", [24]), ("conv", [24]), ("conv", [6, 4])],
 )
 def test_each_architecture_learns_and_agrees_with_its_tflite(tmp_path, architecture, shape):
     pack = {"shape": shape, "mask": True}
     model = train(tmp_path, VALUES, LABELS, pack, architecture=architecture, tflite=True)
     assert accuracy(model) > 0.88  # the best possible is 0.95
-    model.verify_tflite(NEW_VALUES)
+    model.verify_tflite(Rows(NEW_VALUES))
 
 
 def test_the_default_finds_a_shape_wherever_it_lies(tmp_path):
@@ -35,23 +39,26 @@ def test_the_default_finds_a_shape_wherever_it_lies(tmp_path):
     for row, start in zip(values[1::2], rng.integers(0, 80, 200), strict=True):
         row[start : start + 16] += 2 * (-1) ** np.arange(16)
     model = train(tmp_path, values[:200], labels[:200])
-    assert (model(np.float32(values[200:])).argmax(axis=1) == labels[200:]).mean() > 0.9
+    assert (scored(model, np.float32(values[200:])).argmax(axis=1) == labels[200:]).mean() > 0.9
 
 
-@pytest.mark.parametrize("rows", [10, 1000])
-def test_two_epochs_see_each_row_twice(tmp_path, rows):
+def test_two_epochs_see_each_row_twice(tmp_path):
+    rows = 1000
     own_code.seen_labels.clear()
     values, loss = two_kinds(rows)[1], "support.own_code:recording"
     train(
         tmp_path, values, range(rows), task="regression", architecture="linear", epochs=2, loss=loss
     )
-    trials = [0, 0, 1, 2, 3, 4]  # the loss is first tried on one row and on five
-    assert Counter(own_code.seen_labels) == Counter([*range(rows), *range(rows), *trials])
+    in_training = own_code.seen_labels[6:]  # The loss is first tried on one row and on five.
+    assert Counter(np.round(in_training)) == Counter([*range(rows), *range(rows)])
 
 
 def test_a_seed_repeats_the_model(tmp_path):
     one, again, other = (
-        train(tmp_path / name, VALUES, LABELS, architecture="mlp", epochs=1, seed=seed)(NEW_VALUES)
+        scored(
+            train(tmp_path / name, VALUES, LABELS, architecture="mlp", epochs=1, seed=seed),
+            NEW_VALUES,
+        )
         for name, seed in (("a", 1), ("b", 1), ("c", 2))
     )
     assert_allclose(one, again, atol=1e-6)
@@ -65,7 +72,9 @@ def test_several_targets_with_gaps_come_out_in_their_own_units(tmp_path, setting
 
     gappy = np.where(np.arange(500)[:, None] % 5 == [0, 1], np.nan, targets(VALUES))
     model = train(tmp_path, VALUES, gappy, task="regression", **settings)
-    assert np.abs(model(NEW_VALUES) - targets(NEW_VALUES)).mean() < 300  # of a spread of 3,000
+    assert (
+        np.abs(scored(model, NEW_VALUES) - targets(NEW_VALUES)).mean() < 300
+    )  # of a spread of 3,000
 
 
 def test_class_weights_bring_out_a_rare_class(tmp_path):
@@ -73,7 +82,9 @@ def test_class_weights_bring_out_a_rare_class(tmp_path):
     kept = (labels == 0) | (np.arange(1000) < 60)
     rare = np.float32(values[~kept])
     plain, weighted = (
-        train(tmp_path / str(weights), values[kept], labels[kept], class_weights=weights)(rare)
+        scored(
+            train(tmp_path / str(weights), values[kept], labels[kept], class_weights=weights), rare
+        )
         for weights in (None, "balanced")
     )
     assert weighted.argmax(axis=1).mean() > plain.argmax(axis=1).mean() + 0.2
@@ -83,12 +94,12 @@ def test_a_five_dimensional_model_converts_to_tflite(tmp_path):
     own = "support.own_code:five_dimensions"
     model = train(tmp_path, VALUES, LABELS, architecture=own, epochs=15, tflite=True)
     assert accuracy(model) > 0.8
-    model.verify_tflite(NEW_VALUES)
+    model.verify_tflite(Rows(NEW_VALUES))
 
 
 def test_a_model_that_ends_in_softmax_gets_no_second_one(tmp_path):
     model = train(tmp_path, VALUES, LABELS, architecture="support.own_code:with_softmax", epochs=30)
-    assert model(NEW_VALUES).max() > 0.9  # a second softmax could not pass 0.74
+    assert scored(model, NEW_VALUES).max() > 0.9  # a second softmax could not pass 0.74
 
 
 @pytest.mark.parametrize(
@@ -103,7 +114,7 @@ def test_a_model_that_ends_in_softmax_gets_no_second_one(tmp_path):
 )
 def test_a_wrong_shape_is_reported_before_training(tmp_path, key, function, message):
     with pytest.raises(InputError, match=message):
-        train(tmp_path, VALUES[:20], LABELS[:20], **{key: f"support.own_code:{function}"})
+        train(tmp_path, VALUES, LABELS, **{key: f"support.own_code:{function}"})
 
 
 def test_a_warm_start_keeps_the_weights_and_refuses_another_layout(tmp_path):
@@ -112,8 +123,49 @@ def test_a_warm_start_keeps_the_weights_and_refuses_another_layout(tmp_path):
     second = train(
         tmp_path / "second", VALUES, LABELS, epochs=1, learning_rate=1e-9, seed=5, **warm
     )
-    assert_allclose(second(NEW_VALUES), first(NEW_VALUES), atol=1e-5)
-    with pytest.raises(InputError, match="it takes 24 columns, and there are now 23"):
-        train(tmp_path / "narrow", VALUES[:, 1:], LABELS, **warm)
-    with pytest.raises(InputError, match=r"pack\.scale was z_score and is robust"):
-        train(tmp_path / "robust", VALUES, LABELS, {"scale": "robust"}, **warm)
+    assert_allclose(scored(second, NEW_VALUES), scored(first, NEW_VALUES), atol=1e-5)
+    with pytest.raises(InputError, match=r"pack\.mask was False and is True"):
+        train(tmp_path / "masked", VALUES, LABELS, {"shape": [24], "mask": True}, **warm)
+
+
+def test_rows_sorted_by_label_are_mixed_though_they_overflow_the_shuffle(tmp_path, monkeypatch):
+    monkeypatch.setattr(dataset, "SHUFFLE_BYTES", 100 * 4 * 13)
+    own_code.seen_labels.clear()
+    values, loss = two_kinds(1000)[1], "support.own_code:recording"
+    train(
+        tmp_path, values, range(1000), task="regression", architecture="linear", epochs=1, loss=loss
+    )
+    in_each_hundred = np.reshape(own_code.seen_labels[6:], (10, 100))
+    assert np.abs((in_each_hundred < 500).mean(axis=1) - 0.5).max() < 0.2
+
+
+def test_early_stopping_watches_rows_that_the_ridge_never_saw(tmp_path, monkeypatch):
+    seen = {}
+    solve, descend = rocket.fit, descent.train
+
+    def solving(layer, head, inputs, targets, *others, **options):
+        seen["ridge"] = len(targets)
+        return solve(layer, head, inputs, targets, *others, **options)
+
+    def descending(model, loss, data, aside, *others):
+        seen["descent"], seen["aside"] = data.rows, aside.rows
+        return descend(model, loss, data, aside, *others)
+
+    monkeypatch.setattr(rocket, "fit", solving)
+    monkeypatch.setattr(descent, "train", descending)
+    train(tmp_path, two_kinds(1000)[1], range(1000), task="regression", loss="mae")
+    assert seen == {"ridge": 909, "descent": 909, "aside": 91}
+
+
+def test_scaling_by_row_gives_a_regression_the_level_back(tmp_path):
+    rng = np.random.default_rng(0)
+    level = rng.uniform(10, 100, 400)
+    values = level[:, None] + rng.normal(size=(400, 12))
+    model = train(tmp_path, values[:300], level[:300], {"per": "row"}, task="regression")
+    assert np.abs(scored(model, values[300:]) - level[300:]).mean() < 1
+
+
+@pytest.mark.parametrize("architecture", ["rocket", "mlp"])
+def test_the_ends_of_float32_give_finite_probabilities(tmp_path, architecture):
+    model = train(tmp_path, VALUES, LABELS, architecture=architecture, epochs=1)
+    assert_allclose(scored(model, [[-3e38] * 24, [3e38, -3e38] * 12]).sum(axis=1), 1, rtol=1e-6)

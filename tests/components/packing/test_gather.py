@@ -4,7 +4,8 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 from densepack import InputError, PackSpec
-from densepack.packing.gather import ExampleParser, gather
+from densepack.modeling.example_parser import ExampleParser
+from densepack.packing.gather import floats, gather
 from support.training import example
 
 NAN = np.nan
@@ -45,7 +46,7 @@ def test_two_values_in_a_cell_name_the_column():
     with pytest.raises(InputError, match="'rpm' has shape"):
         gather({"rpm": tf.zeros([3, 2])}, ["rpm"])
     with pytest.raises(tf.errors.InvalidArgumentError, match="rpm"):
-        ExampleParser(["fine", "rpm"])([example({"rpm": [1.0, 2.0]})])
+        ExampleParser(["fine", "rpm"], floats)([example({"rpm": [1.0, 2.0]})])
 
 
 def test_examples_may_hold_any_type_and_lack_any_column():
@@ -54,4 +55,6 @@ def test_examples_may_hold_any_type_and_lack_any_column():
         b"",
         example({"b": [b"7"], "a": []}),
     ]
-    assert_array_equal(ExampleParser(["a", "b"])(records), [[0.5, 60], [NAN, NAN], [NAN, 7]])
+    assert_array_equal(
+        ExampleParser(["a", "b"], floats)(records), [[0.5, 60], [NAN, NAN], [NAN, 7]]
+    )

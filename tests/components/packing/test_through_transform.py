@@ -15,8 +15,10 @@ from tfx_bsl.public import tfxio
 
 import densepack
 from densepack import PackSpec
-from densepack.packing.analyzer import fitted_layout
+from densepack.artifacts.layout import Layout
 from support.tables import REPOSITORY, two_kinds
+
+pytestmark = pytest.mark.pipeline
 
 SCALERS = {"z_score": StandardScaler, "robust": RobustScaler, "min_max": MinMaxScaler}
 
@@ -59,7 +61,7 @@ def test_hand_arithmetic(tmp_path, caplog):
     assert_array_equal(found["median_x"][:, 0], [1, 2, 2, 100, 2, 2])
     assert_array_equal([constant, never], 0)
     assert_array_equal(count, [-1, 1, 0, -1, 1, 0])
-    columns = fitted_layout(str(tmp_path), spec).columns
+    columns = Layout.fitted(str(tmp_path), spec).columns
     assert [(c.mean, c.observed, c.missing) for c in columns[:2]] == [(62, 3, 3), (2, 3, 3)]
     assert (columns[4].mean, columns[4].std) == (None, None)
     assert "never: blank in every training row" in caplog.text

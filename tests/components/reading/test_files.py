@@ -13,9 +13,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from densepack import InputError
-from densepack.reading import delimited, parquet, source
-from densepack.reading.request import Positions, Request
-from densepack.recipe import Format
+from densepack.artifacts.ingest import Positions
+from densepack.reading.dataset import Dataset
+from densepack.reading.formats import delimited, parquet
+from densepack.reading.request import Request
+from densepack.reading.text import blocks
+from densepack.settings.format import Format
 from support.tables import REPOSITORY, real, two_kinds
 
 NAN = np.nan
@@ -24,22 +27,19 @@ CLEAN = "kind,t1,t2,t3\nup,1.5,,3\ndown,4,5.25,-6\n"
 VALUES = [[1.5, NAN, 3], [4, 5.25, -6]]
 
 
+def ranges(path, request):
+    return Dataset({"path": str(path)}, request).ranges
+
+
 def read(path, numbers=NAMES, texts=("kind",), positions=None, gap_words=(), **form):
-    request = Request(numbers, texts, frozenset(), gap_words, Format(**form), positions)
-    batches = [batch for piece in source.pieces(str(path), request) for batch in piece.batches()]
+    request = Request(
+        numbers, texts, gap_words=gap_words, format=Format(**form), positions=positions
+    )
+    batches = [batch for part in ranges(path, request) for _, batch in part.batches()]
     if problems := [problem for batch in batches for problem in batch.problems]:
         raise InputError("\n".join(problems))
     found = [text for batch in batches for name in texts for text in batch.texts[name].to_pylist()]
     return np.concatenate([batch.numbers for batch in batches]), found
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="days.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return save
 
 
 def each_line(change):
@@ -76,7 +76,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_like_the_clean_file_and_on_the_fast_path(form, saved, monkeypatch):
-    monkeypatch.delattr(delimited.TextPiece, "_parse_carefully")
+    monkeypatch.delattr(blocks.TextRange, "_parse_carefully")
     values, kinds = read(saved(FORMS[form]))
     assert_array_equal(values, VALUES)
     assert kinds == ["up", "down"]
@@ -93,6 +93,8 @@ def test_rarer_spellings(saved):
         (CLEAN.replace("5.25", "12.3.4"), r"days.csv, line 3, column t2: '12.3.4' is not a number"),
         ("Title\n\n" + CLEAN.replace("1.5", "abc"), r"days.csv, line 4, column t1: 'abc'"),
         (CLEAN.replace("1.5", "1e60"), "line 2, column t1: .* too large for float32"),
+        (CLEAN.replace("1.5", "1e400"), "line 2, column t1: .* too large for float32"),
+        ("@relation days\n@attribute t1 numeric\n@data\n1\n", "is an ARFF file"),
         (CLEAN + "up,1,2\n", "days.csv, line 4: 3 cells where 4"),
         (CLEAN + "up,1,2,3,4\n", "days.csv, line 4: 5 cells where 4"),
         ('t1,t2,t3,kind\n1,2,3,up\n1,2,3,"up\n4,5,6,down\n', "line 3: a quote is not closed"),
@@ -132,10 +134,9 @@ def test_a_header_of_digits_is_told_from_data(saved):
     assert read(saved("kind,a,b\n" + rows), **names, header=True)[1] == ["7", "8"]
 
 
-def test_a_header_of_numbers_that_a_spreadsheet_reformatted_is_not_taken_for_data(saved):
-    content = ",".join(f"{number}.00" for number in range(5)) + "\n" + "1,5,3,8,2\n" * 3
-    with pytest.raises(InputError, match=r"set data\.header"):
-        read(saved(content), tuple("1234"), ("0",))
+def test_a_header_of_numbers_that_a_spreadsheet_reformatted_is_the_header(saved):
+    content = ",".join(f"{number}.0" for number in range(5)) + "\n" + "1,5,3,8,2\n" * 3
+    assert read(saved(content), tuple("1234"), ("0",))[0].tolist() == [[5, 3, 8, 2]] * 3
 
 
 @pytest.mark.parametrize("name", ["NaN", "n/a", "inf"])
@@ -173,8 +174,8 @@ def test_spaces_in_thousands_or_before_a_quote_are_no_separators(saved):
 def test_empty_rows_are_counted_wherever_they_are(saved):
     for odd in "5", "nUlL":
         path = saved(f",,\n9,{odd},4\n,,\n7,3,8\n")
-        (piece,) = source.pieces(str(path), Request(("0", "1", "2")))
-        assert [batch.empty_rows for batch in piece.batches()] == [2]
+        (piece,) = ranges(path, Request(("0", "1", "2")))
+        assert [batch.empty_rows for _, batch in piece.batches()] == [2]
 
 
 def test_sensor_ids_above_speeds_ask_for_the_header_setting():
@@ -209,7 +210,7 @@ def test_a_folder_is_read_by_name_and_its_other_files_are_skipped(saved, tmp_pat
 
 
 def test_parquet_keeps_zeros_and_is_read_in_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr(parquet, "PIECE_CELLS", 1)
+    monkeypatch.setattr(parquet, "RANGE_CELLS", 1)
     path = tmp_path / "days.parquet"
     columns = {
         "T1": [0, 1, None],
@@ -218,7 +219,7 @@ def test_parquet_keeps_zeros_and_is_read_in_pieces(tmp_path, monkeypatch):
         "kind": [0, 1, 0],
     }
     pq.write_table(pa.table(columns), path, row_group_size=2)
-    assert len(source.pieces(str(path), Request(NAMES))) == 2
+    assert len(ranges(path, Request(NAMES))) == 2
     values, kinds = read(path)
     assert_array_equal(values, [[0, 0, 0], [1, NAN, NAN], [NAN, 2.5, 7]])
     assert kinds == ["0", "1", "0"]
@@ -279,16 +280,16 @@ def test_any_table_reads_back_in_any_pieces(
     path = tmp_path_factory.mktemp("table") / "days.csv"
     path.write_bytes(text.getvalue().encode())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(delimited, "PIECE_BYTES", size)
-        patch.setattr(delimited, "BLOCK_CHARS", size // 2)
+        patch.setattr(delimited, "RANGE_BYTES", size)
+        patch.setattr(blocks, "BLOCK_CHARS", size // 2)
         values, kinds = read(path)
     assert_array_equal(values, np.array([row[1:] for row in rows], float))
     assert kinds == [f"r{n}" for n in range(len(rows))]
 
 
 def test_a_fault_in_a_later_piece_has_its_true_line(saved, monkeypatch):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 100)
+    monkeypatch.setattr(delimited, "RANGE_BYTES", 100)
     path = saved(CLEAN + "up,1,2,3\n" * 96 + "up,1,x,3\n")
-    assert len(source.pieces(str(path), Request(NAMES))) > 5
+    assert len(ranges(path, Request(NAMES))) > 5
     with pytest.raises(InputError, match="line 100, column t2"):
         read(path)

@@ -65,6 +65,7 @@ def test_resources_and_dataflow_reach_the_containers(cli, tmp_path):
         ("kubeflow.image=gcr.io/tfx-oss-public/tfx:1.16.0", "stock image.* kubeflow/Dockerfile"),
         ("model.architecture=nowhere:build", "cannot import nowhere:build.* in the image"),
         ("beam.args=--runner=DataflowRunner", "Dataflow needs --project"),
+        ("beam.args=--runner=dataflow", "Dataflow needs --project"),
     ],
 )
 def test_what_would_fail_in_the_cloud_is_refused(cli, tmp_path, setting, message):

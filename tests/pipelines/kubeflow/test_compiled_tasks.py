@@ -4,16 +4,18 @@ import pytest
 
 from support import kubeflow_harness as harness
 from support.commands import read_json, served
-from support.tables import two_kinds, write_config, write_csv
+from support.tables import two_kinds, waves, write_config, write_csv
+
+pytestmark = pytest.mark.pipeline
 
 STOCK = ["python", "-m", "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"]
 
 
-def compiled(cli, folder, target, *settings):
+def compiled(cli, folder, target, *settings, **sections):
     cloud = ["root=gs://b/root", "data.path=gs://b/days.csv", *settings]
     options = [part for setting in cloud for part in ("--set", setting)]
     out = folder / f"{target}.yaml"
-    config = write_config(folder)
+    config = write_config(folder, **sections)
     cli(
         "kubeflow", "compile", config, "--target", target, "--image", "i", "--out", out, *options
     ).ok()
@@ -21,30 +23,34 @@ def compiled(cli, folder, target, *settings):
 
 
 @pytest.mark.parametrize(
-    "dialects", [("vertex", "kfp"), pytest.param(("kfp", "vertex"), marks=pytest.mark.slow)]
+    ("dialects", "forked"),
+    [(("vertex", "kfp"), True), pytest.param(("kfp", "vertex"), False, marks=pytest.mark.slow)],
 )
-def test_a_model_is_pushed_and_is_the_next_runs_baseline(cli, tmp_path, dialects):
-    data, root = write_csv(tmp_path / "days.csv", *two_kinds(150)), tmp_path / "cloud"
+def test_a_forecast_is_pushed_and_is_the_baseline_of_a_tuned_one(cli, tmp_path, dialects, forked):
+    data, root = tmp_path / "days.csv", tmp_path / "cloud"
+    series = {"series": {"time": "time", "each": "all"}, "window": {"history": 24, "horizon": 3}}
+    series |= {"label": None, "columns": None}
     parameters = {"root": str(root), "data_path": str(data)}
-    cli("run", write_config(tmp_path), "--until", "transform").ok()
 
     def run(dialect, *settings):
-        spec = compiled(cli, tmp_path, dialect, *settings)
-        return harness.run(spec, tmp_path / dialect, dialect, parameters)
+        spec = compiled(cli, tmp_path, dialect, *settings, data=series)
+        return harness.run(spec, tmp_path / dialect, dialect, parameters, forked=forked)
 
-    outputs = run(dialects[0])
-    assert (
-        read_json(root / "layout.json")["columns"]
-        == read_json(tmp_path / "root/layout.json")["columns"]
-    )
-    assert len(served(root)) == 1
+    waves(200).to_csv(data)
+    outputs = run(dialects[0], "model.architecture=linear")
     assert outputs["Report"]["summary"]["metadata"]["verdict"].startswith("Pushed")
+    assert len(cli("predict", root, data).rows) == 2 * 3
 
-    write_csv(data, *two_kinds(180, seed=1))  # new data at the old path
-    run(dialects[1], "gate.accuracy.worse_by=0.5")
+    waves(300).to_csv(data)  # This is new data at the old path.
+    run(
+        dialects[1],
+        "model.tune={trials: 2, space: {architecture: [linear, mlp]}}",
+        "model.epochs=5",
+    )
     summary = read_json(root / "summary.json")
-    assert sum(summary["rows"].values()) == 180
-    assert summary["baseline_metrics"]["accuracy"] > 0.7 and len(served(root)) == 2
+    assert sum(summary["rows"].values()) == 2 * (300 - 26 - 2)
+    assert summary["baseline_metrics"]["skill"] > 0.1 and len(served(root)) == 2
+    assert summary["tuned"]["architecture"] in ("linear", "mlp")
 
 
 @pytest.mark.slow

@@ -8,7 +8,7 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import aiplatform, storage
 from google.cloud.aiplatform.utils import resource_manager_utils
 
-from densepack_pipelines.kubeflow import entrypoint, submission
+from densepack_pipelines.runners.kubeflow import entrypoint, submission
 from support.mock_server import serving
 from support.tables import REPOSITORY
 

@@ -143,8 +143,10 @@ def _is_wordy(first: Row, below: list[Row], request: Request) -> bool:
         return is_numeric(cell.strip("[](){} ").replace(";", "")) or fold(cell) in request.words
 
     def over_values(place: int) -> bool:
-        cells = [cell for row in below[:5] for cell in row.cells[place : place + 1]]
-        return sum(bool(re.match(r"[-+\[({.]*\d", c)) or is_value(c) for c in cells) == len(cells)
+        cells = [cell for row in below[:7] for cell in row.cells[place : place + 1]]
+        return sum(bool(re.match(r"[-+\[({.]*\d", c)) or is_value(c) for c in cells) >= 0.7 * len(
+            cells
+        )
 
     cells = first.cells[:_CELLS_LOOKED_AT]
     tops = [cell for place, cell in enumerate(cells) if cell.strip() and over_values(place)]

@@ -1,19 +1,29 @@
-"""One root through a series of runs, as in a user's first week. The tests go in order."""
+"""What a user does with a root after its first run. Each test starts from that run's state."""
 
+import importlib.metadata
 import os
 import shutil
+import sys
 from types import SimpleNamespace
 
+import ml_metadata
 import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import densepack
-from densepack_pipelines import fingerprints, load_config, roots
+from densepack.core import fingerprints
+from densepack.ingest.tables import TableIngest
+from densepack.steps.evaluator import EvaluatorExecutor
+from densepack_pipelines import build_pipeline, load_config
+from densepack_pipelines.runners import roots
+from support import browser
 from support.commands import cached_steps, read_json, served
 from support.tables import two_kinds, write_config, write_csv
 from support.training import example
+
+pytestmark = pytest.mark.pipeline
 
 CLASSES = np.array(["-1", "=<script>alert(1)</script>"])
 WRITTEN = np.array(["-1", "'=<script>alert(1)</script>"])
@@ -21,27 +31,23 @@ DATA_STEPS = {"ExampleGen", "StatisticsGen", "SchemaGen", "Transform"}
 TRAIN, EVAL = two_kinds(300), two_kinds(101, seed=1)
 
 
-@pytest.fixture(scope="module")
-def home(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("week")
-    for name, (labels, values) in ("train.csv", TRAIN), ("eval.csv", EVAL):
-        write_csv(folder / name, CLASSES[labels], values)
-    with (folder / "train.csv").open("a") as file:
-        file.write("," + ",".join("9" * 12) + "\n")
-    config = write_config(
-        folder,
-        data={"path": None, "train": "train.csv", "eval": "eval.csv", "missing": [-1]},
-        pack={"shape": [3, 4], "mask": True},
-        model={"architecture": "linear", "epochs": 30, "tflite": True},
-    )
-    return SimpleNamespace(folder=folder, config=config, root=folder / "root")
-
-
 @pytest.fixture
-def week(home, cli):
-    if not home.root.exists():
-        home.first = cli("run", home.config).ok()
-    return home
+def week(snapshot, cli):
+    def first_run(folder):
+        for name, (labels, values) in ("train.csv", TRAIN), ("eval.csv", EVAL):
+            write_csv(folder / name, CLASSES[labels], values)
+        with (folder / "train.csv").open("a") as file:
+            file.write("," + ",".join("9" * 12) + "\n")
+        config = write_config(
+            folder,
+            data={"path": None, "train": "train.csv", "eval": "eval.csv", "missing": [-1]},
+            pack={"shape": [3, 4], "mask": True},
+            model={"architecture": "linear", "epochs": 30},
+        )
+        first = cli("run", config).ok()
+        return SimpleNamespace(folder=folder, config=config, root=folder / "root", first=first)
+
+    return snapshot.restored(first_run)
 
 
 def test_the_first_run_pushes_and_says_so(week):
@@ -53,7 +59,6 @@ def test_the_first_run_pushes_and_says_so(week):
     assert all(
         text in week.first.out for text in ("Pushed", "accuracy", str(version), "report.html")
     )
-    assert (version / "model.tflite").exists()
     assert list(week.root.glob("pipeline/Trainer/model_run/*/train/events.out.tfevents*"))
 
 
@@ -111,31 +116,13 @@ def test_predict_warns_of_far_input_and_loses_nothing_on_bad_input(week, cli, tm
 
 
 def test_the_report_keeps_a_label_as_text_in_a_browser(week):
-    from selenium import webdriver
-
-    browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    if not browser or not driver:
-        pytest.skip("chromium and chromedriver are not on the PATH")
-    options = webdriver.ChromeOptions()
-    options.binary_location = browser
-    flags = [
-        "headless",
-        "disable-background-networking",
-        "disable-component-update",
-        "disable-sync",
-    ]
-    flags += ["host-resolver-rules=MAP * ~NOTFOUND", *["no-sandbox"] * (os.geteuid() == 0)]
-    for flag in flags:
-        options.add_argument(f"--{flag}")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as page:
-        page.get((week.root / "report.html").as_uri())
-        assert page.find_element("tag name", "h1").text.startswith("Pushed")
-        assert CLASSES[1] in page.find_element("id", "confusion").text
+    with browser.opened(week.root / "report.html") as page:
+        header = page.find_element("tag name", "header")
+        assert header.text.startswith("Pushed") and served(week.root)[0].name in header.text
+        assert header.get_attribute("class") == "neutral"  # No gate checked this model.
+        assert CLASSES[1] in page.find_element("tag name", "body").text
         assert not page.find_elements("tag name", "script")
-        images = page.execute_script(
-            "return [...document.images].map(i => [i.src, i.naturalWidth])"
-        )
-    assert len(images) == 4 and all(url.startswith("data:") and width for url, width in images)
+        assert "Gaps by position" in browser.pictures(page)
 
 
 def test_a_second_run_at_once_is_refused(week, cli):
@@ -155,58 +142,133 @@ def test_a_changed_reading_setting_reaches_predict(week, cli, tmp_path):
     cli("run", week.config, "--set", "data.missing=[-1, ERR]").ok()
     (tmp_path / "new.csv").write_text("ERR" + ",50" * 11)
     assert len(cli("predict", week.root, tmp_path / "new.csv").rows) == 1
-    shutil.rmtree(served(week.root)[-1])  # rolls back
-    cli("run", week.config).ok()
 
 
 def test_a_worse_model_is_refused_and_only_training_runs_again(week, cli):
-    settings = ["model.epochs=1", "model.tflite=false", "gate.log_loss.worse_by=0.01"]
+    settings = ["model.epochs=1", "gate.log_loss.worse_by=0.01"]
     result = cli("run", week.config, *(f"--set={setting}" for setting in settings))
     assert result.status == 3 and "worse than the served model's; the limit is 0.01" in result.out
     assert cached_steps(week.root) == DATA_STEPS and len(served(week.root)) == 1
+    assert f"version {served(week.root)[0].name} is still served" in result.out and "Model:" not in result.out
     assert "Refused: log_loss is" in (week.root / "report.html").read_text()
 
 
-def test_cleaning_keeps_the_served_model_and_the_latest_cache(week, cli):
-    assert len(list(week.root.glob("pipeline/Trainer/model/*"))) > 1
+def test_cleaning_deletes_old_artifacts_and_nothing_else(week, cli):
+    cli("run", week.config, "--set=model.seed=1").ok()
+    own = [week.root / "pipeline" / name for name in ("notes.txt", "Trainer/model/99/mine.txt")]
+    for path in own:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("mine")
     cli("clean", week.config).ok()
-    assert len(list(week.root.glob("pipeline/Trainer/model/*"))) == 1
-    assert len(cli("predict", week.root, week.folder / "eval.csv").rows) == 101
+    assert len(list(week.root.glob("pipeline/Trainer/model/*/Format-Serving"))) == 1
+    assert all(path.exists() for path in own)
+    assert all((version / "assets.extra/report.html").exists() for version in served(week.root))
+    cli("run", week.config).ok()
+    assert cached_steps(week.root) == DATA_STEPS
 
 
 def test_a_changed_custom_model_is_trained_again(week, cli):
-    source = (
-        "from support.own_code import with_softmax\ndef build(spec): return with_softmax(spec)\n"
+    source = "from support.own_code import keras\nWIDTH = {}\n"
+    (week.folder / "helper.py").write_text(source.format(3))
+    (week.folder / "mine.py").write_text(
+        "import helper\nfrom helper import keras\n"
+        "def build(spec):\n"
+        "    given = {key: keras.Input(feature.shape) for key, feature in spec.items()}\n"
+        "    hidden = keras.layers.Dense(helper.WIDTH)(keras.layers.Flatten()(given['dense_x']))\n"
+        "    return keras.Model(given, keras.layers.Dense(2)(hidden))\n"
     )
-    (week.folder / "helper.py").write_text(source)
-    (week.folder / "mine.py").write_text("from helper import build\n")
-    config = load_config(week.config, overrides=["model.architecture=mine:build"])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(week.folder)
-        before = fingerprints.Fingerprints.of(config)
-        (week.folder / "helper.py").write_text(source + "# changed\n")
-        after = fingerprints.Fingerprints.of(config)
-    from densepack_pipelines import build_pipeline
-
-    one, other = (
-        build_pipeline(config, fingerprints=prints).components for prints in (before, after)
-    )
-    changed = [
-        a.id
-        for a, b in zip(one, other, strict=True)
-        if str(a.exec_properties) != str(b.exec_properties)
-    ]
-    assert changed == ["Trainer"]
+    for width in 3, 5:
+        (week.folder / "helper.py").write_text(source.format(width))
+        for module in "helper", "mine":
+            sys.modules.pop(module, None)
+        cli("run", week.config, "--set=model.architecture=mine:build").ok()
+        with np.load(served(week.root)[-1] / "assets.extra/weights.npz") as weights:
+            assert weights["arr_0"].shape == (12, width)
+        assert cached_steps(week.root) == DATA_STEPS
 
 
-def test_a_new_densepack_runs_every_step_again(week, cli, monkeypatch, tmp_path):
-    cli("run", week.config, "--until", "transform").ok()
-    assert cached_steps(week.root) == DATA_STEPS
-    copy = shutil.copytree(os.path.dirname(densepack.__file__), tmp_path / "densepack")
-    (copy / "moments.py").write_text("# a later release")
-    monkeypatch.setattr(densepack, "__file__", str(copy / "__init__.py"))
-    cli("run", week.config, "--until", "transform").ok()
-    assert not cached_steps(week.root)
+@pytest.mark.parametrize(
+    "library",
+    ["numpy", "scipy", "apache-beam", "tensorflow-data-validation", "tensorflow-model-analysis", "tfx-bsl"],
+)
+def test_a_new_library_changes_the_key_of_the_first_step(week, monkeypatch, library):
+    def key():
+        fingerprints.product.cache_clear()
+        (step,) = (s for s in build_pipeline(week.config).components if s.id == "ExampleGen")
+        return step.exec_properties
+
+    version = importlib.metadata.version
+    with monkeypatch.context() as patch:
+        patch.setattr(importlib.metadata, "version", lambda n: "99" if n == library else version(n))
+        later = key()
+    assert key() == key() != later
+
+
+def test_a_cached_artifact_that_was_cut_short_is_made_again(week, cli):
+    (shard,) = week.root.glob("pipeline/Transform/transformed_examples/*/Split-train/*")
+    shard.write_bytes(b"")
+    assert "Transform's cached output is damaged" in cli("run", week.config, "--set=model.seed=1").ok().out
+    assert cached_steps(week.root) == DATA_STEPS - {"Transform"}
+    assert read_json(week.root / "summary.json")["metrics"]["accuracy"] > 0.75
+
+
+def test_a_damaged_served_model_is_refused_by_predict_and_pushed_again(week, cli):
+    (weights,) = week.root.glob("serving/*/variables/*.data-*")
+    weights.write_bytes(weights.read_bytes()[::-1])
+    assert "is damaged" in cli("predict", week.root, week.folder / "eval.csv").err
+    assert "Pushed" in cli("run", week.config).ok().out
+    assert len(cli("predict", week.root, week.folder / "eval.csv").rows) == 101
+
+
+def test_a_version_that_another_run_pushed_meanwhile_is_not_pushed_over(week, cli, monkeypatch):
+    (first,), evaluate = served(week.root), EvaluatorExecutor.run
+    other = first.with_name(str(int(first.name) + 1))
+
+    def racing(*arguments):
+        shutil.copytree(first, other)
+        evaluate(*arguments)
+
+    monkeypatch.setattr(EvaluatorExecutor, "run", racing)
+    result = cli("run", week.config, "--set=model.seed=1")
+    assert result.status == 3 and f"version {other.name} became the served one" in result.out
+    assert served(week.root) == [first, other]
+
+
+def test_data_that_is_replaced_during_the_ingest_and_put_back_fails_the_run(week, cli, monkeypatch):
+    path, read = write_csv(week.folder / "eval.csv", CLASSES[EVAL[0]], EVAL[1] + 1), TableIngest.run
+
+    def racing(*arguments):
+        content = path.read_bytes()
+        write_csv(path, CLASSES[EVAL[0]][:9], EVAL[1][:9])
+        profile = read(*arguments)
+        path.write_bytes(content)
+        return profile
+
+    with monkeypatch.context() as patch:
+        patch.setattr(TableIngest, "run", racing)
+        result = cli("run", week.config)
+    assert result.status == 2 and "the data changed during the run" in result.err
+    cli("run", week.config, "--until=transform").ok()
+    assert read_json(week.root / "summary.json")["rows"]["eval"] == 101
+
+
+def test_a_damaged_database_or_an_unusable_root_gives_the_remedy(week, cli):
+    (week.root / "metadata.sqlite").write_bytes(b"not a database" * 100)
+    for command in ["run", "--set=model.seed=1"], ["clean"]:
+        result = cli(*command, week.config)
+        assert result.status == 2 and "delete it and run again" in result.err
+    result = cli("run", week.config, f"--set=root={week.config}/below")
+    assert result.status == 2 and "make it writable, or set another root" in result.err
+
+
+def test_no_push_judges_the_model_and_leaves_the_served_one(week, cli):
+    assert "Withheld" in cli("run", week.config, "--no-push", "--set=model.seed=1").ok().out
+    assert read_json(week.root / "summary.json")["baseline_metrics"] and len(served(week.root)) == 1
+
+
+def test_predict_counts_rows_of_nothing_but_gaps(week, cli, saved):
+    result = cli("predict", week.root, saved((",".join(["NaN"] * 12) + "\n") * 2 + "1" + ",50" * 11))
+    assert len(result.rows) == 3 and "2 rows are all gaps" in result.err
 
 
 def test_one_changed_digit_is_seen_though_size_and_time_are_kept(week, cli):
@@ -230,6 +292,10 @@ def test_stuck_columns_stop_the_run_before_training_if_asked(week, cli):
         "Trainer" not in result.out
         and "4..7: stuck at 0" in (week.root / "report.html").read_text()
     )
+    source = {"sqlite": {"filename_uri": str(week.root / "metadata.sqlite")}}
+    store = ml_metadata.MetadataStore(ml_metadata.proto.ConnectionConfig(**source))
+    latest = store.get_artifacts_by_type("ExampleAnomalies")[-1]
+    assert latest.custom_properties["findings"].string_value == "4..7: stuck at 0"
 
 
 def test_the_baseline_is_scored_through_its_own_scaling(week, cli):
@@ -237,7 +303,7 @@ def test_the_baseline_is_scored_through_its_own_scaling(week, cli):
         write_csv(week.folder / name, CLASSES[labels], values + 2.5)
     own = [row["prediction"] for row in cli("predict", week.root, week.folder / "eval.csv").rows]
     result = cli(
-        "run", week.config, "--set", "model.warm_start=served", "--set", "model.tflite=false"
+        "run", week.config, "--set", "model.warm_start=served"
     )
     summary = read_json(week.root / "summary.json")
     assert summary["baseline_metrics"]["accuracy"] == (own == WRITTEN[EVAL[0]]).mean()
@@ -252,7 +318,6 @@ def test_shuffled_labels_are_refused_and_another_width_is_no_baseline(week, cli)
     settings = [
         "data.columns=1..8",
         "pack.shape=8",
-        "model.tflite=false",
         "gate.accuracy={min: 0.9, worse_by: 0}",
     ]
     before = served(week.root)

@@ -6,7 +6,9 @@ import signal
 import subprocess
 import sys
 
-from densepack import files
+import pytest
+from densepack.core import files
+from densepack.steps.report import ReportExecutor
 from support.commands import cached_steps, read_json, served
 from support.tables import two_kinds, write_config, write_csv
 
@@ -20,12 +22,13 @@ def fatal(*arguments, **options):
     os.kill(os.getpid(), signal.SIGKILL)
 setattr(module, name, fatal)
 from densepack_pipelines.cli import app
+
+pytestmark = pytest.mark.pipeline
 app()
 """
 KILLS = {
-    "ingest": ("densepack.examples", "write"),
-    "training": ("densepack.modeling.descent", "train"),
-    "push": ("densepack.steps.pusher", "_copy_all_but_graph"),
+    "ingest": ("densepack.artifacts.examples", "write"),
+    "evaluation": ("densepack.judging.gate", "read_scores"),
 }
 
 
@@ -73,3 +76,21 @@ def test_the_served_model_outlives_any_fault_and_the_next_run_resumes(cli, tmp_p
     assert cached_steps(root) >= {"ExampleGen", "Transform", "Trainer"}
     assert summary["pushed"] and sum(summary["rows"].values()) == 260 and len(served(root)) == 2
     assert summary["metrics"]["accuracy"] > 0.7
+
+
+def test_after_a_kill_just_past_the_push_the_next_command_tells_the_truth(cli, tmp_path, monkeypatch):
+    write_csv(tmp_path / "days.csv", *two_kinds(100))
+    config, root = write_config(tmp_path), tmp_path / "root"
+    cli("run", config).ok()
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(ReportExecutor, "run", interrupt)
+        assert cli("run", config, "--set=model.seed=1").status == 130
+    assert read_json(root / "summary.json")["served"] == str(served(root)[0])
+    cli("versions", root).ok()
+    assert read_json(root / "summary.json")["served"] == str(served(root)[1])
+    assert "Unchanged" in cli("run", config, "--set=model.seed=1").ok().out
+    assert (served(root)[1] / "assets.extra/report.html").exists()

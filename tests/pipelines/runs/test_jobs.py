@@ -6,9 +6,11 @@ import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_allclose
 
-from densepack.reading import delimited
+from densepack.reading.formats import delimited
 from support.commands import read_json
 from support.tables import real, two_kinds, write_config, write_csv
+
+pytestmark = pytest.mark.pipeline
 
 
 def test_real_traffic_days(cli, tmp_path):
@@ -23,7 +25,7 @@ def test_real_traffic_days(cli, tmp_path):
     assert_allclose([c["std"] for c in columns], np.nanstd(values, axis=0), atol=1e-6)
 
 
-def test_a_forecast_from_parquet_channels_with_odd_names(cli, tmp_path):
+def test_a_regression_from_parquet_channels_with_odd_names(cli, tmp_path):
     values = two_kinds(300, 10)[1]
     values[:, :2] = np.nan_to_num(values[:, :2], nan=50)
     values[:, 8:] = values[:, :2] * 100
@@ -66,7 +68,7 @@ def test_an_interval_is_found(cli, tmp_path):
 
 
 def test_two_worker_processes_count_every_row_once(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 20_000)
+    monkeypatch.setattr(delimited, "RANGE_BYTES", 20_000)
     write_csv(tmp_path / "days.csv", *two_kinds(2000))
     config, layouts = write_config(tmp_path), []
     for workers in 1, 2:
@@ -86,18 +88,23 @@ def test_two_worker_processes_count_every_row_once(cli, tmp_path, monkeypatch):
         assert double == pytest.approx(single, rel=1e-12)
 
 
-def test_a_very_wide_table_is_packed_from_whole_rows(cli, tmp_path, monkeypatch):
-    for module in "examples", "packing.schema":
-        monkeypatch.setattr(f"densepack.{module}.MAX_TRACED_COLUMNS", 5)
-    labels, values = two_kinds(50)
-    write_csv(tmp_path / "days.csv", labels, values)
-    data = {"path": None, "train": "days.csv", "eval": "days.csv"}
-    result = cli("run", write_config(tmp_path, data=data), "--until", "transform").ok()
-    assert "train and eval are the same file" in result.err
-    (schema,) = tmp_path.glob("root/pipeline/SchemaGen/schema/*/schema.pbtxt")
-    assert schema.read_text().count("feature {") == 2
-    means = [column["mean"] for column in read_json(tmp_path / "root/layout.json")["columns"]]
-    assert_allclose(means, np.nanmean(values, axis=0), rtol=1e-6)
+@pytest.mark.parametrize("length", [2, 45])
+def test_channels_score_the_same_in_any_declared_order(cli, tmp_path, length):
+    """There are 24 channels, so 48 columns or 1,080. Only one channel holds the signal."""
+    names, rng = [f"{letter}s" for letter in "abcdefghijklmnopqrstuvwx"], np.random.default_rng(0)
+    labels, values = np.arange(150) % 2, rng.normal(size=(150, 24, length)).round(2)
+    values[:, 0] += 5 * labels[:, None]
+    values = values * np.arange(1, 25)[:, None] + 100 * np.arange(24)[:, None]
+    header = ["kind", *(f"{name}{n}" for name in names for n in range(length))]
+    write_csv(tmp_path / "days.csv", labels, values.reshape(150, -1), header)
+    found = []
+    for order in names, rng.permutation(names).tolist():
+        channels = {name: f"{name}0..{name}{length - 1}" for name in order}
+        data = {"label": "kind", "columns": None, "channels": channels, "split": "order"}
+        cli("run", write_config(tmp_path, data=data, root=order[0])).ok()
+        assert list(read_json(tmp_path / order[0] / "layout.json")["pack"]["channels"]) == order
+        found.append(read_json(tmp_path / order[0] / "summary.json")["metrics"])
+    assert found[1] == pytest.approx(found[0], abs=1e-4) and found[0]["accuracy"] > 0.95
 
 
 def test_a_bad_cell_ends_a_run_with_its_place(cli, tmp_path):

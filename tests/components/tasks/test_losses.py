@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from densepack.modeling import losses, ridge
-from densepack.modeling.grid import Grid
+from densepack.tasks import losses
+from densepack.tasks.grid import Grid
 
 NAN = np.nan
 TRUTH = np.float32([[0, 0], [1, NAN], [NAN, NAN], [10, -10]])
@@ -70,29 +70,3 @@ def test_the_interval_loss_matches_a_loop_over_boxes(rows, squared):
     expected = [interval_loss(*row, squared) for row in zip(truth, outputs.numpy(), strict=True)]
     assert_allclose(found, expected, rtol=1e-4)
     assert np.isfinite(tape.gradient(found, outputs)).all()
-
-
-@pytest.mark.parametrize("features", [5, 60])
-def test_ridge_matches_scikit_learn_and_true_leave_one_out(features):
-    from sklearn.linear_model import Ridge
-
-    rng = np.random.default_rng(0)
-    x, weights = rng.normal(size=(30, features)), rng.uniform(0.5, 2, 30)
-    y, weights = x[:, :2] + rng.normal(3, 1, (30, 2)), weights / weights.mean()
-    solution = ridge.solve(x, y, weights)
-    model = Ridge(ridge.PENALTIES[np.argmin(solution.curve)])
-    assert_allclose(
-        x @ solution.coefficients + solution.intercept,
-        model.fit(x, y, weights).predict(x),
-        atol=1e-6,
-    )
-    assert_allclose(
-        solution.held_out[:1], model.fit(x[1:], y[1:], weights[1:]).predict(x[:1]), atol=1e-6
-    )
-
-
-def test_ridge_leaves_gaps_in_the_targets_out():
-    x = np.random.default_rng(0).normal(size=(200, 3))
-    y = 5 + x[:, :2] * 2
-    solution = ridge.solve(x, np.where(np.arange(200)[:, None] % 4 == [0, 1], NAN, y), np.ones(200))
-    assert_allclose(x @ solution.coefficients + solution.intercept, y, atol=1e-3)

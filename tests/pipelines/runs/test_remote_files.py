@@ -4,6 +4,7 @@ TensorFlow knows the `file://` scheme. TFX and Beam are taught it here, as they 
 """
 
 import posixpath
+import pytest
 from urllib.parse import urlparse
 
 from apache_beam.io import filesystem
@@ -11,8 +12,11 @@ from apache_beam.io.localfilesystem import LocalFileSystem
 from tfx.dsl.io import filesystem_registry
 from tfx.dsl.io.plugins.tensorflow_gfile import TensorflowFilesystem
 
+from densepack.core import files
 from support.commands import read_json, served
 from support.tables import two_kinds, write_config, write_csv
+
+pytestmark = pytest.mark.pipeline
 
 DISK = LocalFileSystem(None)
 
@@ -39,7 +43,8 @@ class UrlsForBeam(filesystem.FileSystem):
     create, open, copy = on_disk(DISK.create), on_disk(DISK.open), on_disk(DISK.copy)
     mkdirs, rename, delete = on_disk(DISK.mkdirs), on_disk(DISK.rename), on_disk(DISK.delete)
     exists, size = on_disk(DISK.exists), on_disk(DISK.size)
-    checksum = last_updated = None
+    last_updated = on_disk(DISK.last_updated)
+    checksum = on_disk(lambda path: files.digest([path]))
 
     def metadata(self, path):
         return filesystem.FileMetadata(path, self.size(path))
@@ -66,5 +71,7 @@ def test_no_step_takes_a_url_for_a_local_path(cli, tmp_path, monkeypatch):
     assert len(served(bucket / "root")) == 2
     cli("predict", root, data, "--out", out.as_uri()).ok()
     assert len(out.read_text().splitlines()) == 151
+    cli("rollback", root).ok()
+    assert "restores" in cli("versions", root).ok().out
     cli("clean", config).ok()
     assert {path.name for path in here.iterdir()} == {"config.yaml", "store"}

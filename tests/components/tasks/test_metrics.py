@@ -4,18 +4,30 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from densepack.judging import metrics
-from densepack.layout import Label, columns_of
-from densepack.moments import Moments
+from densepack import PackSpec
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.layout import Label, Layout, columns_of
+from densepack.core.moments import Moments
+from densepack.settings.tasks import task_named
+from densepack.tasks.base import added
 
 NAN = np.nan
 
 
+def task_of(label, width=16):
+    spec = PackSpec(columns=f"1..{width}")
+    return task_named(label.task)(Layout(shape=(width,), pack=spec, columns=[], label=label))
+
+
 def measured(label, truth, outputs):
+    task = task_of(label)
+    key = "probabilities" if task.has_classes else "prediction"
     batches = (
-        metrics.sums(label, truth[i : i + 7], outputs[i : i + 7]) for i in range(0, len(truth), 7)
+        task.sums(truth[i : i + 7], {key: outputs[i : i + 7]}) for i in range(0, len(truth), 7)
     )
-    return metrics.finish(label, functools.reduce(metrics.add, batches))
+    with np.errstate(invalid="ignore"):
+        metrics, tables = task.finish(functools.reduce(added, batches))
+    return metrics, next(iter(tables.values()), None)
 
 
 def numeric_label(task, truth):
@@ -42,7 +54,7 @@ def test_class_metrics_match_scikit_learn(classes):
 
 def test_a_class_that_the_model_lacks_counts_as_wrong():
     label = Label(task="classification", names=("y",), classes={"a": 3, "b": 1})
-    found, table = measured(label, np.array(["a", "z"], object), metrics.trivial(label, 2))
+    found, table = measured(label, np.array(["a", "z"], object), np.array([[0.75, 0.25]] * 2))
     assert found["accuracy"] == 0.5 and table.tolist() == [[1, 0], [0, 0], [1, 0]]
 
 
@@ -67,3 +79,30 @@ def test_misses_and_false_alarms_score_no_overlap():
     found = np.array([[5, 15, 0.9], [0, 10, 0.1], [0, 10, 0.9], [0, 10, 0.1]])
     scores, _ = measured(numeric_label("interval", truth), truth, found)
     assert scores == pytest.approx({"mean_iou": (1 / 3 + 0 + 0) / 3, "accuracy": 0.5})
+
+
+def test_a_forecasts_guesses_errors_and_coverage_match_hand_arithmetic():
+    targets = columns_of(("v",), Moments.of(np.array([[0.0], [10]])))
+    label = Label(
+        task="forecast", names=("v",), targets=targets, horizon=2, every="1h", quantiles=(0.1, 0.9)
+    )
+    task = task_of(label, width=3)
+    columns = {
+        "v_next": np.array([[4, 6], [NAN, 9]]),
+        "densepack_day_v": np.array([[4, NAN], [1, 8]]),
+    }
+    rows = Rows(np.array([[1, 2, 3], [5, 7, NAN]]), columns)
+    truth, guesses = task.truth(rows), task.guesses(rows)
+    assert {name: g["prediction"][:, :, 0].tolist() for name, g in guesses.items()} == {
+        "last reading": [[3, 3], [7, 7]],
+        "a day earlier": [[4, 3], [1, 8]],
+    }
+    bands = np.array([[[3, 5], [7, 8]], [[0, 1], [9, 9]]])
+    outputs = {"prediction": np.array([[4, 7], [0, 7]]), "quantiles": bands}
+    metrics, tables = task.finish(task.sums(truth, outputs))
+    assert metrics == pytest.approx(
+        {"mae": 1, "mse": 5 / 3, "rmse": (5 / 3) ** 0.5, "coverage": 2 / 3}
+    )
+    assert tables["error_by_step"].tolist() == [[0, 1.5]]
+    naive, _ = task.finish(task.sums(truth, guesses["last reading"]))
+    assert task.against(metrics, naive) == {"skill": 0.5}

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from densepack import InputError, PackSpec
-from densepack.columns import compress, describe, expand
+from densepack.core.names import compress, describe, expand
 
 
 @pytest.mark.parametrize(
@@ -46,5 +46,5 @@ def test_a_range_past_the_limit_is_refused_without_being_expanded():
     ],
 )
 def test_a_wrong_spec_is_refused(settings, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         PackSpec(**settings)

@@ -4,46 +4,41 @@ import numpy as np
 import pytest
 
 from densepack import InputError
-from densepack.labels import class_name
-from densepack.reading import delimited, split
-from densepack.recipe import Recipe
-from densepack_pipelines.inspection import read_everything
+from densepack.core.spelling import class_name
+from densepack.core.timeline import Timeline
+from densepack.reading.formats import delimited
+from support.ingesting import ingested
 from support.tables import real
 
 
-def recipe(folder, keys, labels=None, **data):
+def read(folder, keys, labels=None, **data):
     """A table whose one reading is the row's number."""
     labels = labels or ["a", "b"] * len(keys)
     lines = [f'"{key}",{labels[number]},{number}\n' for number, key in enumerate(keys)]
     (folder / "days.csv").write_text("key,kind,x\n" + "".join(lines))
-    return Recipe(data={"path": str(folder / "days.csv"), "label": "kind", "columns": "x"} | data)
+    return ingested(folder / "days.csv", label="kind", columns="x", **data)
 
 
-def eval_rows(recipe):
-    jobs = split.plan(recipe)
-    timeline = split.Timeline.merged(job.timeline() for job in jobs)
-    parts = [part for job in jobs for _, parts in job.divided(timeline) for part in parts]
-    return {int(x) for part in parts if part.split == "eval" for x in part.numbers[:, 0]}
+def eval_rows(found):
+    return set(found.eval.values[:, 0].tolist())
 
 
 def test_the_hash_split_is_stable_as_rows_are_added(tmp_path):
-    few, many = (eval_rows(recipe(tmp_path, range(rows))) for rows in (300, 3000))
+    few, many = (eval_rows(read(tmp_path, range(rows))) for rows in (300, 3000))
     assert few == {row for row in many if row < 300}
     assert len(many) == pytest.approx(1000, abs=80)
 
 
 def test_by_order_the_last_rows_are_held_out_across_pieces(tmp_path, monkeypatch):
-    monkeypatch.setattr(delimited, "PIECE_BYTES", 100)
-    assert eval_rows(recipe(tmp_path, range(100), split="order", eval_fraction=0.25)) == set(
+    monkeypatch.setattr(delimited, "RANGE_BYTES", 100)
+    assert eval_rows(read(tmp_path, range(100), split="order", eval_fraction=0.25)) == set(
         range(75, 100)
     )
 
 
 def test_a_long_timeline_is_thinned_without_moving_the_cutoff():
-    parts = (
-        split.Timeline(np.arange(n, n + 10**5), np.ones(10**5)) for n in range(0, 10**6, 10**5)
-    )
-    timeline = split.Timeline.merged(parts)
+    parts = (Timeline(np.arange(n, n + 10**5), np.ones(10**5)) for n in range(0, 10**6, 10**5))
+    timeline = sum(parts, Timeline())
     assert len(timeline.times) < 200_000
     assert timeline.cutoff(0.2) == pytest.approx(800_000, abs=50)
 
@@ -54,7 +49,7 @@ def test_a_long_timeline_is_thinned_without_moving_the_cutoff():
 def test_by_date_the_newest_rows_are_held_out(tmp_path, spelling):
     order = np.random.default_rng(0).permutation(60).tolist()
     keys = [(date(2023, 12, 1) + timedelta(day)).strftime(spelling) for day in order]
-    found = eval_rows(recipe(tmp_path, keys, split={"by": "date", "column": "key"}))
+    found = eval_rows(read(tmp_path, keys, split={"by": "date", "column": "key"}))
     assert found == {row for row, day in enumerate(order) if day >= 40}
 
 
@@ -63,13 +58,13 @@ def test_an_ambiguous_date_asks_for_its_format(tmp_path):
     with pytest.raises(
         InputError, match=r"'01/02/2024' is not a clear date; set data.split.date_format"
     ):
-        eval_rows(recipe(tmp_path, keys, split=by_date))
-    assert eval_rows(recipe(tmp_path, keys, split=by_date | {"date_format": "%d/%m/%Y"})) == {0}
+        eval_rows(read(tmp_path, keys, split=by_date))
+    assert eval_rows(read(tmp_path, keys, split=by_date | {"date_format": "%d/%m/%Y"})) == {0}
 
 
 def test_a_group_never_falls_on_both_sides(tmp_path):
     keys = [f"sensor {row % 30}" for row in range(300)]
-    found = eval_rows(recipe(tmp_path, keys, split={"by": "group", "column": "key"}))
+    found = eval_rows(read(tmp_path, keys, split={"by": "group", "column": "key"}))
     groups = {row % 30 for row in found}
     assert 0 < len(groups) < 30 and found == {row for row in range(300) if row % 30 in groups}
 
@@ -94,10 +89,9 @@ def test_class_names(text, name):
 
 def test_unlabelled_rows_and_unseen_classes_are_counted(tmp_path):
     labels = ["-1", "1.", "", "1", "NA", "-1", "7", "7"]
-    settings = recipe(tmp_path, range(8), labels, split="order", missing=["-1"])
-    tally = read_everything(settings)
-    assert tally.classes == {"train": {"-1": 2, "1": 2}, "eval": {"7": 2}}
-    assert tally.warnings(settings) == [
+    record = read(tmp_path, range(8), labels, split="order", missing=["-1"]).record
+    assert record.classes == {"train": {"-1": 2, "1": 2}, "eval": {"7": 2}}
+    assert record.warnings[:2] == [
         "2 rows have no label and are left out",
         "classes seen only in the eval rows count as errors: 7 (2 rows)",
     ]
@@ -112,9 +106,9 @@ def test_unlabelled_rows_and_unseen_classes_are_counted(tmp_path):
     ],
 )
 def test_rows_that_cannot_be_trained_on_are_refused(tmp_path, rows, labels, message):
-    settings = recipe(tmp_path, range(rows), labels, split="order")
     with pytest.raises(InputError, match=message):
-        read_everything(settings).verify(settings)
+        found = read(tmp_path, range(rows), labels, split="order")
+        found.profile.verify(found.settings)
 
 
 def test_a_spread_too_fine_for_float32_gets_a_warning(tmp_path):
@@ -122,6 +116,18 @@ def test_a_spread_too_fine_for_float32_gets_a_warning(tmp_path):
     (tmp_path / "days.csv").write_text(
         "kind,y\n" + "".join(f"{n % 2},{y}\n" for n, y in enumerate(numbers))
     )
-    settings = Recipe(data={"path": str(tmp_path / "days.csv"), "label": "kind", "columns": "y"})
-    (warning,) = read_everything(settings).warnings(settings)
+    (warning,) = ingested(tmp_path / "days.csv", label="kind", columns="y").record.warnings
     assert warning.startswith("y: the spread is too fine for float32")
+
+
+def test_dates_in_digits_with_the_year_last_are_not_sorted_as_numbers(tmp_path):
+    keys, by_date = ["30012024", "31012024", "01022024"], {"by": "DATE", "column": "KEY"}
+    with pytest.raises(InputError, match=r"set data\.split\.date_format"):
+        read(tmp_path, keys, split=by_date)
+    assert eval_rows(read(tmp_path, keys, split=by_date | {"date_format": "%d%m%Y"})) == {2}
+
+
+def test_a_group_is_the_same_when_written_as_a_float(tmp_path):
+    keys = [*range(30), *(f"{number}.0" for number in range(30))]
+    found = eval_rows(read(tmp_path, keys, split={"by": "group", "column": "key"}))
+    assert {row for row in found if row < 30} == {row - 30 for row in found if row >= 30} != set()

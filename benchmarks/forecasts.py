@@ -1,0 +1,85 @@
+"""The forecasts of `accuracy.py`. Each starts from a raw file, and is scored by a backtest."""
+
+import time
+
+import numpy as np
+import pandas
+from public_data import DATA
+
+import densepack
+import densepack_pipelines
+
+
+def backtest(root, data, start, **model):
+    """Trains, and returns the forecasts from `start` on, and the seconds that the run took."""
+    began = time.perf_counter()
+    result = densepack_pipelines.run({"root": root, "data": data, "model": model})
+    seconds = time.perf_counter() - began
+    assert result.pushed, result.reason
+    return densepack.load(root).predict(data["path"], start=start), seconds
+
+
+def los_angeles(folder):
+    """The first 1,612 steps train. The 78,867 test windows lie wholly in the last 404."""
+    data = {
+        "path": DATA / "los_loop/los_speed.csv",
+        "series": {"each": "all", "start": "2012-03-01 00:00", "every": "5min"},
+        "window": {"history": 12, "horizon": 12},
+        "split": {"at": "2012-03-06 14:20"},
+    }
+    lines, seconds = backtest(folder, data, "2012-03-06 15:20", loss="mae", quantiles=[0.1, 0.9])
+    mae = (lines.prediction - lines.actual).abs().mean()
+    covered = lines.actual.between(lines.q10, lines.q90).mean()
+    speeds = pandas.read_csv(data["path"]).to_numpy()
+    last = np.mean([np.abs(speeds[t + 1 : t + 13] - speeds[t]) for t in range(1623, 2004)])
+    print(
+        f"Los Angeles, {len(lines) // 12:,} windows: MAE {mae:.3f} (the last reading: {last:.3f}); "
+        f"the band from 10% to 90% covers {covered:.1%}; the run took {seconds:.0f} s",
+        flush=True,
+    )
+
+
+def etth1(folder):
+    """Rows 0 to 8,639 train, and rows 11,520 to 14,399 are the test targets, in z-scores."""
+    path = DATA / "ett/ETTh1.csv"
+    table = pandas.read_csv(path, index_col="date", parse_dates=True)
+    data = {
+        "path": path,
+        "series": {"time": "date", "each": "all"},
+        "window": {"history": 336, "horizon": 96},
+        "split": {"at": str(table.index[8640])},
+    }
+    spread = table[:8640].std(ddof=0)
+    for loss in "mse", "mae":
+        config = {"root": folder / loss, "data": data, "model": {"loss": loss}}
+        assert densepack_pipelines.run(config).pushed
+        lines = densepack.load(folder / loss).predict(table[:14400], start=table.index[11520])
+        errors = (lines.prediction - lines.actual) / lines.series.map(spread)
+        found = f"MSE {(errors**2).mean():.4f}, MAE {errors.abs().mean():.4f}"
+        print(f"ETTh1, {len(lines) // 96:,} windows, loss {loss}: {found}", flush=True)
+
+
+def random_walks(folder):
+    for count, length in (1, 2000), (5, 2000), (100, 600):
+        steps = np.random.default_rng(count).normal(size=(length, count))
+        times = pandas.date_range("2024-01-01", periods=length, freq="5min", name="time")
+        data = {"series": {"time": "time", "each": "all"}, "window": {"history": 48, "horizon": 12}}
+        config = {"root": folder / str(count), "data": data}
+        result = densepack_pipelines.run(config, pandas.DataFrame(steps.cumsum(axis=0), times))
+        ratio = 1 - result.metrics["skill"]
+        print(f"{count} random walks: {ratio:.4f} times the best naive guess's error", flush=True)
+
+
+def game_days(folder):
+    """Was there a game? The readings are one a line, and another file lists the games."""
+    games = {"path": DATA / "dodgers/Dodgers.events", "time": 0, "default": "none"}
+    data = {
+        "path": DATA / "dodgers/Dodgers.data",
+        "missing": [-1],
+        "series": {"time": 0, "values": 1},
+        "window": "day",
+        "label": "game",
+        "labels": games | {"encoding": "latin-1", "date_format": "%m/%d/%y"},
+    }
+    result = densepack_pipelines.run({"root": folder, "data": data})
+    print(f"Dodgers game days: accuracy {result.metrics['accuracy']:.3f}", flush=True)

@@ -1,0 +1,32 @@
+"""Reads data as a run would, but in this process and into memory."""
+
+import tempfile
+from collections import defaultdict
+from types import SimpleNamespace
+
+from densepack import Settings
+from densepack.artifacts.examples import Rows
+from densepack.ingest import opening
+
+
+def ingested(path, model=None, keep=(), **data):
+    """Returns the `train` and `eval` rows, `all` of them, the `record` and the `settings`."""
+    settings = Settings(data={"path": path and str(path)} | data, model=model or {})
+    ingest, parts = opening.open_data(settings, keep), defaultdict(list)
+    with tempfile.TemporaryDirectory() as scratch:
+        profile = ingest.run(lambda split, _, rows: parts[split].append(rows), scratch)
+    if profile.problems:
+        profile.verify(ingest.settings)
+    splits = {split: Rows.joined(rows) for split, rows in sorted(parts.items(), reverse=True)}
+    return SimpleNamespace(
+        **splits,
+        all=Rows.joined(list(splits.values())) if splits else None,
+        profile=profile,
+        record=ingest.record(profile),
+        settings=ingest.settings,
+    )
+
+
+def table(path, **data):
+    """Like `ingested`, with the rows of `all` in the order of the files."""
+    return ingested(path, **{"label": "kind", "split": "order"} | data)

@@ -1,0 +1,32 @@
+"""`densepack serve` as a process on loopback, and a client for it."""
+
+import json
+import subprocess
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+
+from support.commands import DENSEPACK
+
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@contextmanager
+def running(model):
+    """Yields the model's URL."""
+    command = [*DENSEPACK, "serve", str(model), "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().split()[-1]
+        finally:
+            process.terminate()
+
+
+def ask(url, body=None):
+    """Returns the status and the JSON of the reply."""
+    content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+    try:
+        with _DIRECT.open(url, content) as reply:
+            return reply.status, json.load(reply)
+    except urllib.error.HTTPError as reply:
+        return reply.code, json.load(reply)
