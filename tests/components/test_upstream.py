@@ -39,7 +39,7 @@ from support.tables import REPOSITORY
         (transform.TransformProcessor, "class _RecordBatchToExamplesFn("),
         (SavedModelLoader, "self._imported ="),
         (SavedModelLoader, "self._structured_inputs ="),
-        (analyzer_nodes, "class TemporaryAssetInfo("),
+        (analyzer_nodes, "TemporaryAssetInfo = "),
         (analyzer_nodes, "def wrap_as_tensor("),
         (telemetry, "ProfileRecordBatches"),
     ],
@@ -81,10 +81,8 @@ def test_the_local_runner_keeps_what_passes_through_a_lone_flatten(tmp_path):
 
 
 def test_no_other_folder_uses_a_librarys_insides():
-    inside = re.compile(
-        r"^\s*from (?!densepack|__future__)\S*(\._|\.python\.)\S* import|^\s*from (?!densepack)\S+ import _",
-        re.M,
-    )
+    private = r"\S*(\._|\.python\.)\S* import|\S+ import _"
+    inside = re.compile(rf"^\s*from (?!densepack)({private})", re.MULTILINE)
     sources = [
         *(REPOSITORY / "components").rglob("*.py"),
         *(REPOSITORY / "pipelines").rglob("*.py"),

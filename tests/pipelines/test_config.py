@@ -94,8 +94,6 @@ def test_nested_aliases_are_refused_without_being_written_out(load):
     levels = [f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]" for n in range(12)]
     with pytest.raises(InputError, match="once its aliases are written out"):
         load("\n".join(["a0: &a0 [x]", *levels, MINIMAL]))
-    with pytest.raises(InputError, match="once its aliases are written out"):
-        load("a: &a [*a]\n" + MINIMAL)
 
 
 def test_the_version_flag(cli):

@@ -83,6 +83,7 @@ class SideFeature(BaseModel):
 
     key: str
     width: int = 0  # For numbers, how many there are in a row.
+    hidden: list[int] = []  # Those of the numbers that the network gets as 0.
     categories: list[str] | None = None  # For a category, who has slots 1 and up. Slot 0 is shared.
 
 

@@ -48,7 +48,8 @@ class Encoder(tf.Module):
             tensor = tf.reshape(transformed[side.key], [-1, side.width or 1])
             if side.width:
                 tensor = tf.cast(tensor, tf.float32)
-                found[side.key] = tf.where(tf.math.is_finite(tensor), tensor, 0.0)
+                shown = [place not in side.hidden for place in range(side.width)]
+                found[side.key] = tf.where(tf.math.is_finite(tensor) & shown, tensor, 0.0)
             else:
                 found[side.key] = self._tables[side.key].lookup(tensor)
         return {

@@ -16,7 +16,7 @@ from densepack.core import files, spelling
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.modeling.inputs import MOST_CATEGORIES, Tensors
-from densepack.packing import preprocessing
+from densepack.packing import calendar, preprocessing
 from densepack.packing.arithmetic import gap_mask
 from densepack.packing.gather import as_text, floats
 from densepack.settings.job import Settings
@@ -75,13 +75,16 @@ class Transformed:
 
         A model that is continued keeps the slots that it has.
         """
-        before = {side.key: side.categories for side in start.features} if start else {}
+        before = {side.key: side for side in start.features} if start else {}
         level = f"{preprocessing.LEVEL}_x"  # The first release's models do without it.
         keys = [key for key in self.side_keys if key != level or not start or key in before]
         features, codes = [], {}
         for key in keys:
             if key not in self._counts:
-                features.append(SideFeature(key=key, width=math.prod(self.spec[key].shape)))
+                hidden = before[key].hidden if key in before else self._unlearnable(key)
+                features.append(
+                    SideFeature(key=key, width=math.prod(self.spec[key].shape), hidden=hidden)
+                )
                 continue
             names = self._names(key)
             ranked = sorted(names, key=lambda code: (-self._counts[key][code], names[code]))
@@ -89,11 +92,30 @@ class Transformed:
                 preprocessing.side_key, self.settings.data.ids
             )
             most = _MOST_SERIES_KEYS if embedded else MOST_CATEGORIES
-            kept = before.get(key) or sorted(names[code] for code in ranked[:most])
+            kept = (key in before and before[key].categories) or sorted(
+                names[code] for code in ranked[:most]
+            )
             slots = {name: slot for slot, name in enumerate(kept, start=1)}
             codes[key] = {code: slots[name] for code, name in names.items() if name in slots}
             features.append(SideFeature(key=key, categories=kept))
         return features, codes
+
+    def _unlearnable(self, key: str) -> list[int]:
+        """Returns the time of year, if the eval rows lie in a season that training may not show."""
+        data = self.settings.data
+        is_time = key in map(preprocessing.side_key, data.features_of("calendar"))
+        if (
+            not is_time
+            or data.split.by not in ("date", "order")
+            or self.spec[key].shape != [calendar.WIDTH]
+        ):
+            return []
+        sums = sum(
+            batch[key].sum(axis=0, dtype=float) for batch in self.parsed([key]).as_numpy_iterator()
+        )
+        return (
+            [] if calendar.go_round_the_year(sums) else list(range(calendar.WIDTH)[calendar.YEAR])
+        )
 
     def _names(self, key: str) -> dict[int, str]:
         """Returns the text behind each integer of a category, where there is a vocabulary."""

@@ -44,6 +44,12 @@ def features(times: tf.Tensor, name: str) -> tf.Tensor:
     return tf.where(known[:, None], tf.concat(parts, axis=1), 0.0)
 
 
+def go_round_the_year(sums: np.ndarray) -> bool:
+    """Whether some times are spread over about ten months or more, by the sum of their features."""
+    sine, cosine = sums[YEAR][::_YEAR_WAVES]
+    return math.hypot(sine, cosine) < 0.25 * sums[WEEKDAYS].sum()
+
+
 def _waves(position: tf.Tensor, period: float, count: int) -> tf.Tensor:
     speeds = np.arange(1, count + 1, dtype=np.float32) * (2 * math.pi / period)
     angles = tf.cast(position, tf.float32)[:, None] * speeds

@@ -53,7 +53,13 @@ class Converter:
         return Batch(values, texts, place, lines, self.marks.decimal)
 
     def _numbers(self, column: pa.Array, name: str, problems: _Problems) -> np.ndarray:
-        kinds = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
+        kinds = (
+            pa.types.is_floating,
+            pa.types.is_integer,
+            pa.types.is_decimal,
+            pa.types.is_boolean,
+            pa.types.is_null,
+        )
         if any(is_kind(column.type) for is_kind in kinds):
             values = column if column.type == pa.float64() else column.cast("float64", safe=False)
             values = values.to_numpy(zero_copy_only=False)
@@ -61,10 +67,8 @@ class Converter:
                 if re.fullmatch(r"-?\d+(\.\d+)?", word):
                     values = np.where(values == float(word), value, values)
             return values
-        # The text of a decimal type always has a point, whatever the dataset's mark is.
-        marks = Marks(".") if pa.types.is_decimal(column.type) else self.marks
         text = _text(column, name)
-        values, unread = numbers.parse(text, marks, self.request.words)
+        values, unread = numbers.parse(text, self.marks, self.request.words)
         all_words = len(values) > 2 and unread.mean() > 0.9
         for row in np.flatnonzero(unread)[: 1 if all_words else MAX_PROBLEMS].tolist():
             problems.append((row, f"column {name}: {self._fault(text[row].as_py(), all_words)}"))
@@ -123,6 +127,8 @@ def _text(column: pa.Array, name: str) -> pa.Array:
     if pa.types.is_timestamp(column.type) and column.type.tz:
         form = "%Y-%m-%dT%H:%M:%S%z"
         column = pc.strftime(column.cast(pa.timestamp(column.type.unit, "UTC")), form)
+    if pa.types.is_decimal(column.type):  # Arrow 10 has no cast for these.
+        column = pa.array([None if cell is None else f"{cell:f}" for cell in column.to_pylist()])
     try:
         return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

@@ -135,8 +135,8 @@ def test_windows_and_series_that_are_left_out_are_counted(saved):
 
 def test_a_time_given_twice_counts_once_or_names_both_lines(saved):
     clean = lines(hours(10))
-    found = cut(saved(clean + "2024-01-01 02:00:00,3\n"))
-    assert listed(found.all) == listed(cut(saved(clean, "clean.csv")).all)
+    found = cut(saved(clean + "2024-01-01 02:00:00,3\n"), at="2024-01-01 06:00")
+    assert listed(found.all) == listed(cut(saved(clean, "clean.csv"), at="2024-01-01 06:00").all)
     assert "1 readings were given twice with the same value, and count once" in found.record.notes
     with pytest.raises(
         InputError, match=r"line 4 and .* line 12 give different values for 2024-01-01 02:00"

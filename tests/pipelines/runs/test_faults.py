@@ -12,6 +12,8 @@ from densepack.steps.report import ReportExecutor
 from support.commands import cached_steps, read_json, served
 from support.tables import two_kinds, write_config, write_csv
 
+pytestmark = pytest.mark.pipeline
+
 # The real command, which sends itself SIGKILL just after a chosen function has done its work.
 KILLED_AFTER = """
 import importlib, os, signal, sys
@@ -22,8 +24,6 @@ def fatal(*arguments, **options):
     os.kill(os.getpid(), signal.SIGKILL)
 setattr(module, name, fatal)
 from densepack_pipelines.cli import app
-
-pytestmark = pytest.mark.pipeline
 app()
 """
 KILLS = {

@@ -121,7 +121,7 @@ def _continues(header: list[Row], row: Row, below: list[Row], request: Request) 
     if row.numbers or any(map(request.words.__contains__, map(fold, row.used))):
         return False
     cells = ((place, cell) for place, cell in enumerate(row.cells) if cell.strip())
-    if len(header) > 1 and not any(top.cells[: row.filled]):
+    if len(header) > 1 and not any(any(above.cells[: row.filled]) for above in header):
         return True  # Here pandas gives the name of its index.
     recurs = any(other.cells[p : p + 1] == [cell] for p, cell in cells for other in below[:50])
     return len(row.used) * 2 >= len(top.used) and _is_wordy(row, below, request) and not recurs

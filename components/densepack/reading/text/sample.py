@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from densepack.core.errors import InputError
+from densepack.core.names import fold
 from densepack.reading import streams
 from densepack.reading.numbers import is_numeric
 from densepack.reading.request import EmptyFile, Request
@@ -17,6 +18,7 @@ from densepack.reading.request import EmptyFile, Request
 _SAMPLE_CHARS = 1 << 19
 _SAMPLE_ROWS = 300
 _LOOSE_SPACE = re.compile(r" (?!\d{3}\b)")  # A space that does not group thousands.
+_DECIMAL_COMMA = re.compile(r" *[-+]?[\d.]+,\d+ *")
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # Among equals, the first wins.
 
 csv.field_size_limit(max(csv.field_size_limit(), streams.MAX_LINE))
@@ -120,11 +122,14 @@ def take(path: str, request: Request) -> Sample:
     usual = request.known and request.known.delimiter
     if request.format.delimiter:
         mark = request.format.delimiter
-    elif usual and _merit(sample(usual, 30))[1] >= 0.5:
+    elif usual and (_holds_names(like := sample(usual, 30), request) or _merit(like)[1] >= 0.5):
         mark = usual
     else:
         marks = [mark for mark in _SEPARATORS if mark in text] or [","]
-        mark = max(marks, key=lambda mark: _merit(sample(mark, 30)))
+        tried = {mark: sample(mark, 30) for mark in marks}
+        mark = max(
+            marks, key=lambda mark: (_holds_names(tried[mark], request), _merit(tried[mark]))
+        )
     found = sample(mark, _SAMPLE_ROWS)
     if len(found.rows) < 2 and not is_whole:
         raise InputError(
@@ -135,6 +140,14 @@ def take(path: str, request: Request) -> Sample:
     return found
 
 
+def _holds_names(sample: Sample, request: Request) -> bool:
+    """Whether one row has two or more of the requested names, which settles the separator."""
+    names = {fold(name) for name in request.names if not name.isdecimal()}
+    return any(
+        len(names.intersection(map(fold, row.cells))) > 1 for row in sample.rows[:10] if names
+    )
+
+
 def _merit(sample: Sample) -> tuple[bool, float, bool, int]:
     """A good separator gives rows of one width whose cells are numbers, and splits the header."""
     if not sample.rows or sample.width == 1:
@@ -143,6 +156,8 @@ def _merit(sample: Sample) -> tuple[bool, float, bool, int]:
     cells = [cell for row in even[-5:] for cell in row.cells[:200]]
     clean = sum(is_numeric(cell) and not _LOOSE_SPACE.search(cell.strip()) for cell in cells)
     # A separator that leaves the first line whole has only found the inside of a list or a date.
-    inside = len(sample.rows[0].cells) == 1 and any(set(cell) & set(',;\t["') for cell in cells)
+    inside = len(sample.rows[0].cells) == 1 and any(
+        set(cell) & set(',;\t["') and not _DECIMAL_COMMA.fullmatch(cell) for cell in cells
+    )
     score = clean / len(cells) * len(even) / len(sample.rows)
     return not inside, round(score, 1), sample.rows[0] is even[0], len(even)
