@@ -7,7 +7,9 @@ import re
 import apache_beam as beam
 import pytest
 import tensorflow as tf
-from apache_beam.options.pipeline_options import StandardOptions
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.runners.worker import statecache
+from apache_beam.transforms import core
 from tensorflow.python.autograph.core import config
 from tensorflow_transform import analyzer_nodes
 from tensorflow_transform.saved.saved_transform_io_v2 import SavedModelLoader
@@ -41,6 +43,9 @@ from support.tables import REPOSITORY
         (SavedModelLoader, "self._structured_inputs ="),
         (analyzer_nodes, "TemporaryAssetInfo = "),
         (analyzer_nodes, "def wrap_as_tensor("),
+        (core.get_function_arguments, "get_function_args_defaults(f)"),
+        (PipelineOptions.view_as, "view._all_options = self._all_options"),
+        (statecache, "get_deep_size(value)"),
         (telemetry, "ProfileRecordBatches"),
     ],
 )

@@ -1,4 +1,4 @@
-"""TFDV's statistics of the readings, from a generator that takes all their columns at once.
+"""Statistics in TFDV's form. Those of the readings are taken for all their columns at once.
 
 TFDV's own generators spend milliseconds of Python on each column of each batch.
 """
@@ -35,11 +35,10 @@ class _Seen:
         )
 
 
-class ReadingStatistics(tfdv.CombinerStatsGenerator):
+class ReadingStatistics(beam.CombineFn):
     """Gives each reading exact counts and moments, and quantiles from a sample of the rows."""
 
     def __init__(self, names: Sequence[str], missing: Sequence[float]) -> None:
-        super().__init__("ReadingStatistics")
         self._names, self._missing = names, missing
         self._size = int(np.clip(_SAMPLE_CELLS // len(names), 512, 4096))
 
@@ -99,11 +98,6 @@ def Statistics(
     batches: beam.PCollection, names: Sequence[str], missing: Sequence[float]
 ) -> beam.PCollection:
     """Gives TFDV's statistics of one split. The other columns go to its own generators."""
-    generator = ReadingStatistics(names, missing)
-    # Without a batch size, TFDV would first join the batches, which are large enough as they are.
-    own = tfdv.StatsOptions(
-        generators=[generator], add_default_generators=False, desired_batch_size=1
-    )
     stock = tfdv.StatsOptions(
         num_quantiles_histogram_buckets=_BUCKETS,
         num_histogram_buckets=1,  # Nothing reads these, and each bucket costs a hundred quantiles.
@@ -113,10 +107,10 @@ def Statistics(
     )
     others = batches | beam.Map(_without, frozenset(names))
     parts = [
-        batches | "Readings" >> tfdv.GenerateStatistics(own),
-        others | "Others" >> tfdv.GenerateStatistics(stock),
+        batches | beam.CombineGlobally(ReadingStatistics(names, missing)),
+        others | tfdv.GenerateStatistics(stock) | beam.FlatMap(lambda found: list(found.datasets)),
     ]
-    return parts | beam.Flatten() | beam.CombineGlobally(_merged)
+    return parts | beam.Flatten() | beam.combiners.ToList() | beam.Map(_merged)
 
 
 def _without(batch: pa.RecordBatch, readings: frozenset[str]) -> pa.RecordBatch:
@@ -128,10 +122,8 @@ def _without(batch: pa.RecordBatch, readings: frozenset[str]) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays([batch.column(name) for name in names], names)
 
 
-def _merged(
-    parts: Iterable[proto.DatasetFeatureStatisticsList],
-) -> proto.DatasetFeatureStatisticsList:
+def _merged(parts: Iterable[proto.DatasetFeatureStatistics]) -> proto.DatasetFeatureStatisticsList:
     found = proto.DatasetFeatureStatisticsList(datasets=[{}])
-    for dataset in (dataset for part in parts for dataset in part.datasets):
-        found.datasets[0].MergeFrom(dataset)
+    for part in parts:
+        found.datasets[0].MergeFrom(part)
     return found

@@ -6,7 +6,6 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-from densepack._upstream import autograph
 from densepack.artifacts.curves import Curves
 from densepack.artifacts.layout import Layout
 from densepack.core import files, imports
@@ -29,7 +28,6 @@ class Learner(ABC):
         self, settings: Settings, layout: Layout, data: TrainingData, start: list[np.ndarray] | None
     ) -> None:
         """`start` holds the weights that the network is about to be given, if there are any."""
-        autograph.exempt_own_code()
         keras.utils.set_random_seed(settings.model.seed)
         self.model: Model = settings.model
         self.task: Task = settings.task(layout)

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from densepack._upstream import autograph
 from densepack.artifacts import outcomes
 from densepack.modeling import inputs
 from densepack.modeling.dataset import TrainingData
@@ -43,6 +44,7 @@ def prepare(
     fn_args: "FnArgs", settings: Settings, start: Start | None = None
 ) -> tuple[RawInputs, inputs.Encoder, TrainingData]:
     """Completes the layout, and reads the training rows as the network will take them."""
+    autograph.exempt_own_code()
     every_output = bool((fn_args.custom_config or {}).get(EVERY_OUTPUT))
     rows = Transformed(fn_args.train_files, fn_args.transform_graph_path, settings, every_output)
     layout = rows.layout

@@ -14,7 +14,7 @@ from tfx.types import Artifact, Channel, ComponentSpec
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
-from densepack._upstream import executors
+from densepack._upstream import autograph, beam_costs, executors
 from densepack.artifacts import ingest, seal, versions
 from densepack.artifacts.summary import Step
 from densepack.core import progress
@@ -45,7 +45,9 @@ class Executor(BaseExecutor):
             if fileio.exists(artifact.uri):  # A try that was killed may have left files.
                 fileio.rmtree(artifact.uri)
             fileio.makedirs(artifact.uri)
-        self.run(input_dict, output_dict, exec_properties)
+        autograph.exempt_own_code()
+        with beam_costs.cut():
+            self.run(input_dict, output_dict, exec_properties)
         for artifact in outputs:
             artifact.set_string_custom_property(seal.PROPERTY, seal.of(artifact.uri))
         stamp = json.dumps([name, time.perf_counter() - start, executors.run_id(self)])
