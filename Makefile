@@ -2,7 +2,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: install demo test quick lint bench accuracy constraints
+.PHONY: install demo test quick fuzz lint bench accuracy constraints
 
 install: $(READY)
 
@@ -24,6 +24,10 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+fuzz: $(READY)
+	PATH=.uv/bin:$$PATH uv pip install --python $(BIN)/python atheris
+	$(BIN)/python tests/fuzz_text.py -max_total_time=600
 
 bench: $(READY)
 	$(BIN)/python benchmarks/speed.py $(ARGS)
