@@ -2,7 +2,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: install demo test quick fuzz lint bench accuracy constraints
+.PHONY: install demo test test-engines quick fuzz lint bench accuracy constraints
 
 install: $(READY)
 
@@ -18,6 +18,9 @@ test: $(READY)
 
 quick: $(READY)
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not pipeline and not slow" $(ARGS)
+
+test-engines: $(READY)
+	sh tests/engines/run.sh $(BIN)/python $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -93,7 +93,7 @@ def test_every_key_is_documented():
 
 def test_every_link_leads_somewhere():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\(([^)#=]*)#?([^)]*)\)", page.read_text()):
+        for target, anchor in re.findall(r"\]\(([^)#=]*)(?:#([^)]*))?\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), f"{page.name}: {target}"
             titles = re.findall(r"(?m)^#+ (.*)", path.read_text()) if anchor else []

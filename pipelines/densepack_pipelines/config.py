@@ -67,6 +67,8 @@ class Kubeflow(Section):
     region: str | None = None
     host: str | None = None
     namespace: str | None = None
+    token_file: str | None = None
+    ca_file: str | None = None
     service_account: str | None = None
     resources: dict[StepName, Resources] = Field(default_factory=dict)
 
@@ -84,6 +86,8 @@ class Config(Settings):
     def local_folder(self) -> Path:
         """Where a local run keeps its SQLite file, its lock and its log."""
         folder = self.metadata or self.root
+        if self.root.startswith(("s3://", "minio://", "bq://")):
+            raise InputError(f"the root {self.root} is not supported; use a local folder or gs://")
         if "://" in folder:
             raise InputError(f"a local run on {self.root} needs metadata: to name a local folder")
         return Path(folder)

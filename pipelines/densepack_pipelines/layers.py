@@ -21,6 +21,8 @@ _PATH_KEYS = (
     "data.eval",
     "data.labels.path",
     "model.warm_start",
+    "kubeflow.token_file",
+    "kubeflow.ca_file",
 )
 _NOT_PATHS = ("served", "true", "false")  # These are for model.warm_start.
 _UNSET = ("", "~", "null")

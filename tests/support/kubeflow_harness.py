@@ -23,10 +23,11 @@ class TaskFailed(Exception):
     pass
 
 
-def run(spec_file, folder, dialect, parameters, command=None, forked=False):
+def run(spec_file, folder, dialect, parameters, command=None, forked=False, artifacts=None):
     """Returns each task's output artifacts. `command` replaces the compiled one.
 
     With `forked`, each task's process starts as a copy of one that has imported TFX already.
+    `artifacts` is the pipeline root, which by default is `folder`.
     """
     spec = yaml.safe_load(Path(spec_file).read_text())
     tasks = spec["root"]["dag"]["tasks"]
@@ -41,6 +42,8 @@ def run(spec_file, folder, dialect, parameters, command=None, forked=False):
         assert executor.keys() == {"container"} and "lifecycle" not in executor["container"]
 
         invocation = _invocation(task, component, folder / name, dialect, parameters, outputs)
+        for key, entry in invocation["outputs"]["artifacts"].items() if artifacts else ():
+            entry["artifacts"][0]["uri"] = f"{artifacts}/{name}/{key}"
         arguments = [
             json.dumps(invocation) if a == "{{$}}" else a for a in executor["container"]["args"]
         ]

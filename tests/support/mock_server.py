@@ -7,19 +7,27 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
+class _Requests(list):
+    """Each request's line and body. `tokens` holds their Authorization headers."""
+
+    def __init__(self):
+        self.tokens = set()
+
+
 @contextmanager
 def serving(replies):
     """`replies` maps a pattern over "METHOD /path" to replies of a status and a body.
 
     They are given in turn, and the last again and again. Yields the address, and the requests.
     """
-    requests = []
+    requests = _Requests()
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             line = f"{self.command} {self.path.partition('?')[0]}"
             requests.append((line, json.loads(body or "null")))
+            requests.tokens.add(self.headers.get("Authorization"))
             queue = next(
                 (r for pattern, r in replies.items() if re.search(pattern, line)), [(404, {})]
             )

@@ -42,22 +42,26 @@ def _transformed(text, sections):
     return folder
 
 
-def train_on(folder, frame, data, pack=None, **model):
-    """Returns the exported model, which is in `folder / "model"`."""
+def arguments_for(folder, frame, data, pack=None, **model):
+    """Returns what the Trainer would give `run_fn`."""
     settings = densepack.Settings(data=data, pack=pack or {}, model=model)
     sections = settings.changed(model={"task": settings.model.task}).model_dump_json()
     made = _transformed(frame.to_csv(index=False), sections)
     (examples,), (graph,) = (
         made.glob(f"Transform/{k}/*") for k in ("transformed_examples", "transform_graph")
     )
-    arguments = FnArgs(
+    return FnArgs(
         train_files=[f"{examples}/Split-train/*"],
         transform_graph_path=str(graph),
         serving_model_dir=str(folder / "model"),
         model_run_dir=str(folder / "run"),
         custom_config=resolved(settings, str(examples)).custom_config(),
     )
-    densepack.run_fn(arguments)
+
+
+def train_on(folder, *job, **model):
+    """Returns the exported model, which is in `folder / "model"`."""
+    densepack.run_fn(arguments_for(folder, *job, **model))
     return Predictor(str(folder / "model"))
 
 

@@ -5,14 +5,13 @@ from typing import Any
 from unittest import mock
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from tfx.components.pusher import executor as pusher
 from tfx.components.transform import executor as transform
 from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
 from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.types import Artifact
 
-from densepack._upstream.local_runner import LocalRunner
+from densepack._upstream.local_runner import pipeline_for
 
 
 def run_id(executor: BaseExecutor) -> str | None:
@@ -31,8 +30,7 @@ class BeamExecutor(BaseBeamExecutor):
 
     def beam_pipeline(self) -> beam.Pipeline:
         """Returns a new, empty pipeline."""
-        options = PipelineOptions(self._beam_pipeline_args)
-        return beam.Pipeline(options.view_as(StandardOptions).runner or LocalRunner(), options)
+        return pipeline_for(self._beam_pipeline_args)
 
     def _make_beam_pipeline(self) -> beam.Pipeline:
         return self.beam_pipeline()

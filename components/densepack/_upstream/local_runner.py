@@ -1,7 +1,10 @@
 """The Beam runner for steps on one machine."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
 from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
@@ -16,6 +19,15 @@ class LocalRunner(FnApiRunner):
     def run_via_runner_api(self, pipeline_proto: beam_runner_api_pb2.Pipeline, options: Any) -> Any:
         _bypass_needless_steps(pipeline_proto.components)
         return super().run_via_runner_api(pipeline_proto, options)
+
+
+def pipeline_for(arguments: Sequence[str]) -> beam.Pipeline:
+    """Returns a new, empty pipeline, on `LocalRunner` unless the arguments name another runner."""
+    options = PipelineOptions(list(arguments))
+    name = options.view_as(StandardOptions).runner or "direct"
+    return beam.Pipeline(
+        LocalRunner() if name.lower() in ("direct", "directrunner") else name, options
+    )
 
 
 def _is_needless(step: beam_runner_api_pb2.PTransform) -> bool:

@@ -9,13 +9,12 @@ PROPERTY = "densepack_seal"
 
 def of(folder: str) -> str:
     """Returns a text that changes if any file below the folder is changed, added or removed."""
-    names = files.tree(folder)
-    return fingerprints.digest(*(f"{name} {_checksum(files.join(folder, name))}" for name in names))
+    tree = files.tree(folder).items()
+    sums = (f"{name} {file.checksum or _checksum(files.join(folder, name))}" for name, file in tree)
+    return fingerprints.digest(*sums)
 
 
 def _checksum(path: str) -> str:
-    if files.is_url(path):
-        return files.checksum(path)
     # This guards against damage and not against forgery, so a CRC will do. It is much the faster.
     total = google_crc32c.Checksum()
     for chunk in files.chunks(path):

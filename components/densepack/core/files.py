@@ -1,23 +1,19 @@
-"""The one way to reach a file, by a local path or by a URL such as `gs://`.
+"""The one way to reach a file, by a local path or by a URL such as `gs://`."""
 
-URLs go through Beam's file systems. Beam takes seconds to import, so it is loaded only for a URL.
-"""
-
+import functools
 import glob
 import hashlib
-import os
 import posixpath
-import re
 import shutil
-import uuid
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import Any, BinaryIO
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import BinaryIO
 
 from densepack.core.errors import InputError
+from densepack.core.storage.base import CHUNK, Status, Storage
+from densepack.core.storage.disk import Disk
 
 _BYTES = "application/octet-stream"
-_CHUNK = 1 << 22
 
 join = posixpath.join
 
@@ -27,47 +23,58 @@ def is_url(path: str) -> bool:
     return "://" in path
 
 
-def _beam(url: str) -> Any:
-    from apache_beam.io.filesystems import FileSystems
+def _storage(path: str) -> Storage:
+    return _of_scheme(path.partition("://")[0] if is_url(path) else "")
+
+
+@functools.cache
+def _of_scheme(scheme: str) -> Storage:
+    """The clients take seconds to import, so each is loaded only for its own URLs."""
+    if not scheme:
+        return Disk()
+    if scheme == "gs":
+        from densepack.core.storage.bucket import Bucket
+
+        return Bucket()
+    refusal = InputError(f"{scheme}:// is not supported; use a local path or gs://")
+    if scheme in ("s3", "minio"):  # Beam knows the first, but TensorFlow cannot write to it.
+        raise refusal
+    from densepack.core.storage.beam import BeamStorage
 
     try:
-        return FileSystems.get_filesystem(url)
+        return BeamStorage(scheme)
     except ValueError:
-        scheme = url.partition("://")[0]
-        raise InputError(f"{scheme}:// cannot be read; use a path or gs://") from None
+        raise refusal from None
+
+
+def status(path: str) -> Status | None:
+    """Returns what is known of a file, or None if the path is absent or is a folder."""
+    return _storage(path).status(path)
 
 
 def exists(path: str) -> bool:
     """Whether there is a file at the path."""
-    return _beam(path).exists(path) if is_url(path) else os.path.exists(path)
-
-
-def size(path: str) -> int | None:
-    """Returns a file's size, or None if the path is absent or is a folder."""
-    if not exists(path) or os.path.isdir(path):
-        return None
-    return _beam(path).size(path) if is_url(path) else os.path.getsize(path)
-
-
-def revision(path: str) -> tuple[float, ...]:
-    """Returns numbers that change whenever the file is written, even if its time is put back."""
-    if is_url(path):
-        return (_beam(path).size(path), _beam(path).last_updated(path))
-    status = os.stat(path)
-    return status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+    return status(path) is not None
 
 
 def reader(path: str) -> BinaryIO:
     """Opens a file's bytes, exactly as they are stored."""
-    return _beam(path).open(path, _BYTES, "uncompressed") if is_url(path) else open(path, "rb")
+    return _storage(path).reader(path)
 
 
-def writer(path: str, mime_type: str = _BYTES) -> BinaryIO:
+def with_starts_at_hand(paths: Sequence[str]) -> Iterator[str]:
+    """Yields each of some paths in one storage. The current one's first bytes are cheap to read."""
+    return _storage(paths[0]).with_starts_at_hand(paths)
+
+
+def writer(path: str, mime_type: str = _BYTES) -> AbstractContextManager[BinaryIO]:
     """Creates a file, and the folders above it."""
-    if is_url(path):
-        return _beam(path).create(path, mime_type, "uncompressed")
-    os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-    return open(path, "wb")
+    return _storage(path).writer(path, mime_type)
+
+
+def replacing(path: str, mime_type: str = _BYTES) -> AbstractContextManager[BinaryIO]:
+    """Replaces a file in one step, so that a reader finds either the old content or the new."""
+    return _storage(path).replacing(path, mime_type)
 
 
 def read(path: str) -> bytes:
@@ -79,25 +86,8 @@ def read(path: str) -> bytes:
 def chunks(path: str) -> Iterator[bytes]:
     """Yields a file's bytes, a few megabytes at a time."""
     with reader(path) as file:
-        while chunk := file.read(_CHUNK):
+        while chunk := file.read(CHUNK):
             yield chunk
-
-
-@contextmanager
-def replacing(path: str, mime_type: str = _BYTES) -> Iterator[BinaryIO]:
-    """Replaces a file in one step, so that a reader finds either the old content or the new."""
-    folder, name = posixpath.split(path)
-    draft = join(folder, f".{name}.{uuid.uuid4().hex}")
-    try:
-        with writer(draft, mime_type) as file:
-            yield file
-        if is_url(path):
-            _beam(path).rename([draft], [path])
-        else:
-            os.replace(draft, path)
-    finally:
-        if exists(draft):
-            delete(draft)
 
 
 def write(path: str, content: str | bytes, mime_type: str = _BYTES) -> None:
@@ -107,39 +97,32 @@ def write(path: str, content: str | bytes, mime_type: str = _BYTES) -> None:
 
 
 def copy(source: str, target: str) -> None:
-    """Copies one file."""
+    """Copies one file. Within a bucket, its bytes do not pass through this machine."""
+    if _storage(source) is _storage(target):
+        return _storage(source).copy(source, target)
     with reader(source) as old, writer(target) as new:
-        shutil.copyfileobj(old, new, _CHUNK)
+        shutil.copyfileobj(old, new, CHUNK)
 
 
 def delete(path: str) -> None:
     """Deletes one file."""
-    if is_url(path):
-        _beam(path).delete([path])
-    else:
-        os.remove(path)
+    _storage(path).delete(path)
 
 
-def match(pattern: str) -> dict[str, int]:
-    """Returns the size of each file that matches a glob, in order of name."""
-    if is_url(pattern):
-        found = _beam(pattern).match([pattern])[0].metadata_list
-        # A bucket may hold an empty object that stands for a folder.
-        return dict(sorted((f.path, f.size_in_bytes) for f in found if not f.path.endswith("/")))
-    # In a URL, **.csv reaches into every subfolder. Python spells that **/*.csv.
-    paths = glob.glob(re.sub(r"\*\*(?=[^/])", "**/*", pattern), recursive=True)
-    return {path: os.path.getsize(path) for path in sorted(paths) if os.path.isfile(path)}
+def match(pattern: str) -> dict[str, Status]:
+    """Returns each file that matches a glob, in order of name."""
+    return dict(sorted(_storage(pattern).match(pattern).items()))
 
 
-def under(folder: str, pattern: str = "*") -> dict[str, int]:
+def under(folder: str, pattern: str = "*") -> dict[str, Status]:
     """Like `match`, inside a folder whose own name is taken literally."""
     return match(join(glob.escape(folder), pattern))
 
 
-def tree(folder: str) -> dict[str, int]:
-    """Returns the size of every file below a folder, by its path from that folder."""
+def tree(folder: str) -> dict[str, Status]:
+    """Returns every file below a folder, by its path from that folder."""
     start = len(folder.rstrip("/")) + 1
-    return {path[start:]: size for path, size in under(folder.rstrip("/"), "**").items()}
+    return {path[start:]: found for path, found in under(folder.rstrip("/"), "**").items()}
 
 
 def copy_tree(source: str, target: str, skip: Iterable[str] = ()) -> None:
@@ -150,11 +133,7 @@ def copy_tree(source: str, target: str, skip: Iterable[str] = ()) -> None:
 
 def delete_tree(folder: str) -> None:
     """Deletes a folder and all that is in it, if it exists."""
-    if is_url(folder):
-        for name in tree(folder):
-            delete(join(folder, name))
-    elif os.path.isdir(folder):
-        shutil.rmtree(folder)
+    _storage(folder).delete_tree(folder)
 
 
 def digest(paths: Iterable[str]) -> str:
@@ -166,8 +145,3 @@ def digest(paths: Iterable[str]) -> str:
             one.update(chunk)
         total.update(one.digest())
     return total.hexdigest()
-
-
-def checksum(path: str) -> str:
-    """Returns a hash of one file. A bucket knows it already, so the file is not downloaded."""
-    return str(_beam(path).checksum(path)) if is_url(path) else digest([path])

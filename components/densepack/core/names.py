@@ -10,7 +10,7 @@ from densepack.core.errors import InputError
 MAX_COLUMNS = 25_000
 
 _NUMBERED = re.compile(r"(.*?)([0-9]{1,18})([^0-9]*)", re.DOTALL)
-_CLOCK = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d))? ?([ap]m)?")
+_CLOCK = re.compile(r"(\d{1,2}):(\d\d)(?::(\d\d))? ?([ap]m)?(?: ?- ?\d\d?:\d\d)?")
 _LIST_ITEM = re.compile(r"(.+)\[(\d+)\]", re.DOTALL)
 
 
@@ -20,7 +20,7 @@ def fold(name: str) -> str:
 
 
 def clock_seconds(name: str) -> int | None:
-    """Returns the seconds since midnight if a name is a time of day, such as `7:05`."""
+    """Returns the seconds since midnight of a time of day, such as `7:05` or `7:05-7:10`."""
     if not (match := _CLOCK.fullmatch(fold(name))):
         return None
     hours = int(match[1]) % 12 + 12 * (match[4] == "pm") if match[4] else int(match[1])
@@ -104,3 +104,8 @@ def describe(names: Sequence[str], most: int = 8) -> str:
         return f"{len(names)} times from {names[0]} to {names[-1]}"
     shown = ", ".join(entries[:most])
     return shown if len(entries) <= most else f"{shown} and {len(entries) - most} more"
+
+
+def natural(name: str) -> str:
+    """Returns a key that sorts the numbers in names by value."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)

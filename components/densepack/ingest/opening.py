@@ -1,5 +1,7 @@
 """Chooses the ingest that suits the data."""
 
+import functools
+import uuid
 from collections.abc import Sequence
 
 from densepack.core import files, fingerprints
@@ -11,7 +13,7 @@ from densepack.reading import source
 from densepack.settings.data import Data
 from densepack.settings.job import Settings
 
-_digests: dict[str, tuple[tuple[float, ...], str]] = {}
+CHANGING = "changing-"
 
 
 def open_data(
@@ -23,20 +25,30 @@ def open_data(
 
 def revisions(data: Data) -> dict[str, tuple[float, ...]]:
     """Returns numbers that change whenever one of the data's files is written."""
-    return {file.path: files.revision(file.path) for group in _files(data) for file in group}
+    return {file.path: file.status.revision for group in _files(data) for file in group}
 
 
 def fingerprint(data: Data) -> str:
-    """Returns a hash of all that the data's files hold. An unchanged file is read only once."""
+    """Returns a hash of all that the data's files hold. An unchanged file is read only once.
+
+    A table that rows are being streamed into has no fixed content, and gets a new one each time.
+    """
     parts = []
     for group in _files(data):
         for file in group:
-            revision = files.revision(file.path)
-            if _digests.get(file.path, (None,))[0] != revision:
-                _digests[file.path] = revision, files.checksum(file.path)
-            parts += [_digests[file.path][1], repr(file.partition)]
+            if not file.status.revision and not file.status.checksum:
+                return f"{CHANGING}{uuid.uuid4().hex}"
+            parts += [
+                file.status.checksum or _digest(file.path, file.status.revision),
+                repr(file.partition),
+            ]
         parts.append("")
     return fingerprints.digest(*parts)
+
+
+@functools.lru_cache(1 << 16)
+def _digest(path: str, revision: tuple[float, ...]) -> str:
+    return files.digest([path])
 
 
 def _files(data: Data) -> list[list[source.DataFile]]:

@@ -110,6 +110,10 @@ class _RangeReader:
             rows.columns[examples.ROW] = np.arange(first, first + len(batch))
             chosen, found = labels.labelled(rows, self.settings, batch.decimal, batch.place)
             found.problems[:0] = batch.problems
+            if chosen[-1:].any() and _ends_in_totals(rows.values):
+                found.problems.append(
+                    f"{batch.place(len(batch) - 1)} holds the totals of the other rows; remove it"
+                )
             found.counts.update(
                 {"empty rows": batch.empty_rows, ("range", part.number): len(batch)}
             )
@@ -141,6 +145,17 @@ def _number(text: str, where: str) -> float:
     if not spelling.is_number(text):
         raise InputError(f"{where}: {text[:40]!r} is not a number, as the split's other values are")
     return float(text)
+
+
+def _ends_in_totals(values: np.ndarray) -> bool:
+    """Whether the last of many rows is the sum of the others, as a spreadsheet's footer is."""
+    some = values[:, :8]
+    if (
+        np.count_nonzero(np.nan_to_num(some[:-1]).any(axis=1)) < 10
+        or np.count_nonzero(some[-1]) < 2
+    ):
+        return False
+    return np.allclose(some[-1], np.nansum(some[:-1], axis=0, dtype=float), rtol=1e-4, atol=0)
 
 
 def _rounding(exact: np.ndarray, stored: np.ndarray) -> Moments:

@@ -106,7 +106,9 @@ class SeriesIngest(Ingest):
         elif data.split.by in ("date", "order"):
             cutoff = source.survey.days.cutoff(data.eval_fraction) * clock.DAY
         listed = DayLabels.read(data, source.axis) if data.label_file else None
-        self.notes += listed.notes if listed else []
+        if listed:
+            self.notes += listed.notes
+            self.warnings += listed.doubts(data.ids, source.survey.extents)
         return _Days(self.settings, source.axis, source.extents, (0, 0), cutoff, listed)
 
 

@@ -82,7 +82,13 @@ class TrainingData:
         table = tf.TensorSpec([None, self._width], tf.float32)
         tables = tf.data.Dataset.from_generator(lambda: self._tables(rng), output_signature=table)
         counted = tf.data.experimental.assert_cardinality(math.ceil(self.rows / size))
-        return tables.rebatch(size).map(self._split).apply(counted).prefetch(2)
+        options = tf.data.Options()  # Several workers each take their part of every batch.
+        options.experimental_distribute.auto_shard_policy = (
+            tf.data.experimental.AutoShardPolicy.DATA
+        )
+        return (
+            tables.rebatch(size).map(self._split).apply(counted).prefetch(2).with_options(options)
+        )
 
     def _tables(self, rng: np.random.Generator | None) -> Iterator[np.ndarray]:
         """Each table mixes short blocks from all over the file, so its order does not matter."""

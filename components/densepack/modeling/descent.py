@@ -42,12 +42,12 @@ def train(
     size = settings.batch_size or int(np.clip(data.rows // 64, 32, 256))
     steps = math.ceil(data.rows / size)
     epochs = settings.epochs or min(100, math.ceil((600 if fine_tuning else 6000) / steps))
-    model.compile(
-        keras.optimizers.legacy.Adam(settings.learning_rate or (1e-3 if fine_tuning else 2e-3)),
-        _PerExample(loss),
-        weighted_metrics=[],
-        steps_per_execution=min(64, steps),
-    )
+    rate = settings.learning_rate or (1e-3 if fine_tuning else 2e-3)
+    with model.distribute_strategy.scope():
+        optimizer = keras.optimizers.legacy.Adam(rate)
+        model.compile(
+            optimizer, _PerExample(loss), weighted_metrics=[], steps_per_execution=min(64, steps)
+        )
     stopping = keras.callbacks.EarlyStopping(patience=_PATIENCE, restore_best_weights=True)
     validation, start = aside and aside.batches(256), model.get_weights()
     at_start = model.evaluate(validation, verbose=0) if aside and fine_tuning else math.inf

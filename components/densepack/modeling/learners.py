@@ -1,5 +1,6 @@
 """Builds a network and fits it to the training rows."""
 
+import functools
 from abc import ABC, abstractmethod
 
 import numpy as np
@@ -9,7 +10,7 @@ import tf_keras as keras
 from densepack.artifacts.curves import Curves
 from densepack.artifacts.layout import Layout
 from densepack.core import files, imports
-from densepack.modeling import architectures, descent, own_code, ridge, rocket
+from densepack.modeling import architectures, descent, own_code, ridge, rocket, workers
 from densepack.modeling.dataset import TrainingData
 from densepack.settings.job import Settings
 from densepack.settings.model import Model
@@ -44,6 +45,11 @@ class Learner(ABC):
         """Returns the order in which the network takes the channels, if not the declared one."""
         return None
 
+    @staticmethod
+    def descends(model: Model) -> bool:
+        """Whether it is sure to fit by a descent that workers can share. If not, the chief fits."""
+        return False
+
     @abstractmethod
     def fit(self, data: TrainingData, log_dir: str) -> Curves:
         """Fits the network, and writes TensorBoard's logs into a folder."""
@@ -58,9 +64,10 @@ class RowLearner(Learner):
         super().__init__(settings, layout, data, start)
         model, task = self.model, self.task
         if ":" in model.architecture:
-            self.network = own_code.model(model.architecture, layout, task, data)
+            self._build = functools.partial(own_code.model, model.architecture, layout, task, data)
         else:
-            self.network = architectures.build(model, layout, task)
+            self._build = functools.partial(architectures.build, model, layout, task)
+        self.network = self._build()
         own = ":" in model.loss
         self.loss = own_code.loss(model.loss, self.network, task, data) if own else task.loss(model)
 
@@ -71,6 +78,10 @@ class RowLearner(Learner):
             None if ":" in settings.model.architecture else sorted(settings.spec.channels) or None
         )
 
+    @staticmethod
+    def descends(model: Model) -> bool:
+        return model.architecture != "rocket" or bool(model.epochs)
+
     def fit(self, data: TrainingData, log_dir: str) -> Curves:
         model, solvable = self.model, self.model.architecture == "rocket"
         fitted, aside = descent.set_aside(data, model)
@@ -79,7 +90,13 @@ class RowLearner(Learner):
             if data.rows <= most and not model.epochs and model.loss == self.task.losses[0]:
                 return self._solve(data, most, log_dir)
             self._solve(fitted, most, log_dir)
-        lines = descent.train(self.network, self.loss, fitted, aside, model, log_dir, solvable)
+        network = self.network
+        if self.descends(model) and (strategy := workers.strategy()):
+            with strategy.scope():  # Only this copy is shared, so the export is an ordinary one.
+                network = self._build()
+            network.set_weights(self.network.get_weights())
+        lines = descent.train(network, self.loss, fitted, aside, model, log_dir, solvable)
+        self.network.set_weights(network.get_weights())
         epochs = range(1, len(lines["training rows"]) + 1)
         return Curves(x_label="epoch", y_label="loss", x=list(epochs), lines=lines)
 

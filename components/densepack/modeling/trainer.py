@@ -1,10 +1,11 @@
 """The Trainer's `run_fn`."""
 
+import tempfile
 from typing import TYPE_CHECKING
 
 from densepack._upstream import autograph
 from densepack.artifacts import outcomes
-from densepack.modeling import inputs
+from densepack.modeling import inputs, workers
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.export import export
 from densepack.modeling.learners import Learner
@@ -30,14 +31,22 @@ def run_fn(fn_args: "FnArgs") -> None:
     if fn_args.hyperparameters and settings.model.tune:
         chosen = outcomes.tuned_keys(fn_args.hyperparameters)
         settings = settings.changed(model=settings.model.changed(**chosen))
+    if Learner.of(settings).descends(settings.model):
+        workers.strategy()
+    elif not workers.is_chief():
+        return
     start = Start.find(settings.model, fn_args.base_model)
     raw, encoder, data = prepare(fn_args, settings, start)
 
     learner = Learner.of(settings)(settings, raw.layout, data, start.weights if start else None)
     if start:
         start.restore(learner.network, raw.layout)
-    learner.fit(data, fn_args.model_run_dir).write(fn_args.model_run_dir)
-    export(learner, raw, encoder, fn_args.serving_model_dir)
+    if workers.is_chief():
+        learner.fit(data, fn_args.model_run_dir).write(fn_args.model_run_dir)
+        export(learner, raw, encoder, fn_args.serving_model_dir)
+    else:
+        with tempfile.TemporaryDirectory() as logs:
+            learner.fit(data, logs)
 
 
 def prepare(

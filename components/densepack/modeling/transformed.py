@@ -110,9 +110,8 @@ class Transformed:
             or self.spec[key].shape != [calendar.WIDTH]
         ):
             return []
-        sums = sum(
-            batch[key].sum(axis=0, dtype=float) for batch in self.parsed([key]).as_numpy_iterator()
-        )
+        batches = self.parsed([key]).as_numpy_iterator()
+        sums = np.sum([batch[key].sum(axis=0, dtype=float) for batch in batches], axis=0)
         return (
             [] if calendar.go_round_the_year(sums) else list(range(calendar.WIDTH)[calendar.YEAR])
         )

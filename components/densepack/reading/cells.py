@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from densepack.core import clock
 from densepack.core.errors import InputError
 from densepack.core.names import list_item
 from densepack.reading import lists, numbers
@@ -125,8 +127,19 @@ def _flat(column: pa.Array, name: str, place: Place) -> pa.Array:
 
 def _text(column: pa.Array, name: str) -> pa.Array:
     if pa.types.is_timestamp(column.type) and column.type.tz:
-        form = "%Y-%m-%dT%H:%M:%S%z"
-        column = pc.strftime(column.cast(pa.timestamp(column.type.unit, "UTC")), form)
+        instants = (
+            column.cast(pa.timestamp("ms", "UTC"), safe=False)
+            .cast("int64")
+            .cast("float64")
+            .to_numpy(False)
+        )
+        offsets = clock.offsets_at(
+            np.nan_to_num(instants), pa.scalar(0, column.type).as_py().tzinfo
+        )
+        column = pa.array(clock.iso(instants + offsets, offsets))
+    if pa.types.is_float64(column.type):
+        with suppress(pa.ArrowInvalid):  # Large whole numbers would be spelled like 1.7e+12.
+            column = column.cast("int64")
     if pa.types.is_decimal(column.type):  # Arrow 10 has no cast for these.
         column = pa.array([None if cell is None else f"{cell:f}" for cell in column.to_pylist()])
     try:

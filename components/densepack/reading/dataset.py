@@ -1,11 +1,12 @@
 """A dataset: files that are read in one form, which is decided once for them all."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 from densepack.artifacts import examples
 from densepack.artifacts.ingest import Positions, TextForm
+from densepack.core import files
 from densepack.core.errors import InputError
 from densepack.core.names import describe, fold
 from densepack.reading import numbers, source
@@ -13,6 +14,7 @@ from densepack.reading.cells import Converter
 from densepack.reading.formats import open_table
 from densepack.reading.formats.base import FileRange, Table
 from densepack.reading.formats.delimited import TextTable
+from densepack.reading.heading import ROW_NAME
 from densepack.reading.numbers import Marks
 from densepack.reading.request import Batch, EmptyFile, Request
 from densepack.reading.source import DataFile
@@ -47,6 +49,7 @@ class Dataset:
         self.request, self.files = request, list[str]()
         self.form: TextForm | None = None  # These two are set if there is a text file.
         self.positions: Positions | None = None
+        self.found = set[str]()  # Has the requested texts that the files turn out to hold.
         self._first: TextTable | None = None
         self._marks: dict[str, Marks] = {}  # By separator, since a locale sets the two together.
         if (known := request.known) and known.decimal:
@@ -92,14 +95,18 @@ class Dataset:
             others = [
                 name
                 for place, name in enumerate(table.heading.names)
-                if name and place not in named and not name.startswith("Unnamed: ")
+                if name not in ("", ROW_NAME)
+                and place not in named
+                and not name.startswith(("Unnamed: ", "__index_level"))
             ]
             request = replace(request, numbers=(*others, *request.numbers))
         in_file = replace(request, optional=request.optional | constants.keys())
         convert = Converter(request, constants=constants)
         if not isinstance(table, TextTable):
+            self.found = self.found or {*constants, *filter(table.heading.find, request.texts)}
             return [(part, convert, "") for part in table.ranges(in_file)]
         ranges = table.ranges(in_file, self._like_the_first(table))
+        self.found = self.found or {*constants, *ranges[0].dialect.index}
         self._learn(table, ranges[0].dialect.index, ranges[0].dialect.width, request)
         return [(part, convert, table.outline.delimiter) for part in ranges]
 
@@ -134,11 +141,13 @@ class Dataset:
 
 
 def _tables(
-    found: Iterable[DataFile], request: Callable[[], Request], empty: list[str]
+    found: list[DataFile], request: Callable[[], Request], empty: list[str]
 ) -> Iterator[tuple[DataFile, Table]]:
     """Opens each file that has rows, and adds the others to `empty`. One must have rows."""
     faults, opened = [], 0
-    for file in found:
+    paths = [file.path for file in found]
+    at_hand = files.with_starts_at_hand(paths) if paths[0].startswith("gs://") else paths
+    for file, _ in zip(found, at_hand, strict=True):
         folders = set(map(fold, file.partition))
         optional = request().optional | {n for n in request().names if fold(n) in folders}
         try:

@@ -9,6 +9,8 @@ from densepack.core.errors import InputError
 from densepack.core.names import clock_seconds, describe, fold, list_item
 from densepack.reading.request import Request
 
+ROW_NAME = "row_name"  # Of the first column, which pandas and R leave without a name.
+
 
 def loosely(name: str) -> str:
     """Returns a name without what a spreadsheet changes: `1.0` is `1`, and `0:05:00` is `00:05`."""

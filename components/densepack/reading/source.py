@@ -7,6 +7,9 @@ from urllib.parse import unquote
 
 from densepack.core import files
 from densepack.core.errors import InputError
+from densepack.core.names import natural
+from densepack.core.storage.base import Status
+from densepack.reading.formats import bigquery
 
 _NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e)\b", re.IGNORECASE)
 _SURELY_DATA = re.compile(r"(?i).*(\.(csv|tsv|parquet|pq|tfrecords?|ts)(\.gz)?|-of-\d+[.\w]*)")
@@ -19,14 +22,14 @@ class DataFile:
     """One file of a dataset."""
 
     path: str
-    size: int
+    status: Status
     partition: dict[str, str] = field(default_factory=dict)  # From folders such as `kind=rest`.
 
 
 def find(path: str) -> list[DataFile]:
     """Returns the data files at a path, with `day2` before `day10`."""
-    if (size := files.size(path)) is not None:
-        return [DataFile(path, size)]
+    if status := bigquery.status(path) if path.startswith(bigquery.SCHEME) else files.status(path):
+        return [DataFile(path, status)]
     if found := _in_folder(path):
         top = path.rstrip("/")
         for pattern in _SURELY_DATA, _MAYBE_DATA:
@@ -48,17 +51,12 @@ def find(path: str) -> list[DataFile]:
     return listed
 
 
-def _in_folder(folder: str) -> dict[str, int]:
+def _in_folder(folder: str) -> dict[str, Status]:
     """Returns a folder's own files and those of its partitions, but none of other subfolders."""
     start = len(folder.rstrip("/")) + 1
     below = files.under(folder, "*=*/**")
     return files.under(folder) | {
-        path: size
-        for path, size in below.items()
+        path: status
+        for path, status in below.items()
         if all("=" in part for part in path[start:].split("/")[:-1])
     }
-
-
-def natural(name: str) -> str:
-    """Returns a key that sorts the numbers in names by value."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), name)

@@ -60,7 +60,9 @@ def rows_of(batch: pa.RecordBatch, settings: Settings, others: Sequence[SideInpu
 
 def batches(artifact: str, split: str, most_files: int | None = None) -> Iterator[pa.RecordBatch]:
     """Yields a split's rows: all of them, or those of some files that are spread over it."""
-    paths = [path for path, size in files.under(examples.folder(artifact, split)).items() if size]
+    paths = [
+        path for path, file in files.under(examples.folder(artifact, split)).items() if file.size
+    ]
     for path in paths[:: -(-len(paths) // most_files) if most_files else 1]:
         if path.endswith(".parquet"):
             with files.reader(path) as file:

@@ -17,10 +17,10 @@ Span = tuple[int, int]  # A start and an end, in bytes.
 _GZIP_AND_ZLIB = (b"\x1f\x8b", b"\x78\x01", b"\x78\x9c", b"\x78\xda")
 
 
-def is_compressed(path: str) -> bool:
-    """Tells by the content, not the name."""
-    with files.reader(path) as file:
-        start = file.read(6)
+def is_compressed(file: BinaryIO) -> bool:
+    """Tells by the content, and not by the name. The file is left at its start."""
+    start = file.read(6)
+    file.seek(0)
     # A plain TFRecord starts with a length, which may have any two low bytes.
     return start[:2] in _GZIP_AND_ZLIB and any(start[2:])
 
@@ -31,7 +31,7 @@ def open_bytes(path: str, span: Span | None = None) -> Iterator[BinaryIO]:
     with files.reader(path) as file:
         if span:
             yield pa.PythonFile(file, "r").get_stream(span[0], span[1] - span[0])
-        elif is_compressed(path):
+        elif is_compressed(file):
             try:
                 yield pa.CompressedInputStream(pa.PythonFile(file, "r"), "gzip")
             except OSError as error:

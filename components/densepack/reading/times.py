@@ -28,7 +28,7 @@ _WITH_CLOCK = (
 )
 _FORMAT_CLOCK = re.compile(r"[ T_,:]+%-?[HI]:%M(:%S([.,]%f)?)? *(%p)? *(%z|%Z|Z)?$")
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_START = datetime(1970, 1, 1)
+_START, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
 
 
 @dataclass
@@ -49,12 +49,14 @@ class TimeReader:
 
     def settled(self, batches: Iterable[pa.Array]) -> "TimeReader":
         """Returns a reader that knows the order of day and month, as soon as any text shows it."""
-        if self.style.format or self.style.day_first is not None:
+        if self.style.format:
             return self
         for texts in batches:
             dates = [text for text in _split(texts.unique())["date"].unique().to_pylist() if text]
             if found := _format_of_numbers(dates):
                 return TimeReader(self.column, DateStyle(format=found), self.setting)
+            if self.style.day_first is not None:
+                break
             orders = [_day_first(date) for date in dates if _EITHER_ORDER.search(date)]
             if shown := [order for order in orders if order is not None]:
                 return TimeReader(self.column, DateStyle(day_first=shown[0]), self.setting)
@@ -81,7 +83,7 @@ class TimeReader:
     def _distinct(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         form, unknown = self.style.format, np.full(len(texts), np.nan)
         if form == EPOCH:
-            counts = pc.match_substring_regex(texts, r"^\d+(\.\d*)?$")
+            counts = pc.match_substring_regex(texts, r"^\d+(\.\d*)?([eE]\+?\d\d?)?$")
             values = _floats(pc.if_else(counts, texts, ""), np.nan)
             thousands = (np.log10(values.clip(1)) - 8) // 3
             if not np.isnan(values).all():
@@ -93,17 +95,18 @@ class TimeReader:
                 pass  # Some have an offset, or are 24:00.
         parts = _split(texts)
         if form and re.search("%-?[HI]", _FORMAT_CLOCK.sub("", form)):
-            whole = _each(texts, self._date)  # The format has a clock of its own kind.
+            whole, offset = _each(texts, self._date).T  # The format has a clock of its own kind.
             if not np.isnan(whole).all():
-                return whole, unknown
+                return whole, offset
         hour, minute, second = (_floats(parts[name], 0) for name in ("hour", "minute", "second"))
         half = _each(parts["half"], lambda text: {"am": 0, "pm": 12}.get(text.lower(), np.nan))
         seconds = np.where(np.isnan(half), hour, hour % 12 + half) * 3600 + minute * 60 + second
         seconds[(seconds > 86_400) | (minute > 59) | (second >= 61)] = np.nan
-        clock = _each(parts["date"], self._date) + np.round(seconds * 1000)
-        return clock, _each(parts["zone"], _offset)
+        dates, offset = _each(parts["date"], self._date).reshape(-1, 2).T
+        return dates + np.round(seconds * 1000), np.fmax(offset, _each(parts["zone"], _offset))
 
-    def _date(self, text: str) -> float:
+    def _date(self, text: str) -> tuple[float, float]:
+        """Returns the time and the offset of a date, or of a whole time in a rare spelling."""
         form = self.style.format
         try:
             if form and not (_ISO_DATE.fullmatch(text) and "%Y-%d-%m" not in form):
@@ -113,13 +116,17 @@ class TimeReader:
                 moment = datetime.strptime(text.zfill(digits), form)
             else:
                 moment = self._guess(text)
+            offset = moment.utcoffset()
         except (ValueError, OverflowError, re.error):
-            return np.nan
-        return (moment.replace(tzinfo=None) - _START) / timedelta(milliseconds=1)
+            return np.nan, np.nan
+        since = (moment.replace(tzinfo=None) - _START) / _MILLISECOND
+        return since, np.nan if offset is None else offset / _MILLISECOND
 
     def _guess(self, text: str) -> datetime:
-        if _ISO_DATE.fullmatch(text):
-            return datetime.fromisoformat(text)
+        if re.fullmatch(f"{_ISO_DATE.pattern}(/{_ISO_DATE.pattern})?", text):  # Or a period.
+            return datetime.fromisoformat(text[:10])
+        # dateutil would read JavaScript's GMT+0100 with the opposite sign.
+        text = re.sub(r"(?i)(gmt|utc)(?=[-+])| *\(.*\)$", "", text)
         order, parts = self.style.day_first, _EITHER_ORDER.search(text)
         unclear = parts and (order is None or _day_first(text) not in (None, order))
         if unclear or is_number(text) or len(text) > 60 or not re.search(r"\d{4}", text):
@@ -127,7 +134,10 @@ class TimeReader:
         # Two defaults give two answers if the text lacks a year.
         one, other = (
             parser.parse(
-                text, default=datetime(year, 1, 1), dayfirst=bool(parts and order), ignoretz=True
+                text,
+                default=datetime(year, 1, 1),
+                dayfirst=bool(parts and order),
+                tzinfos=lambda _, offset: offset,
             )
             for year in (2000, 2004)
         )
@@ -183,7 +193,7 @@ def _split(texts: pa.Array) -> dict[str, pa.Array]:
     }
 
 
-def _each(texts: pa.Array, function: Callable[[str], float]) -> np.ndarray:
+def _each(texts: pa.Array, function: Callable[[str], object]) -> np.ndarray:
     encoded = texts.dictionary_encode()
     values = np.array(list(map(function, encoded.dictionary.to_pylist())), float)
     return values[encoded.indices.to_numpy()]

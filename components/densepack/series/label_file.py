@@ -1,5 +1,6 @@
 """`data.labels`: a second file that gives days their labels."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,12 +10,13 @@ from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import DateStyle
 from densepack.core import clock, spelling
 from densepack.core.errors import InputError
-from densepack.core.names import fold
+from densepack.core.names import describe, fold
 from densepack.reading.context import texts_of
 from densepack.reading.dataset import Dataset, first_table
 from densepack.reading.request import Request
 from densepack.reading.times import TimeReader
 from densepack.series.axis import Axis
+from densepack.series.readings import Key
 from densepack.series.survey import identity
 from densepack.settings.data import Data
 
@@ -69,6 +71,16 @@ class DayLabels:
                 raise InputError(f"{file.path} lists more than {MAX_LINES:,} days, the limit")
         notes = [f"the days in {file.path} have the label {data.labels[0]}"] if marks else []
         return cls(keys, data.labels, by_day, file.default or "", dataset.notes + notes)
+
+    def doubts(self, keys: Sequence[str], series: Iterable[Key]) -> list[str]:
+        """Returns warnings on a join that may not be the one meant, given the series' keys."""
+        if keys and not self.keys:
+            return [f"data.labels has no column {describe(keys)}, so it labels every series alike"]
+        known = {tuple(key[keys.index(name)] for name in self.keys) for key in series}
+        unknown = sorted(
+            {", ".join(map(str, key)) for _, *key in self.by_day if tuple(key) not in known}
+        )
+        return [f"data.labels names {describe(unknown)}, which match no series"] if unknown else []
 
     def columns(self, rows: Rows) -> dict[str, np.ndarray]:
         """Returns the labels of some days."""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from densepack.artifacts.ingest import DateStyle
 from densepack.core import clock, gaps
 from densepack.core.errors import InputError
-from densepack.core.names import expand, fold
+from densepack.core.names import clock_seconds, expand, fold
 from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange
 from densepack.reading.request import Batch, Request
@@ -34,6 +34,7 @@ class Readings:
     lines: np.ndarray  # Positions in the batch.
     first_row: int  # The id of the batch's first row.
     batch: Batch
+    offsets: set[float]  # Those from UTC that the times state.
 
     @property
     def observed(self) -> np.ndarray:
@@ -60,11 +61,31 @@ def request_for(data: Data, base: Request, context: Context) -> Request:
     return context.added_to(request)
 
 
+def clock_times(series: Series) -> np.ndarray | None:
+    """Returns the rising milliseconds that the day form's columns are named by, if they are."""
+    seconds = [s for name in expand(series.across) if (s := clock_seconds(name)) is not None]
+    if len(seconds) < max(2, len(expand(series.across))):
+        return None
+    days = np.cumsum(np.diff(seconds, prepend=seconds[0]) < 0)
+    return np.array(seconds) * clock.SECOND + days * clock.DAY
+
+
 def time_texts(series: Series, batch: Batch) -> pa.Array:
     """Returns each line's time as one text, though a date and a clock may stand apart."""
     date, *clocks = (batch.texts[name] for name in series.time)
     if not clocks:
         return date
+    if clocks[1:]:  # These are a year, a month, a day, and perhaps an hour, a minute and a second.
+        parts = [
+            pc.utf8_lpad(pc.replace_substring_regex(p, r"\.0*$", ""), 2, "0")
+            for p in (date, *clocks)
+        ]
+        day = pc.binary_join_element_wise(*parts[:3], "-")
+        return pc.binary_join_element_wise(
+            day, pc.binary_join_element_wise(*[*parts[3:], "00", "00", "00"][:3], ":"), " "
+        )
+    for around in r"^(1899-12-3\d|1900-01-01|0 days)[ T]", r"\.0$", r" ?- ?\d\d?:\d\d$":
+        clocks[0] = pc.replace_substring_regex(clocks[0], around, "")
     # A spreadsheet gives the date a midnight of its own, and some loggers write 0015 or an hour.
     date = pc.replace_substring_regex(date, r"[ T]0?0:00(:00(\.0*)?)?$", "")
     time = pc.replace_substring_regex(clocks[0], r"^(\d\d?)(\d\d)$", r"\1:\2")
@@ -112,12 +133,13 @@ class SeriesReader:
             else:
                 series = series[lines]
             steps = spread if self.series.across else 1
-            times, changes = (
-                part.repeat(spread // steps) for part in self._times(batch, before, steps)
-            )
+            times, changes, offsets = self._times(batch, before, steps)
+            times, changes = times.repeat(spread // steps), changes.repeat(spread // steps)
             values = values.reshape(len(lines), len(names) // spread)
             if len(lines):
-                yield Readings(keys, series, times, changes, values, lines, first_row, batch)
+                yield Readings(
+                    keys, series, times, changes, values, lines, first_row, batch, offsets
+                )
             before += len(batch)
 
     def _keys(self, batch: Batch) -> tuple[list[Key], np.ndarray]:
@@ -134,23 +156,36 @@ class SeriesReader:
             ]
         return keys, positions
 
-    def _times(self, batch: Batch, before: int, steps: int) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the times of the `steps` consecutive readings of each line."""
+    def _along_the_row(self, starts: np.ndarray, steps: int) -> np.ndarray:
+        """Returns how long after its row's time each reading comes. Clock times in names count."""
+        named = clock_times(self.series)
+        if named is None:
+            return np.tile(np.arange(steps) * self.axis.step, len(starts))
+        # The row's time is that of its first reading, unless it is a bare date. Names that run from
+        # 00:15 to 24:00 give each interval's end, so there too the first reading is at midnight.
+        late = (starts % clock.DAY == 0) & (named[0] > np.diff(named).min())
+        return (named - np.where(late, 0, named[0])[:, None]).ravel()
+
+    def _times(
+        self, batch: Batch, before: int, steps: int
+    ) -> tuple[np.ndarray, np.ndarray, set[float]]:
+        """Returns what `Axis.place` does for each line's `steps` readings, and the offsets."""
         axis = self.axis
         if self.series.start:
             start = one_time(self.series.start, DateStyle(), "data.series.start")
             elapsed = np.arange(before * steps, (before + len(batch)) * steps) * axis.step
-            return axis.place(start)[0] + elapsed, np.zeros(len(elapsed), np.int64)
+            return axis.place(start)[0] + elapsed, np.zeros(len(elapsed), np.int64), set()
         first = self.times.read(time_texts(self.series, batch), batch.place)
         if (blank := np.isnan(first.clock)).any():
             where = batch.place(int(blank.argmax()))
             raise InputError(f"{where}: the time is blank; mend the line, or remove it")
-        elapsed = np.tile(np.arange(steps) * axis.step, len(batch))
+        elapsed = self._along_the_row(first.clock, steps)
+        offsets = set(np.unique(first.offset[~np.isnan(first.offset)]).tolist())
         starts = Times(first.clock.repeat(steps), first.offset.repeat(steps))
         if steps > 1 and axis.zone and steps * axis.step > clock.DAY:
             # Such a row has room for the longest day, so its readings follow the passing time.
             instants = replace(axis, local=False).place(starts)[0] + elapsed
-            return axis.place(Times(instants.astype(float), np.zeros(len(instants))))
+            return *axis.place(Times(instants.astype(float), np.zeros(len(instants)))), offsets
         times, changes = axis.place(Times(starts.clock + elapsed, starts.offset))
         # A row of a whole day has one cell for a time that the clock shows twice.
-        return times, changes if steps == 1 else np.where(changes == AVERAGED, 0, changes)
+        return times, changes if steps == 1 else np.where(changes == AVERAGED, 0, changes), offsets

@@ -12,7 +12,7 @@ import numpy as np
 from densepack.artifacts.ingest import DateStyle
 from densepack.core import clock, durations
 from densepack.core.errors import InputError
-from densepack.core.names import clock_seconds, describe, expand
+from densepack.core.names import describe, expand
 from densepack.core.parallel import SumOver
 from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange, Dataset
@@ -26,6 +26,7 @@ from densepack.series.tiles import Conflict, Tile, Tiling, spill
 from densepack.settings.data import Data
 
 _SAMPLE_READINGS = 200_000
+_MOST_OFFSETS = 3  # More are likelier to be the ends of intervals, as in 07:00-08:00.
 
 
 class SeriesSource:
@@ -61,14 +62,13 @@ class SeriesSource:
         self._reader = self._reader_on(self.axis, self._rows_before())
 
         self.survey = sum_over(functools.partial(Survey.of, self._reader), self.dataset.ranges)
+        if not data.series.timezone:
+            self._check_offsets()
         self.survey.refuse_stray_times(self.axis, self.dataset.place)
         self.extents = [extent for _, extent in sorted(self.survey.extents.items())]
         if not any(extent.readings for extent in self.extents):
             raise InputError(f"{path} holds no reading; every value is a gap")
-        if spellings := sorted(", ".join(key) for key in self.survey.respelled):
-            self.warnings.append(
-                f"these spellings are taken for the same series: {describe(spellings)}"
-            )
+        self._check_keys()
 
     def slot_from(self, text: str, setting: str) -> int:
         """Returns the first slot at or after a time that the user typed."""
@@ -114,12 +114,30 @@ class SeriesSource:
         batch = next(self.dataset.batches())
         offsets = self._times.read(readings.time_texts(series, batch), batch.place).offset
         if (offsets := np.unique(offsets[~np.isnan(offsets)])).size:
-            self._with(timezone=(zone := clock.offset_name(offsets[0])))
-            if offsets.size > 1:
-                self.warnings.append(
-                    f"the times have several offsets, and days and hours are counted at {zone}; "
-                    "set data.series.timezone to follow the local clock"
-                )
+            self._with(timezone=clock.offset_name(offsets[0]))
+
+    def _check_offsets(self) -> None:
+        """With no zone given, the offsets of all the files have to suit the first ones'."""
+        offsets, zone = self.survey.offsets, self._reader.series.timezone
+        if offsets and (not zone or len(offsets) > _MOST_OFFSETS):
+            fault = f"have {len(offsets)} offsets" if zone else "lack an offset in some files"
+            raise InputError(f"the times {fault}; mend them, or set data.series.timezone")
+        if len(offsets) > 1:
+            self.warnings.append(
+                f"the times have several offsets, and days and hours are counted at {zone}; "
+                "set data.series.timezone to follow the local clock"
+            )
+
+    def _check_keys(self) -> None:
+        if spellings := sorted(", ".join(key) for key in self.survey.respelled):
+            self.warnings.append(
+                f"these spellings are taken for the same series: {describe(spellings)}"
+            )
+        padded = Counter(tuple(part.lstrip("0") for part in key) for key in self.survey.extents)
+        if alike := sorted(", ".join(key) for key, count in padded.items() if count > 1):
+            self.warnings.append(
+                f"series that differ only in leading zeros are kept apart: {describe(alike)}"
+            )
 
     def _settle_axis(self) -> Axis:
         """Reads the step and the phase of the grid off the first readings."""
@@ -153,9 +171,8 @@ class SeriesSource:
     def _step_in(self, numbers: np.ndarray, times: np.ndarray) -> int:
         assert self.data.series
         names = expand(self.data.series.across)
-        clocks = [seconds for name in names[:2] if (seconds := clock_seconds(name)) is not None]
-        if len(clocks) == 2:
-            return (clocks[1] - clocks[0]) * clock.SECOND
+        if (named := readings.clock_times(self.data.series)) is not None:
+            return int(np.gcd.reduce(np.diff(named)))
         step, rest = divmod(step_of(numbers, times), len(names) or 1)
         if names and (rest or step % clock.SECOND):
             raise InputError("the time between a row's readings is unclear; set data.series.every")

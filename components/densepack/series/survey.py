@@ -54,6 +54,7 @@ class Survey:
     days: Timeline = field(default_factory=Timeline)
     ends: list[tuple[int, int]] = field(default_factory=list)  # The extreme slots, with their rows.
     empty_rows: int = 0
+    offsets: set[float] = field(default_factory=set)
 
     @classmethod
     def of(cls, reader: SeriesReader, part: DataRange) -> "Survey":
@@ -75,6 +76,7 @@ class Survey:
             days=Timeline.of(axis.times(slots) // clock.DAY),
             ends=[(int(slots[at]), int(rows[at])) for at in (slots.argmin(), slots.argmax())],
             empty_rows=readings.batch.empty_rows,
+            offsets=readings.offsets,
         )
         for key, numbers in zip(readings.keys, table, strict=True):
             found._take(identity(key), Extent(key, *numbers))
@@ -89,6 +91,7 @@ class Survey:
             self.days + other.days,
             ends[:1] + ends[-1:],
             self.empty_rows + other.empty_rows,
+            self.offsets | other.offsets,
         )
         for name, extent in other.extents.items():
             total._take(name, extent)

@@ -51,7 +51,7 @@ class Model:
             try:
                 when = None if start is None else str(start)
                 prediction = Prediction(self._model, path, Format(), when)
-                found = pd.concat(map(pd.DataFrame, prediction), ignore_index=True)
+                found = pd.concat(map(pd.DataFrame, prediction.columns(folder)), ignore_index=True)
             except InputError as error:
                 raise InputError(str(error).replace(f"{folder}/", "the ")) from None
         for warning in prediction.warnings:

@@ -1,10 +1,11 @@
 """The rows to predict, read from files in the way that the model's own data was."""
 
 import functools
-import tempfile
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,14 +13,18 @@ from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import IngestRecord, Positions
 from densepack.artifacts.layout import Layout
 from densepack.core import gaps
-from densepack.core.parallel import in_a_loop
+from densepack.core.parallel import SumOver
 from densepack.reading.context import Context, map_distinct
-from densepack.reading.dataset import Dataset
+from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.request import Request
 from densepack.series import days, lines, windows
+from densepack.series.axis import Axis
 from densepack.series.source import SeriesSource
-from densepack.series.tiles import Tile
+from densepack.series.survey import Extent
+from densepack.series.tiles import Stretch, Tile
+from densepack.settings.data import Data
 from densepack.settings.format import Format
+from densepack.settings.packing import PackSpec
 from densepack.settings.series import Window
 from densepack.tasks.base import Columns
 
@@ -41,6 +46,11 @@ def request_like(record: IngestRecord | None, form: Format, prefix: str) -> Requ
     )
 
 
+# Takes a part of the data, and a count of what is left out. Yields the columns that lead each line
+# of the output, with the rows. It can be sent to a worker.
+Reader = Callable[[Any, Counter[str]], Iterator[tuple[Columns, Rows]]]
+
+
 class TableRows:
     """A row for each row of the files."""
 
@@ -48,82 +58,99 @@ class TableRows:
         self, path: str, layout: Layout, record: IngestRecord | None, base: Request
     ) -> None:
         ids = record.id if record else None
-        self._ids = (ids,) if isinstance(ids, str) else ids or ()
-        self._missing, self._width = layout.pack.missing, len(layout.pack.names)
+        ids = (ids,) if isinstance(ids, str) else ids or ()
         context = Context.of(
             {i.column: i.kind for i in layout.inputs}, record.dates if record else None
         )
-        optional = frozenset(self._ids) - context.kinds.keys()
-        request = replace(base, numbers=layout.pack.names, texts=self._ids, optional=optional)
+        optional = frozenset(ids) - context.kinds.keys()
+        request = replace(base, numbers=layout.pack.names, texts=ids, optional=optional)
         self.dataset = Dataset({"path": path}, context.added_to(request))
-        self._context = context.settled(self.dataset)
-        self.counts, self.warnings = Counter[str](), list[str]()
+        found = [name for name in ids if name in self.dataset.found]
+        self.reader: Reader = functools.partial(
+            _read_range, layout.pack, context.settled(self.dataset), found
+        )
+        self.warnings = list[str]()
 
-    def __iter__(self) -> Iterator[tuple[Columns, Rows]]:
-        """Yields the columns that lead each line of the output, and the rows."""
-        ids = None
-        for batch in self.dataset.batches():
-            ids = [name for name in self._ids if name in batch.texts] if ids is None else ids
-            self.counts["empty rows"] += batch.empty_rows
-            self.counts["repeated headers"] += batch.repeated_headers
-            blank = pa.repeat("", len(batch))
-            values = gaps.as_nan(batch.numbers[:, : self._width], self._missing)
-            leading = {name: map_distinct(batch.texts.get(name, blank), str) for name in ids}
-            yield leading, Rows(values, self._context.columns(batch))
+    def parts(self, scratch: str) -> Sequence[Any]:
+        """Returns what `reader` takes, in the order of the output."""
+        return self.dataset.ranges
+
+    def naming_conflicts(self) -> AbstractContextManager[None]:
+        """A table's rows cannot conflict."""
+        return nullcontext()
+
+
+def _read_range(
+    spec: PackSpec, context: Context, ids: list[str], part: DataRange, counts: Counter[str]
+) -> Iterator[tuple[Columns, Rows]]:
+    for _, batch in part.batches():
+        counts["empty rows"] += batch.checked().empty_rows
+        counts["repeated headers"] += batch.repeated_headers
+        blank = pa.repeat("", len(batch))
+        values = gaps.as_nan(batch.numbers[:, : len(spec.names)], spec.missing)
+        leading = {name: map_distinct(batch.texts.get(name, blank), str) for name in ids}
+        yield leading, Rows(values, context.columns(batch))
 
 
 class SeriesRows:
     """A row for each day, for the end of each series, or for each origin of a backtest."""
 
     def __init__(
-        self, path: str, layout: Layout, record: IngestRecord, base: Request, start: str | None
+        self,
+        path: str,
+        layout: Layout,
+        record: IngestRecord,
+        base: Request,
+        start: str | None,
+        sum_over: SumOver,
     ) -> None:
         assert record.data and record.data.series
         own = (*record.data.ids, record.data.series.time_feature)
         kinds = {side.column: side.kind for side in layout.inputs if side.column not in own}
         context = Context.of(kinds, record.dates)
-        self._source = SeriesSource(record.data, path, base, context, record.dates, in_a_loop)
-        self.dataset, self.warnings = self._source.dataset, self._source.warnings
-        self.counts = Counter({"empty rows": self._source.survey.empty_rows})
-        self._from = None if start is None else self._source.slot_from(start, "--from")
+        self._source = source = SeriesSource(
+            record.data, path, base, context, record.dates, sum_over
+        )
+        self.dataset, self.warnings = source.dataset, source.warnings
+        self.naming_conflicts = source.naming_conflicts
+        first = None if start is None else source.slot_from(start, "--from")
+        self.reader = _TileReader(source.data, source.axis, source.extents, first)
 
-    def __iter__(self) -> Iterator[tuple[Columns, Rows]]:
-        """Yields the columns that lead each line of the output, and the rows."""
-        source, data = self._source, self._source.data
-        window, reach = data.window, (0, 0)
-        cut = self._days
-        if isinstance(window, Window):
-            cutter = windows.Cutter(data, window, source.axis, {})
-            cut, reach = functools.partial(self._windows, cutter), cutter.reach
-        with tempfile.TemporaryDirectory() as scratch:
-            for tile in source.tiles(reach, scratch):
-                with source.naming_conflicts():
-                    for rows in _gathered(cut(tile)):
-                        yield lines.leading_columns(rows, data), rows
+    def parts(self, scratch: str) -> Sequence[Any]:
+        """Returns what `reader` takes, in the order of the output."""
+        window = self._source.data.window
+        reach = (window.history, window.horizon) if isinstance(window, Window) else (0, 0)
+        return self._source.tiles(reach, scratch)
 
-    def _days(self, tile: Tile) -> Iterator[Rows]:
-        source = self._source
-        assert source.data.series
-        for stretch in tile.stretches(source.axis.step):
-            key = source.extents[stretch.series].key
-            yield days.cut(stretch, key, source.data.series, source.axis, (), self.counts)
 
-    def _windows(self, cutter: windows.Cutter, tile: Tile) -> Iterator[Rows]:
-        series = cutter.data.series
+@dataclass(frozen=True)
+class _TileReader:
+    data: Data
+    axis: Axis
+    extents: list[Extent]
+    first: int | None  # The first slot that a backtest forecasts.
+
+    def __call__(self, tile: Tile, counts: Counter[str]) -> Iterator[tuple[Columns, Rows]]:
+        stretches = tile.stretches(self.axis.step)
+        for rows in _gathered(rows for s in stretches for rows in self._cut(s, tile, counts)):
+            yield lines.leading_columns(rows, self.data), rows
+
+    def _cut(self, stretch: Stretch, tile: Tile, counts: Counter[str]) -> Iterable[Rows]:
+        series, window, extent = self.data.series, self.data.window, self.extents[stretch.series]
         assert series
-        for stretch in tile.stretches(cutter.axis.step):
-            extent = self._source.extents[stretch.series]
+        if not isinstance(window, Window):
+            return [days.cut(stretch, extent.key, series, self.axis, (), counts)]
+        if self.first is not None:
+            origins = windows.Origins(self.first - 1).of(extent, 0, window)
+            short = extent.last - extent.first + 1 < window.history + window.horizon
+        else:
             # The last row of the day form is padded with blanks that have not happened yet.
             end = extent.last if series.across else extent.last_line
-            if self._from is not None:
-                origins = windows.Origins(self._from - 1).of(extent, 0, cutter.window)
-                short = extent.last - extent.first + 1 < sum(cutter.reach)
-            else:
-                short = end - extent.first_line + 1 < cutter.window.history
-                origins = range(end, end + (not short))
-            self.counts["short series"] += short and extent.last_line in tile.slots
-            own = windows.within(origins, tile.slots)
-            yield from cutter.cut(stretch, extent.key, own, False, self.counts)
+            short = end - extent.first_line + 1 < window.history
+            origins = range(end, end + (not short))
+        counts["short series"] += short and extent.last_line in tile.slots
+        cutter = windows.Cutter(self.data, window, self.axis, {})
+        return cutter.cut(stretch, extent.key, windows.within(origins, tile.slots), False, counts)
 
 
 def _gathered(parts: Iterator[Rows]) -> Iterator[Rows]:

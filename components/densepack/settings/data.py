@@ -159,6 +159,8 @@ class Data(Columns, Format):
             raise InputError(f"the feature {describe(both)} is also a reading or the label")
         if len({fold(identifier(name)) for name in self.side_features}) < len(self.side_features):
             raise InputError("two features differ only in punctuation or letter case; rename one")
+        if self.split.by == "order" and not self.series and (self.path or "").startswith("bq://"):
+            raise InputError("the rows of a BigQuery table have no order; split by date instead")
         if self.split.at and self.split.by != "date":
             raise InputError("split.at goes with a split by date")
         return self

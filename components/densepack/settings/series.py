@@ -16,7 +16,7 @@ from densepack.settings.section import Names, Section
 class Series(Section):
     """Where a file keeps its times, its series and its readings."""
 
-    time: Names = Field(default=(), max_length=2)  # One column, or a date and a time of day.
+    time: Names = Field(default=(), max_length=6)  # Or a date and a clock, or a year, a month...
     key: Names = ()
     values: Names = ()  # The long form: a line for each reading.
     each: Names = ()  # The wide form: a column for each series.

@@ -1,14 +1,17 @@
 """`SumOver` as a Beam pipeline."""
 
-import functools
 import pickle
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import apache_beam as beam
 
-from densepack.core import files
+from densepack.core import files, parallel
 from densepack.core.errors import InputError
+
+_MOST_SHARES = 1024
+
+_Result = tuple[int, Any]  # The number of a share, and its sum or its `InputError`.
 
 
 def sum_over(
@@ -17,15 +20,22 @@ def sum_over(
     function: Callable[[Any], Any],
     parts: Sequence[Any],
 ) -> Any:
-    """Only the sum comes back, through a file. Bad input does too, because Beam would retry it."""
-    result = files.join(scratch, "sum.pickle")
+    """The work goes to the workers through a file, and its sum comes back through one.
+
+    So the job's graph stays small however many files there are. Bad input comes back as a result
+    too, because a runner would retry it.
+    """
+    plan, result = files.join(scratch, "plan.pickle"), files.join(scratch, "sum.pickle")
+    size = -(-len(parts) // _MOST_SHARES)
+    shares = [parts[start : start + size] for start in range(0, len(parts), size)]
+    files.write(plan, pickle.dumps((function, shares)))
     with new_pipeline() as pipeline:
         _ = (
             pipeline
-            | beam.Create(list(enumerate(parts)))
-            | beam.MapTuple(functools.partial(_apply, function))
+            | beam.Create(range(len(shares)))
+            | beam.ParDo(_Apply(plan))
             | beam.CombineGlobally(_total).without_defaults()
-            | beam.Map(lambda total: files.write(result, pickle.dumps(total[1])))
+            | beam.Map(_store, result)
         )
     total = pickle.loads(files.read(result))
     if isinstance(total, InputError):
@@ -33,17 +43,30 @@ def sum_over(
     return total
 
 
-def _apply(function: Callable[[Any], Any], number: int, part: Any) -> tuple[int, Any]:
+class _Apply(beam.DoFn):
+    def __init__(self, plan: str) -> None:
+        self._plan = plan
+
+    def setup(self) -> None:
+        self._function, self._shares = pickle.loads(files.read(self._plan))
+
+    def process(self, number: int) -> Iterator[_Result]:
+        yield _summed(number, self._function, self._shares[number])
+
+
+def _summed(number: int, function: Callable[[Any], Any], parts: Sequence[Any]) -> _Result:
     try:
-        return number, function(part)
+        return number, parallel.in_a_loop(function, parts)
     except InputError as error:
         return number, error
 
 
-def _total(results: Iterable[tuple[int, Any]]) -> tuple[int, Any]:
-    """Adds the results up, unless one is an error. Then it returns that of the earliest part."""
-    numbers, values = zip(*sorted(results, key=lambda result: result[0]), strict=True)
-    for number, value in zip(numbers, values, strict=True):
-        if isinstance(value, InputError):
-            return number, value
-    return _apply(lambda parts: sum(parts[1:], parts[0]), numbers[0], values)
+def _total(results: Iterable[_Result]) -> _Result:
+    """Adds the results up, unless one is an error. Then it returns that of the earliest share."""
+    results = sorted(results, key=lambda result: result[0])
+    errors = (result for result in results if isinstance(result[1], InputError))
+    return next(errors, None) or _summed(results[0][0], lambda result: result[1], results)
+
+
+def _store(total: _Result, path: str) -> None:
+    files.write(path, pickle.dumps(total[1]))

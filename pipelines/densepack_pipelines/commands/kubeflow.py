@@ -43,6 +43,10 @@ def compile_spec(
 
         compiler.write_spec(config, out)
         user.say(f"Wrote {out}")
+        if config.kubeflow.target == "kfp":
+            user.note(
+                [f"KFP ignores the spec's pipeline root, so give each run {config.pipeline_root}"]
+            )
 
 
 @app.command()

@@ -1,18 +1,25 @@
 """`densepack predict`."""
 
+import functools
 import os
-from contextlib import AbstractContextManager, nullcontext
+import posixpath
+import tempfile
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Annotated, BinaryIO
 
 from typer import Option
 
 from densepack.core import files
 from densepack.core.errors import InputError
+from densepack.core.parallel import SumOver
 from densepack.settings.format import Format
 from densepack_pipelines.commands import options
 from densepack_pipelines.commands.console import Terminal, terminal
 
 _OUT = Option(metavar="FILE", help="A CSV, or a .parquet file. By default, standard output.")
+_BEAM = Option("--beam-arg", metavar="FLAG", help="Predict on a Beam runner, with this flag.")
 _FROM = Option("--from", metavar="TIME", help="Backtest a forecast from this time on.")
 
 
@@ -21,6 +28,7 @@ def predict(
     data: options.Data,
     out: Annotated[str | None, _OUT] = None,
     start: Annotated[str | None, _FROM] = None,
+    beam_args: Annotated[list[str] | None, _BEAM] = None,
     header: options.Header = None,
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
@@ -33,27 +41,60 @@ def predict(
             header=header, delimiter=delimiter, decimal=decimal, encoding=encoding
         )
         user.log_to()
-        write_predictions(user, model, data, out, form, start)
+        write_predictions(user, model, data, out, form, start, beam_args or [])
 
 
 def write_predictions(
-    user: Terminal, model: str, data: str, out: str | None, form: Format, start: str | None = None
+    user: Terminal,
+    model: str,
+    data: str,
+    out: str | None,
+    form: Format,
+    start: str | None = None,
+    beam_args: Sequence[str] = (),
 ) -> None:
     """Streams the data through the model, and then prints the warnings."""
     from densepack.serving import output
     from densepack.serving.prediction import Prediction, PushedModel
 
-    prediction = Prediction(PushedModel(model), data, form, start)
-    if out and os.path.realpath(out) in map(os.path.realpath, prediction.files):
-        raise InputError(f"--out {out} is one of the data files; choose another name")
-    as_parquet = out and out.lower().endswith((".parquet", ".pq"))
-    with _opened(out) if out else nullcontext(user.stdout.buffer) as file:
-        (output.write_parquet if as_parquet else output.write_csv)(prediction, file)
+    # A worker has another working folder.
+    model, data = (
+        p if files.is_url(p) or not beam_args else os.path.abspath(p) for p in (model, data)
+    )
+    with _workplace(beam_args, out) as (scratch, sum_over):
+        prediction = Prediction(PushedModel(model), data, form, start, sum_over)
+        if out and os.path.realpath(out) in map(os.path.realpath, prediction.files):
+            raise InputError(f"--out {out} is one of the data files; choose another name")
+        as_parquet = out and out.lower().endswith((".parquet", ".pq"))
+        with _opened(out) if out else nullcontext(user.stdout.buffer) as file:
+            (output.write_parquet if as_parquet else output.write_csv)(
+                prediction.columns(scratch), file
+            )
     user.stdout.flush()
     user.note(prediction.notes)
     user.warn(prediction.warnings)
     if out:
         user.say(f"Wrote {prediction.lines:,} predictions to {out}")
+
+
+@contextmanager
+def _workplace(beam_args: Sequence[str], out: str | None) -> Iterator[tuple[str, SumOver | None]]:
+    """Yields a scratch folder and the way to run. For workers, the folder lies beside `out`."""
+    if not beam_args:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield scratch, None
+        return
+    if not out:
+        raise InputError("--beam-arg needs --out, in a folder that the workers can write to")
+    from densepack._upstream.local_runner import pipeline_for
+    from densepack.steps import on_beam
+
+    folder = posixpath.dirname(out if files.is_url(out) else os.path.abspath(out))
+    scratch = files.join(folder, f"_densepack-{uuid.uuid4().hex}")
+    try:
+        yield scratch, functools.partial(on_beam.sum_over, lambda: pipeline_for(beam_args), scratch)
+    finally:
+        files.delete_tree(scratch)
 
 
 def _opened(out: str) -> AbstractContextManager[BinaryIO]:

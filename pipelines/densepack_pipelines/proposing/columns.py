@@ -10,9 +10,10 @@ from densepack.core.names import clock_seconds, compress, fold
 from densepack.reading import lists, source
 from densepack.reading.dataset import first_table
 from densepack.reading.formats.delimited import TextTable
+from densepack.reading.heading import ROW_NAME
 from densepack.reading.numbers import is_numeric
 from densepack.reading.request import Request
-from densepack.reading.text.dialect import ID_NAME, ROW_NAME
+from densepack.reading.text.dialect import ID_NAME
 from densepack.reading.text.header import LABEL_NAMES
 
 _MOST_NUMERIC_CLASSES = 30
@@ -85,6 +86,11 @@ class Column:
         return named and (
             bool(_KEY_NAME.fullmatch(self.name)) or any(re.match(r"0\d", c) for c in self.filled)
         )
+
+    @property
+    def is_key(self) -> bool:
+        """Whether its name or its cells suggest a sensor, a site or the like."""
+        return self.is_code or bool(_KEY_NAME.fullmatch(self.name))
 
     @property
     def is_quantity(self) -> bool:

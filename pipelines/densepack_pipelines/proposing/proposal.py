@@ -56,18 +56,16 @@ def propose(path: str, label: str | None, form: Format, settings: list[str]) -> 
 def _drafts(
     preview: Preview, label: str | None, form: Format, series_is_given: bool
 ) -> Iterator[Draft]:
-    """Yields the likeliest draft first. A forecast has no second, so its faults are reported."""
+    """Yields the likeliest draft first. A table is no fallback for a forecast."""
     labels = (
         tables.named(preview, label)
         if label
         else [c for c in preview.columns if c.is_named_label and c.holds_classes]
     )
-    if (
-        draft := None
-        if labels[1:]
-        else series.draft(preview, labels[0] if labels else None, series_is_given)
-    ):
-        yield draft
+    first = labels[0] if labels else None
+    drafts = [series.draft(preview, first, series_is_given, every) for every in (False, True)]
+    if drafts[0] and drafts[1] and not labels[1:]:
+        yield from [drafts[0]] if drafts[0] == drafts[1] else [drafts[0], drafts[1]]
         if not labels:
             return
     if not label and form.header is None and _has_a_column_for_each_id(preview):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from densepack.core import durations
-from densepack.core.names import clock_seconds, describe
+from densepack.core.names import clock_seconds, describe, fold
 from densepack.core.parallel import in_a_loop
 from densepack.reading import resolve
 from densepack.reading.context import Context
@@ -18,19 +18,30 @@ from densepack_pipelines.proposing.draft import Draft
 
 _READINGS_A_DAY = (24, 48, 96, 144, 288, 1440)
 _MOST_KEYS = 3
+_TIME_PARTS = ("year", "month", "day", "hour", "minute", "second")
 
 
-def draft(preview: Preview, label: Column | None, start_is_given: bool) -> Draft | None:
-    """Returns None unless the file looks like series. With a label, each day is one row."""
+def draft(
+    preview: Preview, label: Column | None, start_is_given: bool, all_names: bool
+) -> Draft | None:
+    """Returns None unless the file looks like series. With a label, each day is one row.
+
+    With `all_names`, any text that never changes in the first rows is taken for a key.
+    """
     columns = [column for column in preview.columns if column is not label]
     times = [column for column in columns if column.is_date][:1]
     times += [column for column in columns if times and column.is_clock][:1]
+    by_name = {fold(column.name): column for column in columns}
+    parts = list(map(by_name.__getitem__, itertools.takewhile(by_name.__contains__, _TIME_PARTS)))
+    times = times or (parts if parts[2:] else [])
+    columns = [c for c in columns if c in times or fold(c.name) not in (*_TIME_PARTS, "weekday")]
     if not (times or start_is_given) or any(column.list_length for column in columns):
         return None
     values = [column for column in columns if column.is_quantity and column not in times]
     day = next((run for run in runs(columns).values() if _is_a_day(run, times)), None)
     taken = {*times, *(day or values)}
     names = [c for c in columns if c not in taken and not c.is_quantity and not c.is_date]
+    names = [c for c in names if all_names or c.distinct > 1 or c.is_key or not c.in_file]
     keys = _keys(times, names, [c for c in values if not day or c not in taken]) if times else []
     values = [column for column in values if column not in keys]
     rest = [column for column in columns if column not in {*times, *keys, *(day or values)}]

@@ -4,9 +4,8 @@ from typing import Any
 
 from densepack.core.errors import InputError
 from densepack.core.names import describe, expand
-from densepack.reading.heading import Heading
+from densepack.reading.heading import ROW_NAME, Heading
 from densepack.reading.request import Request
-from densepack.reading.text.dialect import ROW_NAME
 from densepack_pipelines.proposing.columns import Column, Preview, declared, runs
 from densepack_pipelines.proposing.draft import Draft
 

@@ -11,6 +11,7 @@ from densepack.core import files, fingerprints, progress
 from densepack.core.errors import InputError, Refused
 from densepack.ingest import opening
 from densepack.modeling import recipe
+from densepack.reading import source
 from densepack_pipelines.config import Config
 
 _RESULTS = (REPORT, Layout.file_name, scores.PREDICTIONS)
@@ -22,8 +23,9 @@ def run(config: Config, until: Literal["transform"] | None = None, push: bool = 
     with contextlib.suppress(InputError, FileNotFoundError):
         if not until and settled.read_text() == inputs + _results(config):
             return _repeat(config)
-    if not config.data.series:  # A wrong file is refused before TFX takes its time to load.
-        opening.open_data(config)
+    found = [file for path in config.data.paths.values() for file in source.find(path)]
+    if not config.data.series and len(found) <= 2 and not files.is_url(found[0].path):
+        opening.open_data(config)  # A wrong file is refused before TFX takes its time to load.
 
     progress.working("Loading TFX")
     from densepack_pipelines.pipeline import build_pipeline

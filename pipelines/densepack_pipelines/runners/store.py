@@ -72,7 +72,7 @@ class Store:
         ]
         # They are marked first, so that the cache can never offer one that is half deleted.
         self._mark_deleted(old)
-        freed = sum(sum(files.tree(artifact.uri).values()) for artifact in old)
+        freed = sum(file.size for artifact in old for file in files.tree(artifact.uri).values())
         for artifact in old:
             files.delete_tree(artifact.uri)
         return freed

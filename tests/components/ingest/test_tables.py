@@ -281,3 +281,16 @@ def test_any_table_in_any_form_gives_the_same_tensor_or_a_question(tmp_path_fact
         assert str(folder) in str(refusal)
     else:
         assert_array_equal(found.all.values, np.array(rows, np.float32))
+
+
+def test_a_last_row_of_totals_is_refused(saved):
+    rows = "".join(f"{n % 2},{n},{2 * n}\n" for n in range(1, 21))
+    with pytest.raises(InputError, match="line 22 holds the totals of the other rows"):
+        table(saved(f"kind,t1,t2\n{rows}10,210,420\n"), **TWO)
+
+
+def test_a_loggers_title_units_and_methods_are_not_data(saved):
+    top = '"TOA5","CR1000","1","2","3","4"\n"kind","t1","t2"\n"TS","degC","%"\n"","Avg","Smp"\n'
+    assert (
+        table(saved(top + "a,1,2\nb,3,4\n" * 4), **TWO).all.values.tolist() == [[1, 2], [3, 4]] * 4
+    )

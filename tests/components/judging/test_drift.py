@@ -6,7 +6,7 @@ from densepack.core.moments import Moments
 from densepack.core.names import describe
 from densepack.judging import drift
 from densepack.judging.statistics import ReadingStatistics
-from densepack.serving.prediction import far_from_training
+from densepack.serving.findings import far_from_training
 from support.tables import real, two_kinds
 
 

@@ -251,3 +251,84 @@ def test_a_days_label_comes_from_a_column_or_from_another_file(saved):
     long.iloc[5, -1] = "busy"
     with pytest.raises(InputError, match="both 'calm' and 'busy' on 2024-01-01, north"):
         ingested(saved(long.to_csv()), **days)
+
+
+@pytest.mark.parametrize(
+    ("names", "hours_of_day"),
+    [
+        ("06:00,07:00,16:00", [6, 7, 16]),
+        ("01:00,02:00,03:00", [0, 1, 2]),
+        ("06:00-07:00,07:00-08:00,08:00-09:00", [6, 7, 8]),
+    ],
+)
+def test_clock_times_in_the_day_forms_header_place_its_readings(saved, names, hours_of_day):
+    path = saved(f"time,kind,{names}\n2024-01-01,a,1,2,3\n2024-01-02,b,4,5,6\n")
+    days = ingested(
+        path, series={"time": "time", "across": names.split(",")}, window="day", label="kind"
+    )
+    assert np.flatnonzero(~np.isnan(days.all.values[0])).tolist() == hours_of_day
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%dT%HZ",
+        "%a %b %d %H:%M:%S +0000 %Y",
+        "%Y%m%dT%H%M%SZ",
+        "%a %b %d %Y %H:%M:%S GMT+0000 (UTC)",
+    ],
+)
+def test_an_offset_counts_in_any_spelling(saved, form):
+    found = cut(saved(lines(TIMES.strftime(form))), ONE | {"timezone": "Asia/Tokyo"})
+    assert found.train.columns["time"][0] == "2024-01-13T11:00:00"
+
+
+def test_parquet_times_keep_their_zone_and_pandas_index_can_be_named(tmp_path):
+    frame = pd.DataFrame({"value": range(1, 31)}, TIMES.tz_localize("Australia/Sydney"))
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_csv(tmp_path / "a.csv")
+    for name in "a.parquet", "a.csv":
+        found = cut(tmp_path / name, {"time": "row_name", "each": "all"})
+        assert found.train.columns["row_name"][0] == "2024-01-13T02:00:00"
+
+
+@pytest.mark.parametrize(
+    ("header", "form"),
+    [
+        ("time,month,day,hour", "%Y,%-m,%-d,%-H"),
+        ("time,clock", "%Y-%m-%d,1899-12-31 %H:%M:%S"),
+        ("time,clock", "%Y-%m-%d,%H:00-%H:59"),
+    ],
+)
+def test_a_time_in_parts(saved, header, form):
+    apart = lines(TIMES.strftime(form)).replace("time", header)
+    found = cut(saved(apart), {"time": header.split(","), "values": "value"})
+    assert listed(found.all) == listed(cut(saved(lines(TIMES))).all)
+
+
+def test_offsets_are_compared_over_all_the_files(saved, tmp_path):
+    saved(lines(TIMES.strftime("%Y-%m-%dT%H:%M+01:00")), "1.csv")
+    saved(lines(hours(30, "2024-01-15").strftime("%Y-%m-%dT%H:%M+02:00")), "2.csv")
+    assert "several offsets" in cut(tmp_path).record.warnings[0]
+    saved(lines(TIMES), "1.csv")
+    with pytest.raises(InputError, match="lack an offset in some files"):
+        cut(tmp_path)
+
+
+def test_a_file_of_labels_that_fits_no_series_is_warned_of(saved):
+    path = saved(waves(72, ["0412", "0413"]).melt(var_name="series", ignore_index=False).to_csv())
+    for header, warning in (
+        ("series", "names 412, which match no series"),
+        ("site", "labels every series alike"),
+    ):
+        labels = {
+            "path": str(saved(f"day,{header},kind\n2024-01-02,412,game\n", "games.csv")),
+            "time": "day",
+            "default": "none",
+        }
+        assert (
+            warning
+            in ingested(
+                path, series=LONG, window="day", label="kind", labels=labels
+            ).record.warnings[0]
+        )

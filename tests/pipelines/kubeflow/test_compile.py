@@ -61,6 +61,7 @@ def test_resources_and_dataflow_reach_the_containers(cli, tmp_path):
     [
         ("root=here", "root is the local path .* set it to gs://"),
         ("data.path=days.csv", "data.path is the local path"),
+        ("root=s3://b/root", "root is in s3://, which is not supported"),
         ("name=My_Traffic", "lower-case letters, digits and dashes"),
         ("kubeflow.image=gcr.io/tfx-oss-public/tfx:1.16.0", "stock image.* kubeflow/Dockerfile"),
         ("model.architecture=nowhere:build", "cannot import nowhere:build.* in the image"),
@@ -77,3 +78,13 @@ def test_what_would_fail_in_the_cloud_is_refused(cli, tmp_path, setting, message
 def test_the_image_takes_its_worker_from_the_pinned_beam():
     tag = re.search(r"_sdk:(\S+)", (REPOSITORY / "kubeflow" / "Dockerfile").read_text())[1]
     assert f"apache-beam=={tag}\n" in (REPOSITORY / "constraints" / "tfx-1.21.txt").read_text()
+
+
+def test_each_target_gets_its_own_name_for_a_gpu(cli, tmp_path):
+    def compiled(overlay, name):
+        gpu = f"kubeflow.resources.Trainer.accelerator={name}"
+        return cli("kubeflow", "compile", BASE, overlay, "--set", gpu, "--out", tmp_path / "p.yaml")
+
+    assert "KFP ignores the spec's pipeline root" in compiled(KFP, "NVIDIA_TESLA_T4").ok().err
+    assert "resourceType: nvidia.com/gpu" in (tmp_path / "p.yaml").read_text()
+    assert "such as NVIDIA_TESLA_T4" in compiled(VERTEX, "nvidia.com/gpu").err

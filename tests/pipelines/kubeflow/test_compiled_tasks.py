@@ -1,6 +1,10 @@
 """The compiled file's own commands, run as each platform would run them."""
 
+import json
+
+import numpy as np
 import pytest
+import yaml
 
 from support import kubeflow_harness as harness
 from support.commands import read_json, served
@@ -62,6 +66,31 @@ def test_a_refusal_fails_the_run_after_its_report_is_published(cli, tmp_path):
     ) as failure:
         harness.run(spec, tmp_path / "run", "kfp", {"root": str(tmp_path), "data_path": str(data)})
     assert failure.value.args[1]["Report"]["summary"]["metadata"]["verdict"].startswith("Refused")
+
+
+@pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_the_tasks_of_a_config_that_lists_20000_names_start(cli, tmp_path, whole):
+    names = [f"gene_{code:x}z" for code in np.random.default_rng(0).choice(1 << 40, 20_000, False)]
+    data = write_csv(tmp_path / "days.csv", *two_kinds(30, 20_000), ["0", *names])
+    spec = compiled(
+        cli, tmp_path, "kfp", "model.hidden=2", "model.epochs=1", data={"columns": names}
+    )
+    document = yaml.safe_load(spec.read_text())
+    for executor in document["deploymentSpec"]["executors"].values():
+        assert max(map(len, executor["container"]["args"])) < 131_072
+    tasks = document["root"]["dag"]["tasks"]
+    assert max(len(json.dumps(task)) for task in tasks.values()) < 20_000
+    if not whole:
+        document["root"]["dag"]["tasks"] = {"ExampleGen": tasks["ExampleGen"]}
+        spec.write_text(json.dumps(document))
+    outputs = harness.run(
+        spec, tmp_path / "run", "kfp", {"root": str(tmp_path), "data_path": str(data)}
+    )
+    assert (
+        read_json(f"{outputs['ExampleGen']['examples']['uri']}/census.json")["data"]["columns"]
+        == names
+    )
+    assert len(served(tmp_path)) == whole
 
 
 def test_the_stock_entrypoint_fails_on_kfp(cli, tmp_path):

@@ -150,3 +150,14 @@ def test_only_folder_markers_are_deleted():
         entrypoint.delete_folder_markers(["gs://bucket/run/model"], client)
     deleted = [line for line, _ in requests if line.startswith("DELETE")]
     assert deleted == ["DELETE /storage/v1/b/bucket/o/run%2Fmodel%2F"]
+
+
+@pytest.mark.parametrize("of_the_pod", [False, True])
+def test_multi_user_kfp_gets_a_token(cli, saved, monkeypatch, of_the_pod):
+    token, options = saved("made-up", "token"), []
+    if of_the_pod:
+        monkeypatch.setenv("KF_PIPELINES_SA_TOKEN_PATH", str(token))
+    else:
+        options = [f"--set=kubeflow.token_file={token}"]
+    result, requests = kfp_submit(cli, {"POST .*/runs": [(200, {"run_id": "r1"})]}, *options)
+    assert result.status == 0 and requests.tokens == {"Bearer made-up"}

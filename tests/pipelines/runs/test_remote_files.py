@@ -12,7 +12,6 @@ from apache_beam.io.localfilesystem import LocalFileSystem
 from tfx.dsl.io import filesystem_registry
 from tfx.dsl.io.plugins.tensorflow_gfile import TensorflowFilesystem
 
-from densepack.core import files
 from support.commands import read_json, served
 from support.tables import two_kinds, write_config, write_csv
 
@@ -43,8 +42,7 @@ class UrlsForBeam(filesystem.FileSystem):
     create, open, copy = on_disk(DISK.create), on_disk(DISK.open), on_disk(DISK.copy)
     mkdirs, rename, delete = on_disk(DISK.mkdirs), on_disk(DISK.rename), on_disk(DISK.delete)
     exists, size = on_disk(DISK.exists), on_disk(DISK.size)
-    last_updated = on_disk(DISK.last_updated)
-    checksum = on_disk(lambda path: files.digest([path]))
+    checksum = last_updated = None
 
     def metadata(self, path):
         return filesystem.FileMetadata(path, self.size(path))

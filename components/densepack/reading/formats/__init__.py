@@ -2,7 +2,7 @@
 
 from densepack.core.errors import InputError
 from densepack.reading import streams
-from densepack.reading.formats import delimited, parquet, tfrecord, ts
+from densepack.reading.formats import bigquery, delimited, parquet, tfrecord, ts
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
 
@@ -12,6 +12,8 @@ FORMATS = (parquet.ParquetTable, tfrecord.RecordTable, ts.TsTable, delimited.Tex
 
 def open_table(path: str, request: Request) -> Table:
     """Opens a file, whose format is told by its content."""
+    if path.startswith(bigquery.SCHEME):
+        return bigquery.BigQueryTable(path, request)
     with streams.open_bytes(path) as file:
         start = file.read(1 << 16)
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):

@@ -1,5 +1,6 @@
 """CSV, TSV and their kin."""
 
+import io
 import itertools
 
 from densepack.artifacts.ingest import Positions
@@ -33,12 +34,11 @@ class TextTable(Table):
     def ranges(self, request: Request, like: Positions | None = None) -> list[TextRange]:
         """Cuts the file where rows begin. A compressed or re-encoded one can only be read whole."""
         dialect = self.outline.dialect(request, like or request.positions)
-        size = files.size(self.path) or 0
-        small = size <= RANGE_BYTES or not streams.is_utf8(request.format.encoding)
-        if small or streams.is_compressed(self.path):
-            return [TextRange(self.path, dialect)]
-        step, cuts = max(RANGE_BYTES, size // _MAX_RANGES), {0, size}
         with files.reader(self.path) as file:
+            divisible = streams.is_utf8(request.format.encoding) and not streams.is_compressed(file)
+            if not divisible or (size := file.seek(0, io.SEEK_END)) <= RANGE_BYTES:
+                return [TextRange(self.path, dialect)]
+            step, cuts = max(RANGE_BYTES, size // _MAX_RANGES), {0, size}
             for offset in range(step, size, step):
                 file.seek(offset)
                 if not file.readline(streams.MAX_LINE).endswith(b"\n"):

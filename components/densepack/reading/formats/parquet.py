@@ -12,7 +12,7 @@ from densepack.core import files
 from densepack.core.errors import InputError
 from densepack.reading.cells import Converter
 from densepack.reading.formats.base import PREVIEW_ROWS, Table, as_text
-from densepack.reading.heading import Heading
+from densepack.reading.heading import ROW_NAME, Heading
 from densepack.reading.request import BATCH_CELLS, Batch, EmptyFile, Request
 
 RANGE_CELLS = 1 << 23
@@ -38,7 +38,7 @@ class ParquetTable(Table):
             self._sizes = [file.metadata.row_group(g).num_rows for g in range(file.num_row_groups)]
         if not sum(self._sizes):
             raise EmptyFile(f"{path} holds no rows")
-        self.heading = Heading("" if n.startswith("__index_level") else n for n in self._stored)
+        self.heading = Heading(ROW_NAME if n == "__index_level_0__" else n for n in self._stored)
 
     @staticmethod
     def recognises(start: bytes) -> bool:

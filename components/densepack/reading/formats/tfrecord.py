@@ -5,17 +5,20 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import BinaryIO
 
 import google_crc32c
 import pyarrow as pa
 
 from densepack.core.errors import InputError
-from densepack.core.names import describe
-from densepack.reading import source, streams
+from densepack.core.names import describe, natural
+from densepack.reading import streams
 from densepack.reading.cells import Converter
 from densepack.reading.formats.base import PREVIEW_ROWS, Table, as_text
 from densepack.reading.heading import Heading
 from densepack.reading.request import BATCH_CELLS, Batch, Request
+
+MAX_RECORD = 1 << 28
 
 
 class RecordTable(Table):
@@ -24,7 +27,7 @@ class RecordTable(Table):
     def __init__(self, path: str, request: Request) -> None:
         super().__init__(path, request)
         self._first_rows = next(decoded(path, PREVIEW_ROWS))
-        self._stored = sorted(self._first_rows.schema.names, key=source.natural)
+        self._stored = sorted(self._first_rows.schema.names, key=natural)
         self.heading = Heading(self._stored)
 
     @staticmethod
@@ -67,12 +70,24 @@ class Records:
         return f"{self.path}, record {before + row + 1}"
 
 
+@dataclass
+class _Bounded:
+    """Keeps a damaged record's length from being taken for the memory to set aside."""
+
+    file: BinaryIO
+
+    def read(self, size: int) -> bytes:
+        if size > MAX_RECORD:
+            raise ValueError
+        return self.file.read(size)
+
+
 def decoded(path: str, rows: int) -> Iterator[pa.RecordBatch]:
     """Yields a file's examples, at most so many at a time."""
     from densepack._upstream import tfrecords  # This loads Beam, which other formats do without.
 
     with streams.open_bytes(path) as file:
-        records = iter(lambda: tfrecords.read_record(file), None)
+        records = iter(lambda: tfrecords.read_record(_Bounded(file)), None)
         while True:
             try:
                 chunk = list(itertools.islice(records, rows))

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from densepack.artifacts.ingest import Positions
 from densepack.core.errors import InputError
 from densepack.core.names import describe, fold, list_item
-from densepack.reading.heading import Heading
+from densepack.reading.heading import ROW_NAME, Heading
 from densepack.reading.numbers import is_numeric
 from densepack.reading.request import EmptyFile, Request
 from densepack.reading.text import header
 from densepack.reading.text.sample import Row, Sample
 
 ID_NAME = re.compile(r"(?i)(.*[ _.-])?(id|date|time|timestamp|datetime|day|index)|unnamed: \d+")
-ROW_NAME = "row_name"
 
 
 @dataclass(frozen=True)

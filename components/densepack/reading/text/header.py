@@ -7,7 +7,7 @@ from collections import Counter
 from densepack.core.errors import InputError
 from densepack.core.names import describe, fold, list_item
 from densepack.core.spelling import is_number
-from densepack.reading.heading import Heading, loosely
+from densepack.reading.heading import ROW_NAME, Heading, loosely
 from densepack.reading.numbers import is_numeric
 from densepack.reading.request import Request
 from densepack.reading.text.sample import Row, Sample
@@ -25,7 +25,9 @@ def find(path: str, sample: Sample, request: Request) -> list[Row]:
     if not row:
         return []
     above = sample.rows[: sample.rows.index(row)][-1:]
-    rows = [other for other in above if len(other.used) * 2 > sample.width > 2] + [row]
+    rows = [
+        other for other in above if len(other.used) * 2 > sample.width >= max(3, other.filled)
+    ] + [row]
     for following in sample.below(row)[:2]:
         if not _continues(rows, following, sample.below(following), request):
             break
@@ -36,7 +38,8 @@ def find(path: str, sample: Sample, request: Request) -> list[Row]:
 def heading(rows: list[Row]) -> Heading:
     """Names each column by the header cell that is its alone, or else by all its cells joined."""
     if len(rows) == 1:
-        return Heading(rows[0].cells)
+        first, *others = rows[0].cells
+        return Heading([first.strip() or ROW_NAME, *others])
     width = max(len(row.cells) for row in rows)
     levels = [
         [cell.strip() for cell in row.cells] + [""] * (width - len(row.cells)) for row in rows
@@ -72,6 +75,11 @@ def _row_with_the_names(path: str, sample: Sample, request: Request) -> Row | No
     wanted = {loosely(_column_of(name)) for name in request.required}
     for row in sample.rows if wanted else ():
         cells = list(map(loosely, row.used))
+        cells += (
+            [ROW_NAME]
+            if ROW_NAME in wanted and not row.cells[0].strip() and not row.numbers
+            else []
+        )
         # A row that holds nearly all the names is the header too. `locate` says what it lacks.
         if len(wanted.intersection(cells)) > 0.8 * len(wanted):
             if row.numbers < len(cells):
@@ -84,7 +92,8 @@ def _row_with_the_names(path: str, sample: Sample, request: Request) -> Row | No
                 if by_chance and places != sorted(places) and not request.format.header:
                     raise _question(path, row, request, "may be data, or names in another order")
                 return row
-        if row.numbers * 2 > sample.width and not sample.may_be_title(row):
+        as_wide = len(row.cells) == sample.width or gives_positions(request)
+        if as_wide and row.numbers * 2 > sample.width and not sample.may_be_title(row):
             break
     return None
 

@@ -10,7 +10,7 @@ from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 from densepack.core.errors import InputError
 from densepack_pipelines.config import Config, Resources
 from densepack_pipelines.pipeline import build_pipeline
-from densepack_pipelines.runners.kubeflow import entrypoint, preflight
+from densepack_pipelines.runners.kubeflow import entrypoint, long_values, preflight
 
 
 def parameters(config: Config) -> dict[str, str]:
@@ -43,10 +43,11 @@ def compile_spec(config: Config) -> dict[str, Any]:
             for key in ("default", step)
             if key in by_step
         ]
-        if limits := _limits(Resources(**{k: v for layer in asked for k, v in layer.items()})):
-            spec["deploymentSpec"]["executors"][component["executorLabel"]]["container"][
-                "resources"
-            ] = limits
+        container = spec["deploymentSpec"]["executors"][component["executorLabel"]]["container"]
+        resources = Resources(**{key: value for layer in asked for key, value in layer.items()})
+        if limits := _limits(resources, config.kubeflow.target):
+            container["resources"] = limits
+        long_values.move_to_arguments(spec["root"]["dag"]["tasks"][step], container)
     return spec
 
 
@@ -68,7 +69,7 @@ def _with_worker_image(config: Config) -> Config:
     return config.model_copy(update={"beam": config.beam.model_copy(update={"args": arguments})})
 
 
-def _limits(resources: Resources) -> dict[str, Any]:
+def _limits(resources: Resources, target: str | None) -> dict[str, Any]:
     """Gives each limit in its old field and its new one, as the KFP compiler itself does."""
     limits: dict[str, Any] = {}
     if resources.cpu:
@@ -80,6 +81,8 @@ def _limits(resources: Resources) -> dict[str, Any]:
         }
     if resources.accelerator:
         kind, count = resources.accelerator, str(resources.accelerator_count)
+        # Vertex AI takes the name of a model, and KFP that of a Kubernetes resource.
+        kind = "nvidia.com/gpu" if target == "kfp" and kind.upper().startswith("NVIDIA_") else kind
         limits["accelerator"] = {
             "type": kind,
             "count": count,

@@ -16,6 +16,7 @@ from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
 
 from densepack._upstream import kubeflow
 from densepack.core.errors import InputError, Refused
+from densepack_pipelines.runners.kubeflow import long_values
 
 _KFP_LOGS = "executor-logs"
 
@@ -40,19 +41,25 @@ def delete_folder_markers(uris: Iterable[str], client: storage.Client) -> None:
 
 def main(parsed: tuple[argparse.Namespace, list[str]]) -> None:
     """Runs one step. Bad input exits with status 2 and a refusal with 3, as locally."""
-    arguments, _ = parsed
+    arguments, others = parsed
     invocation = json.loads(arguments.json_serialized_invocation_args)
     # KFP's launcher keeps the output file in the pod, and Vertex AI in the bucket.
     on_kfp = not invocation["outputs"]["outputFile"].startswith("gs://")
     mend(invocation, json.loads(arguments.json_serialized_inputs_spec_args))
+    outputs = invocation["outputs"].get("artifacts", {}).values()
+    uris = [artifact["uri"] for entry in outputs for artifact in entry["artifacts"]]
+    others = long_values.restore(invocation, others)
     arguments.json_serialized_invocation_args = json.dumps(invocation)
     try:
-        kubeflow_v2_run_executor.main(parsed)
+        if foreign := [uri for uri in uris if uri.startswith(("minio://", "s3://"))]:
+            raise InputError(
+                f"the run's pipeline root is in {foreign[0].partition(':')[0]}://, which is not "
+                "supported. KFP ignores the root in the spec, so give the run one in gs://"
+            )
+        kubeflow_v2_run_executor.main((arguments, others))
     except (InputError, Refused) as error:
         print(error, file=sys.stderr)
         sys.exit(3 if isinstance(error, Refused) else 2)
-    outputs = invocation["outputs"].get("artifacts", {}).values()
-    uris = [artifact["uri"] for entry in outputs for artifact in entry["artifacts"]]
     if on_kfp and (in_buckets := [uri for uri in uris if uri.startswith("gs://")]):
         delete_folder_markers(in_buckets, storage.Client())
 

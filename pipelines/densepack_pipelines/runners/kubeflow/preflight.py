@@ -32,11 +32,21 @@ def check(config: Config, submitting: bool = False) -> None:
         paths["data.labels.path"] = config.data.label_file.path
     if config.model.warm_start not in (None, "served"):
         paths["model.warm_start"] = str(config.model.warm_start)
-    faults += [
-        f"{key} is the local path {path}, which no step can reach; set it to gs://BUCKET/..."
-        for key, path in paths.items()
-        if not path.startswith("gs://")
-    ]
+    for key, path in paths.items():
+        scheme, is_url, _ = path.partition("://")
+        if not is_url:
+            faults.append(
+                f"{key} is the local path {path}, which no step can reach; set it to gs://BUCKET/..."
+            )
+        elif scheme != "gs" and (scheme != "bq" or not key.startswith("data.")):
+            faults.append(
+                f"{key} is in {scheme}://, which is not supported; set it to gs://BUCKET/..."
+            )
+    for step, resources in cloud.resources.items():
+        if cloud.target == "vertex" and "/" in (resources.accelerator or ""):
+            faults.append(
+                f"Vertex AI takes an accelerator such as NVIDIA_TESLA_T4, unlike that of {step}"
+            )
     if on_dataflow(config):
         flags = {argument.partition("=")[0] for argument in config.beam.args}
         if absent := [flag for flag in _DATAFLOW_NEEDS if flag not in flags]:

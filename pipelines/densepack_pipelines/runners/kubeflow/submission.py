@@ -1,5 +1,6 @@
 """Starts a run or a schedule, with each platform's own client."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable
@@ -11,7 +12,9 @@ import kfp_server_api
 from google.api_core.exceptions import GoogleAPIError
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import aiplatform
+from kfp.client import ServiceAccountTokenVolumeCredentials
 
+from densepack.core import files
 from densepack.core.errors import InputError, Refused
 from densepack_pipelines.config import Config
 from densepack_pipelines.runners.kubeflow import compiler
@@ -96,7 +99,16 @@ def _vertex(config: Config, spec: str, cron: str | None) -> Started:
 def _kfp(config: Config, spec: str, cron: str | None) -> Started:
     cloud = config.kubeflow
     host = str(cloud.host).rstrip("/")
-    client = kfp.Client(host=host, namespace=cloud.namespace or "kubeflow")
+    # Given a host, the client would not look for the pod's own token by itself.
+    token = cloud.token_file or os.environ.get("KF_PIPELINES_SA_TOKEN_PATH")
+    if token and not files.exists(token):
+        raise InputError(f"there is no token at {token}; set kubeflow.token_file")
+    client = kfp.Client(
+        host=host,
+        namespace=cloud.namespace or "kubeflow",
+        credentials=ServiceAccountTokenVolumeCredentials(token) if token else None,
+        ssl_ca_cert=cloud.ca_file,
+    )
     shared = {
         "experiment_id": client.create_experiment(
             config.name, namespace=cloud.namespace

@@ -1,0 +1,1 @@
+"""The places where files lie. `core.files` is the way to them all."""

@@ -1,0 +1,188 @@
+"""Cloud Storage, through Google's own client.
+
+Beam's file system would fetch up to 16 MiB to look at a file's start, and ask for each file's size
+and checksum apart, although a listing holds them.
+"""
+
+import fnmatch
+import io
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from google.api_core import exceptions
+from google.auth.exceptions import GoogleAuthError
+from google.cloud import storage
+
+from densepack.core.errors import InputError
+from densepack.core.storage.base import Status, Storage
+
+_FIRST_READ, _LARGEST_READ = 1 << 20, 1 << 24  # Each further read in a row is twice as long.
+_AT_ONCE = 8  # The client keeps ten connections.
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except exceptions.NotFound:
+        raise FileNotFoundError(2, "No such object or bucket", path) from None
+    except exceptions.PreconditionFailed:
+        raise InputError(f"{path} was replaced while it was being read; run again") from None
+    except (GoogleAuthError, exceptions.Forbidden, exceptions.Unauthorized) as error:
+        raise InputError(
+            f"cannot use {path}: {str(error)[:300]}; check the account's roles on the bucket, or "
+            "run `gcloud auth application-default login`"
+        ) from None
+
+
+class Bucket(Storage):
+    """`gs://` URLs. With `STORAGE_EMULATOR_HOST` set, the client goes there without credentials."""
+
+    def __init__(self) -> None:
+        with _explained("Cloud Storage"):
+            self._client = storage.Client(project=None)
+        self._at_hand: dict[str, _Object] = {}
+
+    def _blob(self, path: str) -> storage.Blob:
+        bucket, _, name = path.removeprefix("gs://").partition("/")
+        return self._client.bucket(bucket).blob(name or "/")
+
+    def status(self, path: str) -> Status | None:
+        with suppress(FileNotFoundError), _explained(path):
+            (blob := self._blob(path)).reload()
+            return _status(blob)
+        return None
+
+    def match(self, pattern: str) -> dict[str, Status]:
+        bucket, _, wanted = pattern.removeprefix("gs://").partition("/")
+        prefix = re.split(r"[*?\[]", wanted)[0]
+        deep = "/" in wanted[len(prefix) :] or "**" in wanted
+        with suppress(FileNotFoundError), _explained(pattern):
+            blobs = self._client.list_blobs(bucket, prefix=prefix, delimiter=None if deep else "/")
+            return {
+                f"gs://{bucket}/{b.name}": _status(b) for b in blobs if _matches(b.name, wanted)
+            }
+        return {}
+
+    def reader(self, path: str) -> BinaryIO:
+        fetched = self._at_hand.get(path)
+        return io.BufferedReader(fetched.reopened() if fetched else _Object(self._blob(path), path))
+
+    @contextmanager
+    def writer(self, path: str, mime_type: str) -> Iterator[BinaryIO]:
+        """An object appears whole or not at all, so this is also the way to replace one."""
+        with tempfile.TemporaryFile() as file:
+            yield file
+            with _explained(path):
+                size = file.seek(0, io.SEEK_END)
+                self._blob(path).upload_from_file(
+                    file, True, size, mime_type, retry=storage.retry.DEFAULT_RETRY
+                )
+
+    replacing = writer
+
+    def copy(self, source: str, target: str) -> None:
+        old, new = self._blob(source), self._blob(target)
+        with _explained(source):
+            token = new.rewrite(old)[0]
+            while token:
+                token = new.rewrite(old, token)[0]
+
+    def delete(self, path: str) -> None:
+        with _explained(path):
+            self._blob(path).delete()
+
+    def delete_tree(self, folder: str) -> None:
+        """This also takes the empty objects by which TensorFlow marks folders."""
+        top = self._blob(f"{folder.rstrip('/')}/")
+        with _explained(folder), ThreadPoolExecutor(_AT_ONCE) as pool:
+            list(
+                pool.map(storage.Blob.delete, self._client.list_blobs(top.bucket, prefix=top.name))
+            )
+
+    def with_starts_at_hand(self, paths: Sequence[str]) -> Iterator[str]:
+        """The first file is fetched alone, because a caller often wants no other."""
+
+        def fetched(path: str) -> _Object:
+            (file := _Object(self._blob(path), path)).read(1)
+            return file
+
+        groups = [
+            paths[:1],
+            *(paths[n : n + 4 * _AT_ONCE] for n in range(1, len(paths), 4 * _AT_ONCE)),
+        ]
+        for group in groups:
+            with ThreadPoolExecutor(_AT_ONCE) as pool:
+                files = list(pool.map(fetched, group))
+            for path, file in zip(group, files, strict=True):
+                self._at_hand[path] = file
+                try:
+                    yield path
+                finally:
+                    self._at_hand.pop(path, None)
+
+
+def _status(blob: storage.Blob) -> Status:
+    return Status(blob.size, (blob.generation,), f"{blob.size} {blob.crc32c} {blob.md5_hash}")
+
+
+def _matches(name: str, pattern: str) -> bool:
+    if name.endswith("/"):  # An empty object of such a name stands for a folder.
+        return False
+    if "**" in pattern:
+        return fnmatch.fnmatchcase(name, pattern.replace("**/", "*"))
+    return name.count("/") == pattern.count("/") and fnmatch.fnmatchcase(name, pattern)
+
+
+class _Object(io.RawIOBase):
+    """One generation of an object, fetched a range at a time."""
+
+    def __init__(self, blob: storage.Blob, path: str) -> None:
+        self._blob, self._path, self._position = blob, path, 0
+        self._start, self._held = 0, b""
+        self._size: int | None = None
+
+    def reopened(self) -> "_Object":
+        """Returns another reader, which starts with the bytes that this one holds."""
+        other = _Object(self._blob, self._path)
+        other._start, other._held, other._size = self._start, self._held, self._size
+        return other
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_END and self._size is None:
+            with _explained(self._path):
+                self._blob.reload()
+            self._size = self._blob.size
+        self._position = offset + (0, self._position, self._size or 0)[whence]
+        return self._position
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        if self._size is not None and self._position >= self._size:
+            return 0
+        if not 0 <= self._position - self._start < len(self._held):
+            follows = self._position == self._start + len(self._held)
+            self._fetch(
+                max(len(buffer), _FIRST_READ, min(2 * len(self._held) * follows, _LARGEST_READ))
+            )
+        part = memoryview(self._held)[self._position - self._start :][: len(buffer)]
+        buffer[: len(part)] = part
+        self._position += len(part)
+        return len(part)
+
+    def _fetch(self, length: int) -> None:
+        self._start, self._held = self._position, b""
+        with _explained(self._path), suppress(exceptions.RequestRangeNotSatisfiable):
+            end = self._start + length - 1
+            self._held = self._blob.download_as_bytes(None, self._start, end, True, checksum=None)
+        if len(self._held) < length:
+            self._size = self._start + len(self._held)

@@ -1,0 +1,83 @@
+"""What the user should hear of the rows that were predicted."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.layout import Layout, moments_of
+from densepack.core import spelling
+from densepack.core.moments import Moments
+from densepack.core.names import describe
+from densepack.ingest import advice
+
+_FAR = 3.0  # In standard deviations.
+_VALUES_NAMED = 5
+
+
+@dataclass
+class Seen:
+    """What some rows held. These add up."""
+
+    moments: Moments
+    counts: Counter[str] = field(default_factory=Counter)
+    unseen: dict[str, list[str]] = field(default_factory=dict)  # Some new values of each category.
+
+    @classmethod
+    def of(cls, rows: Rows, categories: dict[str, set[str]]) -> "Seen":
+        """Measures a batch, given the values that each category had in training."""
+        unseen = {
+            name: [
+                v for v in sorted(set(rows.columns[name])) if spelling.category_name(v) not in known
+            ]
+            for name, known in categories.items()
+        }
+        blank = int(np.isnan(rows.values).all(axis=1).sum())
+        return cls(Moments.of(rows.values), Counter({"blank rows": blank}), unseen)
+
+    def __add__(self, other: "Seen") -> "Seen":
+        unseen = {
+            name: sorted({*self.unseen.get(name, ()), *other.unseen.get(name, ())})[
+                : _VALUES_NAMED + 1
+            ]
+            for name in self.unseen | other.unseen
+        }
+        return Seen(self.moments + other.moments, self.counts + other.counts, unseen)
+
+    def in_words(self, layout: Layout) -> tuple[list[str], list[str]]:
+        """Returns warnings and notes."""
+        warnings, notes = advice.counted(
+            self.counts - Counter({"empty rows": self.counts["empty rows"]})
+        )
+        if empty := self.counts["empty rows"]:
+            warnings.append(f"{empty} rows of nothing but separators got no prediction")
+        if blank := self.counts["blank rows"]:
+            warnings.append(f"{blank} rows are all gaps, so no reading informs their predictions")
+        for name, values in self.unseen.items():
+            shown = ", ".join(value[:30] for value in values[:_VALUES_NAMED])
+            shown += " and others" if values[_VALUES_NAMED:] else ""
+            warnings += (
+                [f"{name}: training did not show {shown}, so the shared slot is used"]
+                if values
+                else []
+            )
+        if layout.raw:
+            warnings += far_from_training(
+                moments_of(layout.columns), self.moments, layout.pack.names
+            )
+        return warnings, notes
+
+
+def far_from_training(old: Moments, new: Moments, names: tuple[str, ...]) -> list[str]:
+    """Returns warnings for rows to predict, which may fairly be few or all of one class."""
+    slack = _FAR * (1 + 1 / np.sqrt(np.maximum(new.count, 1)))
+    outside = (new.mean < old.low) | (new.mean > old.high)
+    far = (np.abs(old.shift_to(new)) > slack) & outside
+    blank = (new.count == 0) & (old.count > old.rows / 2) & (new.rows >= 20)
+    found = {"far from the training data": far, "blank in every row": blank}
+    return [
+        f"{describe([names[i] for i in np.flatnonzero(columns)])}: {finding}"
+        for finding, columns in found.items()
+        if columns.sum() > (0.02 * len(names) if new.rows < 20 else 0)
+    ]

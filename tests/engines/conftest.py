@@ -1,0 +1,104 @@
+"""Real servers, started on the loopback of the namespace that `run.sh` makes."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def loopback_only():
+    """Here the namespace is the guard, because TensorFlow's client does not go through Python."""
+    assert [name for _, name in socket.if_nameindex()] == ["lo"], "use `make test-engines`"
+
+
+@contextmanager
+def started(command, port, log):
+    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
+        try:
+            for _ in range(1200):
+                with socket.socket() as probe:
+                    if not probe.connect_ex(("127.0.0.1", port)) or process.poll() is not None:
+                        break
+                time.sleep(0.1)
+            assert process.poll() is None, log.read_text()
+            yield psutil.Process(process.pid)
+        finally:
+            for member in psutil.Process(process.pid).children(recursive=True):
+                member.kill()
+            process.kill()
+
+
+@pytest.fixture(scope="session")
+def engine(tmp_path_factory):
+    """Prism as a job server, and a pool that starts a Python worker process for each job."""
+    logs = tmp_path_factory.mktemp("engine")
+    pool = [
+        sys.executable,
+        "-m",
+        "apache_beam.runners.worker.worker_pool_main",
+        "--service_port=50000",
+    ]
+    with (
+        started(["prism", "-job_port=8099", "-serve_http=false"], 8099, logs / "prism"),
+        started(pool, 50000, logs / "pool") as workers,
+    ):
+        yield SimpleNamespace(workers=workers)
+
+
+@pytest.fixture(scope="session")
+def bucket(tmp_path_factory):
+    """An emulated `gs://bucket`. `traffic()` gives the requests since it was last called."""
+    from google.cloud import storage
+
+    folder, host = tmp_path_factory.mktemp("bucket"), "storage.googleapis.com"
+    key, certificate, log = folder / "key", folder / "certificate", folder / "log"
+    names = f"subjectAltName=DNS:{host},DNS:www.googleapis.com"
+    request = [
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        "/CN=emulator",
+        "-addext",
+        names,
+    ]
+    subprocess.run(
+        ["openssl", *request, "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    os.environ |= {
+        "STORAGE_EMULATOR_HOST": f"https://{host}",
+        "CURL_CA_BUNDLE": str(certificate),
+        "NO_GCE_CHECK": "true",
+        "GOOGLE_AUTH_TOKEN_FOR_TESTING": "anonymous",
+    }
+    command = [
+        "fake-gcs-server",
+        "-backend=memory",
+        "-host=127.0.0.1",
+        "-port=443",
+        f"-external-url=https://{host}",
+    ]
+    command += [
+        f"-public-host={host}",
+        f"-cert-location={certificate}",
+        f"-private-key-location={key}",
+    ]
+    with started(command, 443, log), log.open() as lines:
+
+        def traffic():
+            time.sleep(0.2)
+            found = re.findall(r'"(\w+) (\S+) HTTP/[\d.]+\\?" \d+ (\d+)', lines.read())
+            return [SimpleNamespace(method=m, url=url, bytes=int(size)) for m, url, size in found]
+
+        storage.Client(project=None).create_bucket("bucket")
+        yield SimpleNamespace(traffic=traffic)

@@ -1,0 +1,22 @@
+#!/bin/sh
+# Runs the tests that need a Beam job server and a Cloud Storage emulator, with the Python in $1.
+# They run in namespaces of their own, whose only network is loopback. Needs Linux, Go, iproute2 and
+# openssl.
+set -eu
+engines=$PWD/.engines
+
+for program in github.com/apache/beam/sdks/v2/go/cmd/prism@v2.73.0 github.com/fsouza/fake-gcs-server@v1.56.1; do
+    name=${program##*/}
+    [ -x "$engines/${name%@*}" ] || GOBIN=$engines go install "$program"
+done
+
+# TensorFlow's client has no setting for another endpoint, so Google's names resolve to loopback.
+echo "127.0.0.1 localhost $(hostname) www.googleapis.com storage.googleapis.com" >"$engines/hosts"
+
+python=$1
+shift
+exec env -i HOME="$HOME" PATH="$engines:$PATH" unshare --map-root-user --net --mount sh -ec '
+    ip link set lo up
+    mount --bind "$0/hosts" /etc/hosts
+    exec "$@"
+' "$engines" "$python" -m pytest tests/engines "$@"

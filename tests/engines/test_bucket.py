@@ -1,0 +1,112 @@
+"""Data and root in Cloud Storage, against fake-gcs-server."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from densepack.core import files
+from support import kubeflow_harness as harness
+from support.tables import two_kinds, waves, write_config, write_csv
+
+ANONYMOUS = {"args": ["--no_auth"]}
+# The real command, which sends itself SIGKILL when it has copied a few of a version's files.
+KILLED_IN_THE_PUSH = """
+import os, signal
+from densepack.core import files
+from densepack_pipelines.cli import app
+copy, copied = files.copy, []
+def fatal(source, target):
+    copy(source, target)
+    copied.extend([target] * ("/serving/" in target))
+    if len(copied) == 5:
+        os.kill(os.getpid(), signal.SIGKILL)
+files.copy = fatal
+app()
+"""
+
+
+def counted(title, requests):
+    print(
+        f"\n{title}: {len(requests)} requests, {sum(r.bytes for r in requests) / 1e6:.2f} MB down"
+    )
+    return requests
+
+
+def downloads(requests, name):
+    return [r for r in requests if r.method == "GET" and name in r.url and "alt=media" in r.url]
+
+
+def test_every_command_works_on_a_bucket_and_a_killed_push_does_no_harm(
+    bucket, cli, tmp_path, capfd
+):
+    root, data = "gs://bucket/root", "gs://bucket/days"
+    for number in range(3):
+        files.copy(
+            str(write_csv(tmp_path / "a.csv", *two_kinds(100, seed=number))), f"{data}/{number}.csv"
+        )
+    config = write_config(
+        tmp_path, root=root, metadata="store", data={"path": data}, beam=ANONYMOUS
+    )
+    bucket.traffic()
+    cli("run", config).ok()
+    first_run = bucket.traffic()
+    assert (
+        len(downloads(first_run, "days%2F1.csv")) == 2
+    )  # One is for its form, and one for its rows.
+    before = cli("predict", root, data).rows
+    prediction = bucket.traffic()
+    assert len(before) == 300
+
+    command = [sys.executable, "-c", KILLED_IN_THE_PUSH, "run", config, "--set=model.hidden=8"]
+    assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
+    assert len({name.partition("/")[0] for name in files.tree(f"{root}/serving")}) == 2
+    assert cli("predict", root, data).rows == before
+
+    assert "Pushed" in cli("run", config, "--set=model.hidden=8").ok().out
+    assert cli("predict", root, data).rows != before
+    cli("rollback", root).ok()
+    listed = json.loads(cli("versions", root, "--json").ok().out)
+    assert [(entry["rolled_back"], entry["damaged"]) for entry in listed] == [
+        (False, False),
+        (True, False),
+        (False, False),
+    ]
+    cli("clean", config).ok()
+    assert len(files.under(root, "pipeline/Trainer/model/*/Format-Serving/saved_model.pb")) == 1
+    cli("predict", root, data, "--out", "gs://bucket/out.csv").ok()
+    assert files.read("gs://bucket/out.csv").decode() == cli("predict", listed[0]["path"], data).out
+    with capfd.disabled():
+        counted("A first run", first_run)
+        counted("predict", prediction)
+
+
+def test_a_large_file_is_downloaded_about_once_and_a_glob_keeps_to_its_folder(
+    bucket, cli, tmp_path
+):
+    path = write_csv(tmp_path / "days.csv", *two_kinds(25_000, 288))
+    files.copy(str(path), "gs://bucket/large/days.csv")
+    files.write("gs://bucket/large/below/days.csv", "not data")
+    bucket.traffic()
+    data = {"path": "gs://bucket/large/*.csv", "columns": "1..288"}
+    assert "25,000" in cli("check", write_config(tmp_path, data=data)).ok().out
+    assert sum(request.bytes for request in bucket.traffic()) < 1.2 * path.stat().st_size
+
+
+@pytest.mark.slow
+def test_the_compiled_tasks_forecast_from_a_bucket(bucket, cli, tmp_path):
+    files.write(data := "gs://bucket/waves.csv", waves(300).to_csv())
+    series = {"series": {"time": "time", "each": "all"}, "window": {"history": 24, "horizon": 3}}
+    series |= {"path": data, "label": None, "columns": None}
+    config = write_config(tmp_path, root="gs://bucket/cloud", data=series, beam=ANONYMOUS)
+    cli(
+        "kubeflow", "compile", config, "--target=kfp", "--image=i", "--out", tmp_path / "p.yaml"
+    ).ok()
+    parameters = {"root": "gs://bucket/cloud", "data_path": data}
+    harness.run(
+        tmp_path / "p.yaml", tmp_path, "kfp", parameters, artifacts="gs://bucket/cloud/pipeline"
+    )
+    assert len(cli("predict", "gs://bucket/cloud", data).rows) == 6
+    assert not [name for name in files.tree("gs://bucket/cloud") if "scratch" in name]

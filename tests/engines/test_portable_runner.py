@@ -1,0 +1,81 @@
+"""The steps on a Beam job server, whose workers are processes of their own."""
+
+import subprocess
+import time
+
+import pytest
+import yaml
+
+from support.commands import DENSEPACK, read_json
+from support.tables import REPOSITORY, two_kinds, waves, write_config, write_csv
+
+PORTABLE = REPOSITORY / "configs" / "portable.yaml"
+
+
+def job(folder, kind):
+    if kind == "table":
+        for number in range(4):
+            write_csv(folder / f"{number}.csv", *two_kinds(200, seed=number))
+        return write_config(folder, data={"path": "*.csv", "id": "0"})
+    long = waves(400).melt(var_name="sensor", ignore_index=False).sample(frac=1, random_state=0)
+    for number in range(4):
+        long[number::4].to_csv(folder / f"{number}.csv")
+    data = {
+        "series": {"time": "time", "key": "sensor", "values": "value"},
+        "window": {"history": 24, "horizon": 3},
+    }
+    return write_config(
+        folder,
+        data=data | {"path": "*.csv", "label": None, "columns": None},
+        model={"architecture": "linear"},
+    )
+
+
+def assert_same_statistics(folder):
+    here, there = (
+        read_json(folder / root / "layout.json")["columns"] for root in ("root", "engine")
+    )
+    for one, other in zip(here, there, strict=True):
+        assert other.pop("name") == one.pop("name")
+        assert other == pytest.approx(one, rel=1e-9)
+
+
+@pytest.mark.parametrize("kind", ["series", pytest.param("table", marks=pytest.mark.slow)])
+def test_a_job_gives_the_local_runs_results(engine, cli, tmp_path, kind):
+    config = job(tmp_path, kind)
+    cli("run", config).ok()
+    cli("run", config, PORTABLE, f"--set=root={tmp_path}/engine").ok()
+    assert_same_statistics(tmp_path)
+    here, there = (read_json(tmp_path / root / "summary.json") for root in ("root", "engine"))
+    assert there["rows"] == here["rows"]
+    assert there["trivial_metrics"] == pytest.approx(here["trivial_metrics"], rel=1e-9)
+    assert there["metrics"] == pytest.approx(here["metrics"], abs=0.02)
+
+    if kind == "table":
+        flags = [
+            f"--beam-arg={flag}" for flag in yaml.safe_load(PORTABLE.read_text())["beam"]["args"]
+        ]
+        arguments = "predict", tmp_path / "root", tmp_path / "*.csv"
+        cli(*arguments, "--out", tmp_path / "out/lines", *flags).ok()
+        assert (tmp_path / "out/lines").read_text() == cli(*arguments).out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["table", "series"])
+def test_a_worker_that_is_killed_during_the_ingest_spoils_nothing(engine, cli, tmp_path, kind):
+    """Prism does not retry a lost worker's bundles. So the run fails, and the next one is right."""
+    config = job(tmp_path, kind)
+    cli("run", config, "--until=transform").ok()
+    arguments = ["run", config, PORTABLE, f"--set=root={tmp_path}/engine", "--until=transform"]
+    with subprocess.Popen([*DENSEPACK, *arguments]) as run:
+        try:
+            while not list(tmp_path.glob("engine/pipeline/ExampleGen/examples/*/Split-*/*")):
+                assert run.poll() is None
+                time.sleep(0.001)
+            for worker in engine.workers.children(recursive=True):
+                worker.kill()
+            assert run.wait(120) == 1
+        finally:
+            run.kill()
+    cli(*arguments).ok()
+    assert_same_statistics(tmp_path)
