@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -81,24 +82,26 @@ def bucket(tmp_path_factory):
         "NO_GCE_CHECK": "true",
         "GOOGLE_AUTH_TOKEN_FOR_TESTING": "anonymous",
     }
-    command = [
+    emulator = [
         "fake-gcs-server",
         "-backend=memory",
+        "-scheme=http",
         "-host=127.0.0.1",
-        "-port=443",
-        f"-external-url=https://{host}",
+        "-port=4443",
     ]
-    command += [
-        f"-public-host={host}",
-        f"-cert-location={certificate}",
-        f"-private-key-location={key}",
-    ]
-    with started(command, 443, log), log.open() as lines:
+    emulator += [f"-external-url=https://{host}", f"-public-host={host}"]
+    relay = [sys.executable, Path(__file__).with_name("relay.py"), certificate, key]
+    with (
+        started(emulator, 4443, folder / "emulator"),
+        started(relay, 443, log),
+        log.open() as lines,
+    ):
 
         def traffic():
-            time.sleep(0.2)
-            found = re.findall(r'"(\w+) (\S+) HTTP/[\d.]+\\?" \d+ (\d+)', lines.read())
-            return [SimpleNamespace(method=m, url=url, bytes=int(size)) for m, url, size in found]
+            found = re.findall(r"(?m)^([A-Z]+) (\S+) (\d+) (\d+)$", lines.read())
+            return [
+                SimpleNamespace(method=m, url=u, down=int(d), up=int(n)) for m, u, d, n in found
+            ]
 
         storage.Client(project=None).create_bucket("bucket")
         yield SimpleNamespace(traffic=traffic)

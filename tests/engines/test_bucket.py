@@ -29,10 +29,8 @@ app()
 
 
 def counted(title, requests):
-    print(
-        f"\n{title}: {len(requests)} requests, {sum(r.bytes for r in requests) / 1e6:.2f} MB down"
-    )
-    return requests
+    down, up = sum(r.down for r in requests) / 1e6, sum(r.up for r in requests) / 1e6
+    print(f"\n{title}: {len(requests)} requests, {down:.2f} MB down and {up:.2f} MB up")
 
 
 def downloads(requests, name):
@@ -92,7 +90,7 @@ def test_a_large_file_is_downloaded_about_once_and_a_glob_keeps_to_its_folder(
     bucket.traffic()
     data = {"path": "gs://bucket/large/*.csv", "columns": "1..288"}
     assert "25,000" in cli("check", write_config(tmp_path, data=data)).ok().out
-    assert sum(request.bytes for request in bucket.traffic()) < 1.2 * path.stat().st_size
+    assert 1 <= sum(request.down for request in bucket.traffic()) / path.stat().st_size < 1.2
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from tfx.utils import path_utils
 from densepack._upstream import autograph, beam_costs, executors
 from densepack.artifacts import ingest, seal, versions
 from densepack.artifacts.summary import Step
-from densepack.core import progress
+from densepack.core import files, progress
 from densepack.core.errors import InputError
 from densepack.settings.job import Settings
 
@@ -42,8 +42,10 @@ class Executor(BaseExecutor):
         progress.working(name)
         outputs = [artifact for listed in output_dict.values() for artifact in listed]
         for artifact in outputs:
-            if fileio.exists(artifact.uri):  # A try that was killed may have left files.
-                fileio.rmtree(artifact.uri)
+            for left in files.under(
+                artifact.uri, "**"
+            ):  # A try that was killed may have left some.
+                files.delete(left)
             fileio.makedirs(artifact.uri)
         autograph.exempt_own_code()
         with beam_costs.cut():

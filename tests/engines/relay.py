@@ -1,0 +1,55 @@
+"""Passes HTTPS on port 443 to the emulator, and prints each request with its bytes down and up.
+
+It also smooths over where the emulator is stricter than Cloud Storage. That refuses TensorFlow's
+`Transfer-Encoding: identity`, and skips the parts of a batch that have no `Content-ID`.
+"""
+
+import http.client
+import ssl
+import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+FRAMING = {"transfer-encoding", "content-length", "connection", "expect"}
+
+
+class Relay(BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
+    def body(self):
+        if self.headers.get("Transfer-Encoding") != "chunked":
+            return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        chunks = []
+        while not chunks or chunks[-1]:
+            chunks.append(self.rfile.read(int(self.rfile.readline(), 16) + 2)[:-2])
+        return b"".join(chunks)
+
+    def relay(self):
+        body = self.body()
+        if self.path.startswith("/batch/"):
+            body = body.replace(
+                b"Content-Type: application/http",
+                b"Content-ID: <1>\nContent-Type: application/http",
+            )
+        headers = {key: value for key, value in self.headers.items() if key.lower() not in FRAMING}
+        emulator = http.client.HTTPConnection("127.0.0.1", 4443)
+        emulator.request(self.command, self.path, body, headers)
+        content = (reply := emulator.getresponse()).read()
+        emulator.close()
+        print(self.command, self.path, len(content), len(body), flush=True)
+        self.send_response_only(reply.status)
+        for key, value in reply.getheaders():
+            if key.lower() not in FRAMING:
+                self.send_header(key, value.replace("http://", "https://"))
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_GET = do_POST = do_PUT = do_DELETE = relay
+
+
+if __name__ == "__main__":
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(*sys.argv[1:])
+    with ThreadingHTTPServer(("127.0.0.1", 443), Relay) as server:
+        server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.serve_forever()
