@@ -3,31 +3,23 @@
 import argparse
 import json
 import platform
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
+import latency
 import numpy as np
 import psutil
 import pyarrow as pa
 import pyarrow.csv
+from measuring import DENSEPACK, measure
 from peers import BATCH
 
 from densepack_pipelines.demo_data import days
 
-DENSEPACK = [sys.executable, "-m", "densepack_pipelines"]
 PEERS = [sys.executable, str(Path(__file__).with_name("peers.py"))]
-
-
-@dataclass
-class Run:
-    seconds: float
-    gigabytes: float
-    steps: dict
+MLP = {"architecture": "mlp", "epochs": 1, "batch_size": BATCH}
 
 
 def table(folder, rows, columns):
@@ -50,95 +42,156 @@ def table(folder, rows, columns):
     return path
 
 
-def measure(title, command, root=None):
-    """Runs a command, and samples the resident memory of its whole process tree."""
-    with tempfile.TemporaryFile() as log:
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=subprocess.STDOUT)
-        while process.poll() is None:
-            try:
-                family = [process, *process.children(recursive=True)]
-                peak = max(peak, sum(member.memory_info().rss for member in family))
-            except psutil.NoSuchProcess:
-                pass
-            time.sleep(0.1)
-        seconds = time.perf_counter() - start
-        if process.returncode:
-            log.seek(0)
-            sys.exit(f"{title} failed:\n{log.read().decode()[-3000:]}")
-    steps = json.loads((root / "summary.json").read_text())["steps"] if root else {}
-    run = Run(seconds, peak / 1e9, {name: step["seconds"] for name, step in steps.items()})
-    slow = ", ".join(f"{name} {value:.1f}" for name, value in run.steps.items() if value >= 0.05)
-    print(f"| {title} | {run.seconds:.1f} | {run.gigabytes:.2f} | {slow} |", flush=True)
-    return run
+def in_tiny_files(path, files):
+    """Writes a table's rows again, spread over so many files."""
+    (folder := path.parent.with_name("tiny")).mkdir()
+    header, *lines = path.read_bytes().splitlines(keepends=True)
+    size = len(lines) // files
+    for number in range(files):
+        (folder / f"{number}.csv").write_bytes(b"".join([header, *lines[number * size :][:size]]))
+    return folder
 
 
-def main(folder, peers):
-    def ours(rows, columns=288, note=""):
-        data, root = table(folder, rows, columns), folder / f"densepack-{rows}x{columns}"
-        config = folder / "config.yaml"
-        settings = {
-            "root": str(root),
-            "data": {"path": str(data), "label": "0", "columns": f"1..{columns}"},
-            "model": {"architecture": "mlp", "epochs": 1, "batch_size": BATCH},
-            "gate": {"accuracy": {"min": 0.01}},
-        }
-        config.write_text(json.dumps(settings))
+def readings(folder, series, steps):
+    """Writes five-minute counts, a reading a line, in order of time."""
+    path = folder / f"{series}-series-of-{steps}.csv"
+    counts = np.stack([days(steps // 288, seed)[1].ravel() for seed in range(series)], axis=1)
+    times = np.datetime64("2015-01-05", "s") + np.arange(steps) * 300
+    columns = {"time": times.repeat(series), "sensor": np.tile(np.arange(series), steps)}
+    pyarrow.csv.write_csv(
+        pa.table(columns | {"cars": pa.array(counts.ravel(), from_pandas=True)}), path
+    )
+    return path
+
+
+class Bench:
+    """Each method from `tables` on is one part, and yields measures with their targets."""
+
+    def __init__(self, folder):
+        self.folder, self.done = folder, {}
+
+    def run(self, title, data, *flags, command="run", **model):
+        root, config = self.folder / title, self.folder / "config.yaml"
+        config.write_text(json.dumps({"root": str(root), "data": data, "model": model}))
         return measure(
-            f"densepack, {rows:,} x {columns:,}{note}", [*DENSEPACK, "run", config], root
+            title, [*DENSEPACK, command, config, *flags], root if command == "run" else None
         )
 
-    def peer(name, rows):
-        root = folder / f"{name}-{rows}"
-        command = [*PEERS, name, table(folder, rows, 288), root]
-        return measure(f"{name.replace('_', ' ')}, {rows:,} x 288", command, root)
+    def columns(self, rows, width=288):
+        return {"path": str(table(self.folder, rows, width)), "label": 0, "columns": f"1..{width}"}
 
-    def predict(rows):
-        model, out = folder / "densepack-10000x288", folder / "predictions.csv"
-        command = [*DENSEPACK, "predict", model, table(folder, rows, 288), "--out", out]
-        return measure(f"densepack predict, {rows:,} x 288", command)
+    def ours(self, rows, width=288):
+        if (title := f"One epoch of mlp, {rows:,} x {width:,}") not in self.done:
+            self.done[title] = self.run(title, self.columns(rows, width), **MLP)
+        return self.done[title]
 
+    def peer(self, name, rows):
+        root = self.folder / f"{name}-{rows}"
+        command = [*PEERS, name, table(self.folder, rows, 288), root]
+        return measure(f"{name.replace('_', ' ').capitalize()}, {rows:,} x 288", command, root)
+
+    def tables(self):
+        small, large, huge = map(self.ours, (10_000, 100_000, 1_000_000))
+        rate = min(self.peer("in_memory", rows).steps["work"] / rows for rows in (10_000, 100_000))
+        added = sum(large.steps[s] - small.steps[s] for s in ("ExampleGen", "Transform")) / 90_000
+        linear = (huge.seconds - large.seconds) / 10 / (large.seconds - small.seconds)
+        yield "An added row in ingest and Transform, over in memory", added / rate, 2.5
+        yield "An added row past 100,000, over one before", linear, 1.25
+        yield "Peak GB, 1,000,000 rows", huge.gigabytes, 3
+        yield "2,880 columns over 288", self.ours(10_000, 2880).seconds / small.seconds, 2
+
+    def commands(self):
+        cold, title = self.ours(10_000), "One epoch of mlp, 10,000 x 288"
+        root, out = self.folder / title, self.folder / "predictions.csv"
+        print("| The same again, unchanged: | | | | |")
+        again = self.run(title, self.columns(10_000), **MLP)
+        yield "A repeated run over a cold one", again.seconds / cold.seconds, 0.33
+        predict = {
+            rows: measure(
+                f"predict, {rows:,} rows",
+                [*DENSEPACK, "predict", root, table(self.folder, rows, 288), "--out", out],
+            )
+            for rows in (10, 100_000)
+        }
+        imports = {
+            n: measure(f"import {n}", [sys.executable, "-c", f"import {n}"])
+            for n in ("tensorflow", "pandas")
+        }
+        check = self.run("check, 40 rows", self.columns(40), command="check")
+        yield (
+            "predict on ten rows, over import tensorflow",
+            predict[10].seconds / imports["tensorflow"].seconds,
+            0.5,
+        )
+        yield (
+            "check on a small file, over import pandas",
+            check.seconds / imports["pandas"].seconds,
+            2,
+        )
+
+        tiny = self.columns(10_000) | {
+            "path": str(in_tiny_files(table(self.folder, 10_000, 288), 5000))
+        }
+        spread = self.run("10,000 rows in 5,000 files, until Transform", tiny, "--until=transform")
+        yield (
+            "Ingest of 5,000 tiny files, over one file",
+            spread.steps["ExampleGen"] / cold.steps["ExampleGen"],
+            2,
+        )
+        alone, served = latency.of_one_row(root, 288)
+        print(f"| One row: {alone:.2f} ms in the model, {served:.2f} ms through serve | | | | |")
+        yield "Milliseconds that serve adds to the model's", served - alone, 3
+
+    def default_model(self):
+        for rows in 20_000, 100_000:
+            default = self.run(f"Default model, {rows:,} x 288", self.columns(rows))
+            mlp = self.run(
+                f"mlp until it stops, {rows:,} x 288", self.columns(rows), architecture="mlp"
+            )
+            yield (
+                f"CPU time of the default model over mlp, {rows:,} rows",
+                default.cpu_seconds / mlp.cpu_seconds,
+                1.5,
+            )
+            yield f"Peak GB of the default model, {rows:,} rows", default.gigabytes, 2
+
+    def series(self):
+        def forecast(series, steps):
+            data = {
+                "path": str(readings(self.folder, series, steps)),
+                "window": {"history": 24, "horizon": 12},
+            }
+            data["series"] = {"time": "time", "key": "sensor", "values": "cars"}
+            return self.run(f"Default forecast, {series} series of {steps:,}", data)
+
+        base = forecast(50, 20_160)
+        for title, size in ("the series", (500, 20_160)), ("the length", (50, 201_600)):
+            larger = forecast(*size)
+            yield f"Time for ten times {title}", larger.seconds / base.seconds, 12
+            yield f"Peak memory for ten times {title}", larger.gigabytes / base.gigabytes, 1.15
+
+    def stock(self):
+        for name, rows, lead in (
+            ("per_column", 10_000, 10),
+            ("by_hand", 10_000, 9),
+            ("by_hand", 100_000, 22),
+        ):
+            ratio = self.peer(name, rows).seconds / self.ours(rows).seconds
+            yield f"Speed-up over {name.replace('_', ' ')}, {rows:,} rows", ratio, -lead
+
+
+def main(folder, parts):
     names = ("tfx", "tensorflow", "apache-beam", "pyarrow", "pandas", "scikit-learn")
     print(f"Python {platform.python_version()},", ", ".join(f"{n} {version(n)}" for n in names))
     memory = psutil.virtual_memory().total / 1e9
     print(f"{processor()}, {psutil.cpu_count()} cores, {memory:.0f} GB\n")
-    print("| Run | Seconds | Peak GB | Seconds by step |\n|---|---|---|---|")
-    small, again = ours(10_000), ours(10_000, note=", repeated")
-    large, huge, wide = ours(100_000), ours(1_000_000), ours(10_000, 2880)
-    predicting = -predict(10).seconds + predict(100_000).seconds
-    base_small, base = (peer("in_memory", rows).steps["work"] for rows in (10_000, 100_000))
-
-    def added(cost):
-        return (cost(large) - cost(small)) / (base - base_small)
-
-    def packing(run):
-        return run.steps["ExampleGen"] + run.steps["Transform"]
-
-    linear = (huge.seconds - large.seconds) / 10 / (large.seconds - small.seconds)
-    results = [
-        ("Added time a row, ingest and Transform, over in memory", added(packing), "at most", 4),
-        ("Added time a row, whole run, over in memory", added(lambda r: r.seconds), "at most", 20),
-        ("Peak GB, 100,000 rows", large.gigabytes, "at most", 2.5),
-        ("Peak GB, 1,000,000 rows", huge.gigabytes, "at most", 3),
-        ("Added time a row past 100,000 rows, over that before", linear, "at most", 1.25),
-        ("2,880 columns over 288", wide.seconds / small.seconds, "at most", 10),
-        ("A repeated run over a cold one", again.seconds / small.seconds, "at most", 0.33),
-        ("predict less start-up, 100,000 rows, over in memory", predicting / base, "at most", 2),
-    ]
-    if peers:
-        each, hand = peer("per_column", 10_000), peer("by_hand", 10_000)
-        hand_large = peer("by_hand", 100_000)
-        transform = each.steps["Transform"] / small.steps["Transform"]
-        results[:0] = [
-            ("Speed over per column, 10,000 rows", each.seconds / small.seconds, "at least", 10),
-            ("Speed over by hand, 10,000 rows", hand.seconds / small.seconds, "at least", 3),
-            ("Speed over by hand, 100,000 rows", hand_large.seconds / large.seconds, "at least", 5),
-            ("Transform's speed over per column, 10,000 rows", transform, "at least", 25),
-        ]
+    print("| Run | Seconds | CPU seconds | Peak GB | Seconds by step |\n|---|---|---|---|---|")
+    bench = Bench(folder)
+    results = [result for part in parts for result in getattr(bench, part)()]
     print("\n| Measure | Found | Target | Met |\n|---|---|---|---|")
-    for title, found, bound, target in results:
-        met = found <= target if bound == "at most" else found >= target
-        print(f"| {title} | {found:.2f} | {bound} {target} | {'yes' if met else 'no'} |")
+    for title, found, target in results:  # A negative target stands for a lower bound.
+        bound, met = ("at most", found <= target) if target > 0 else ("at least", found >= -target)
+        print(f"| {title} | {found:.2f} | {bound} {abs(target)} | {'yes' if met else 'no'} |")
 
 
 def processor():
@@ -151,6 +204,8 @@ def processor():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-stock", action="store_true", help="skip the slow stock TFX peers")
+    parts = ["tables", "commands", "default_model", "series", "stock"]
+    parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), not arguments.no_stock)
+        main(Path(scratch), arguments.only or parts[: -1 if arguments.no_stock else None])

@@ -1,8 +1,10 @@
 # One image for the pipeline's steps and for Dataflow's workers. Build it from the repository's root.
 # The Beam tag must match apache-beam in constraints/tfx-1.21.txt.
-FROM apache/beam_python3.13_sdk:2.78.0 AS beam
+ARG BEAM=apache/beam_python3.13_sdk:2.78.0
+ARG BASE=debian:13-slim
+FROM $BEAM AS beam
 
-FROM debian:13-slim
+FROM $BASE
 ENV PATH=/opt/densepack/bin:$PATH \
     RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 \
     TF_USE_LEGACY_KERAS=1

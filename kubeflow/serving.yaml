@@ -1,4 +1,6 @@
 # Serves the newest pushed version with TensorFlow Serving, and takes up each later one by itself.
+# Use a server at least as new as the TensorFlow that exported the model: `densepack --version` names it.
+# 2.19.1 suits TFX 1.16. The image in this folder has TensorFlow 2.21, for which serve.yaml is the safe choice.
 # Replace my-bucket. The service account must be able to read the bucket.
 apiVersion: apps/v1
 kind: Deployment

@@ -64,7 +64,7 @@ def reader(path: str) -> BinaryIO:
 
 def with_starts_at_hand(paths: Sequence[str]) -> Iterator[str]:
     """Yields each of some paths in one storage. The current one's first bytes are cheap to read."""
-    return _storage(paths[0]).with_starts_at_hand(paths)
+    return _storage(paths[0]).with_starts_at_hand(paths) if paths else iter(())
 
 
 def writer(path: str, mime_type: str = _BYTES) -> AbstractContextManager[BinaryIO]:

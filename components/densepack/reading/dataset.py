@@ -1,7 +1,7 @@
 """A dataset: files that are read in one form, which is decided once for them all."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from densepack.artifacts import examples
@@ -9,15 +9,19 @@ from densepack.artifacts.ingest import Positions, TextForm
 from densepack.core import files
 from densepack.core.errors import InputError
 from densepack.core.names import describe, fold
-from densepack.reading import numbers, source
+from densepack.reading import numbers, source, streams
 from densepack.reading.cells import Converter
-from densepack.reading.formats import open_table
+from densepack.reading.formats import bigquery, open_table
 from densepack.reading.formats.base import FileRange, Table
 from densepack.reading.formats.delimited import TextTable
 from densepack.reading.heading import ROW_NAME
 from densepack.reading.numbers import Marks
 from densepack.reading.request import Batch, EmptyFile, Request
 from densepack.reading.source import DataFile
+from densepack.reading.text.blocks import TextRange
+from densepack.reading.text.joined import SMALL_BYTES, JoinedFiles
+
+_Part = tuple[FileRange, Converter, str]  # The last is the separator of a text file.
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,13 @@ class DataRange:
 
 def first_table(path: str, request: Request) -> tuple[DataFile, Table]:
     """Opens the first file at a path that has rows."""
-    return next(_tables(source.find(path), lambda: request, []))
+    faults = []
+    for file in source.find(path):
+        try:
+            return file, _opened(file, request)
+        except EmptyFile as fault:
+            faults.append(str(fault))
+    raise InputError(faults[0])
 
 
 class Dataset:
@@ -55,15 +65,9 @@ class Dataset:
         if (known := request.known) and known.decimal:
             self._marks[known.delimiter] = Marks(known.decimal, known.grouped)
 
-        parts, notes, empty = [], defaultdict(list), list[str]()
-        for group, path in paths.items():
-            for file, table in _tables(source.find(path), lambda: self.request, empty):
-                self.files.append(file.path)
-                for note in table.notes:
-                    notes[note].append(file.path)
-                parts += [(group, *part) for part in self._parts(file, table)]
-        self.notes = [f"{describe(found, 3)}: {note}" for note, found in notes.items()]
-        self.notes += [f"{describe(empty, 3)}: skipped, because it holds no rows"] if empty else []
+        self._notes: dict[str, list[str]] = defaultdict(list)  # The files that each is about.
+        parts = [(group, *part) for group, path in paths.items() for part in self._parts_at(path)]
+        self.notes = [f"{describe(found, 3)}: {note}" for note, found in self._notes.items()]
         self.ranges = [
             DataRange(number, group, part, replace(convert, marks=self._marks_of(delimiter)))
             for number, (group, part, convert, delimiter) in enumerate(parts)
@@ -86,7 +90,50 @@ class Dataset:
             batch.place(row - first) for first, batch in batches if row < first + len(batch)
         )
 
-    def _parts(self, file: DataFile, table: Table) -> list[tuple[FileRange, Converter, str]]:
+    def _parts_at(self, path: str) -> list[_Part]:
+        """Opens each file at a path, of which at least one must have rows."""
+        found, parts, faults = source.find(path), list[_Part](), list[str]()
+        joined: JoinedFiles | None = None
+        notes, partition = list[str](), dict[str, str]()  # Those of the file that was opened last.
+        paths = [file.path for file in found]
+        at_hand = paths if path.startswith(bigquery.SCHEME) else files.with_starts_at_hand(paths)
+        for file, _ in zip(found, at_hand, strict=True):
+            small = file.status.size <= SMALL_BYTES and len(found) > 1
+            if joined and small and file.partition == partition:
+                known = bool(self._marks_of(joined.first.dialect.delimiter).decimal)
+                taken = joined.takes(file.path, known)
+            else:
+                taken = False
+            if not taken:
+                try:
+                    table = _opened(file, self.request)
+                except EmptyFile as fault:
+                    faults.append(str(fault))
+                    self._notes["skipped, because it holds no rows"].append(file.path)
+                    continue
+                own, notes, partition = self._parts(file, table), list(table.notes), file.partition
+                if joined := self._joinable(table, own[0][0]) if small else None:
+                    own = [(joined, *own[0][1:])]
+                parts += own
+            self.files.append(file.path)
+            for note in notes:
+                self._notes[note].append(file.path)
+        if not parts:
+            raise InputError(faults[0])
+        return parts
+
+    def _joinable(self, table: Table, part: FileRange) -> JoinedFiles | None:
+        """Only under a header is it certain that another file has the same columns."""
+        headed = isinstance(table, TextTable) and table.outline.header
+        if not headed or not isinstance(part, TextRange) or self.request.rows_are_steps:
+            return None
+        with files.reader(part.path) as file:
+            plain = streams.is_utf8(self.request.format.encoding) and not streams.is_compressed(
+                file
+            )
+        return JoinedFiles.starting_with(part) if plain else None
+
+    def _parts(self, file: DataFile, table: Table) -> list[_Part]:
         given = {fold(key): value for key, value in file.partition.items()}
         constants = {name: given[fold(name)] for name in self.request.names if fold(name) in given}
         request = self.request
@@ -140,21 +187,8 @@ class Dataset:
         return Marks(decimal, grouped=True) if decimal else self._marks.get(delimiter, Marks())
 
 
-def _tables(
-    found: list[DataFile], request: Callable[[], Request], empty: list[str]
-) -> Iterator[tuple[DataFile, Table]]:
-    """Opens each file that has rows, and adds the others to `empty`. One must have rows."""
-    faults, opened = [], 0
-    paths = [file.path for file in found]
-    at_hand = files.with_starts_at_hand(paths) if paths[0].startswith("gs://") else paths
-    for file, _ in zip(found, at_hand, strict=True):
-        folders = set(map(fold, file.partition))
-        optional = request().optional | {n for n in request().names if fold(n) in folders}
-        try:
-            yield file, open_table(file.path, replace(request(), optional=optional))
-            opened += 1
-        except EmptyFile as fault:
-            faults.append(fault)
-            empty.append(file.path)
-    if not opened:
-        raise InputError(str(faults[0]))
+def _opened(file: DataFile, request: Request) -> Table:
+    """Opens a file, which need not hold the columns that its folders' names give."""
+    folders = set(map(fold, file.partition))
+    optional = request.optional | {name for name in request.names if fold(name) in folders}
+    return open_table(file.path, replace(request, optional=optional))

@@ -34,7 +34,7 @@ class Readings:
     lines: np.ndarray  # Positions in the batch.
     first_row: int  # The id of the batch's first row.
     batch: Batch
-    offsets: set[float]  # Those from UTC that the times state.
+    offsets: set[float]  # Those from UTC that the times state, with infinity for none.
 
     @property
     def observed(self) -> np.ndarray:
@@ -180,7 +180,7 @@ class SeriesReader:
             where = batch.place(int(blank.argmax()))
             raise InputError(f"{where}: the time is blank; mend the line, or remove it")
         elapsed = self._along_the_row(first.clock, steps)
-        offsets = set(np.unique(first.offset[~np.isnan(first.offset)]).tolist())
+        offsets = set(np.unique(np.nan_to_num(first.offset, nan=np.inf)).tolist())
         starts = Times(first.clock.repeat(steps), first.offset.repeat(steps))
         if steps > 1 and axis.zone and steps * axis.step > clock.DAY:
             # Such a row has room for the longest day, so its readings follow the passing time.

@@ -119,8 +119,8 @@ class SeriesSource:
     def _check_offsets(self) -> None:
         """With no zone given, the offsets of all the files have to suit the first ones'."""
         offsets, zone = self.survey.offsets, self._reader.series.timezone
-        if offsets and (not zone or len(offsets) > _MOST_OFFSETS):
-            fault = f"have {len(offsets)} offsets" if zone else "lack an offset in some files"
+        if len(offsets) > 1 and (np.inf in offsets or len(offsets) > _MOST_OFFSETS):
+            fault = "lack an offset in some lines" if np.inf in offsets else "have many offsets"
             raise InputError(f"the times {fault}; mend them, or set data.series.timezone")
         if len(offsets) > 1:
             self.warnings.append(

@@ -294,3 +294,18 @@ def test_a_loggers_title_units_and_methods_are_not_data(saved):
     assert (
         table(saved(top + "a,1,2\nb,3,4\n" * 4), **TWO).all.values.tolist() == [[1, 2], [3, 4]] * 4
     )
+
+
+def test_small_files_with_one_header_are_read_together_and_a_fault_keeps_its_place(saved, tmp_path):
+    for number in range(30):
+        saved(
+            f"Export\nkind,t1,t2\na,{number},0.5\n\nb,{number},2" + "\n" * (number % 2),
+            f"{number}.csv",
+        )
+    saved("t2,t1,kind\n0.5,20,a\n2,20,b\n", "20.csv")
+    found = table(tmp_path, **TWO)
+    assert found.all.values.tolist() == [[n, t2] for n in range(30) for t2 in (0.5, 2)]
+    assert len(found.record.range_rows) == 3
+    saved("Export\nkind,t1,t2\na,1,2\n\nb,x,2", "7.csv")
+    with pytest.raises(InputError, match=r"/7\.csv, line 5, column t1: 'x'"):
+        table(tmp_path, **TWO)

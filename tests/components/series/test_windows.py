@@ -311,7 +311,7 @@ def test_offsets_are_compared_over_all_the_files(saved, tmp_path):
     saved(lines(hours(30, "2024-01-15").strftime("%Y-%m-%dT%H:%M+02:00")), "2.csv")
     assert "several offsets" in cut(tmp_path).record.warnings[0]
     saved(lines(TIMES), "1.csv")
-    with pytest.raises(InputError, match="lack an offset in some files"):
+    with pytest.raises(InputError, match="lack an offset in some lines"):
         cut(tmp_path)
 
 

@@ -105,17 +105,12 @@ class Bucket(Storage):
             )
 
     def with_starts_at_hand(self, paths: Sequence[str]) -> Iterator[str]:
-        """The first file is fetched alone, because a caller often wants no other."""
-
         def fetched(path: str) -> _Object:
             (file := _Object(self._blob(path), path)).read(1)
             return file
 
-        groups = [
-            paths[:1],
-            *(paths[n : n + 4 * _AT_ONCE] for n in range(1, len(paths), 4 * _AT_ONCE)),
-        ]
-        for group in groups:
+        for start in range(0, len(paths), 4 * _AT_ONCE):
+            group = paths[start : start + 4 * _AT_ONCE]
             with ThreadPoolExecutor(_AT_ONCE) as pool:
                 files = list(pool.map(fetched, group))
             for path, file in zip(group, files, strict=True):

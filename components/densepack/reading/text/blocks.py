@@ -45,7 +45,7 @@ class TextRange:
     span: streams.Span | None = None
 
     def batches(self, convert: Converter) -> Iterator[Batch]:
-        request, delimiter = convert.request, self.dialect.delimiter
+        request = convert.request
         lines, surplus = 0 if self.span and self.span[0] else self.dialect.skip_lines, 0
         offset = functools.cache(functools.partial(self._lines_before_span, request))
         with streams.open_text(self.path, request, self.span) as file:
@@ -56,21 +56,25 @@ class TextRange:
                 def at_line(line: int, before: int = lines) -> str:
                     return f"{self.path}, line {offset() + before + line}"
 
-                text, count = sample.tidy(block, delimiter), block.count("\n")
-                packed, dropped = _without_empty_rows(text, delimiter)
-                surplus += 2 * dropped.count("\n") - count
-                if surplus > MAX_EMPTY_ROWS:
+                batch, empty_lines = self.parsed(block, convert, at_line)
+                lines += (count := block.count("\n"))
+                if (surplus := surplus + 2 * empty_lines - count) > MAX_EMPTY_ROWS:
                     raise InputError(
                         f"{self.path} has more than {MAX_EMPTY_ROWS:,} empty rows, the limit"
                     )
-                if request.rows_are_steps:
-                    self._refuse_empty_steps(text, at_line)
-                place = self._placer(text, at_line)
-                batch = self._parse_quickly(packed, convert, place)
-                batch = self._parse_carefully(text, convert, at_line) if batch is None else batch
-                empty = len(re.findall(f"\n[^\n]*?{re.escape(delimiter)}", dropped))
-                yield replace(batch, empty_rows=empty)
-                lines += count
+                yield batch
+
+    def parsed(self, block: str, convert: Converter, at_line: Place) -> tuple[Batch, int]:
+        """Returns the rows of some whole lines, and how many of the lines were empty."""
+        delimiter = self.dialect.delimiter
+        text = sample.tidy(block, delimiter)
+        packed, dropped = _without_empty_rows(text, delimiter)
+        if convert.request.rows_are_steps:
+            self._refuse_empty_steps(text, at_line)
+        batch = self._parse_quickly(packed, convert, self._placer(text, at_line))
+        batch = self._parse_carefully(text, convert, at_line) if batch is None else batch
+        empty = len(re.findall(f"(?m)^.*?{re.escape(delimiter)}", dropped))
+        return replace(batch, empty_rows=empty), dropped.count("\n")
 
     def _next_block(self, file: TextIO) -> str:
         """Reads about a block of text, and on until no quoted cell is open."""

@@ -1,0 +1,49 @@
+"""Runs a command as a whole process, and prints its time and memory."""
+
+import json
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+
+DENSEPACK = [sys.executable, "-m", "densepack_pipelines"]
+
+
+@dataclass
+class Run:
+    seconds: float
+    cpu_seconds: float
+    gigabytes: float
+    steps: dict
+
+
+def measure(title, command, root=None):
+    """Samples the resident memory of the command's whole process tree."""
+    with tempfile.TemporaryFile() as log:
+        start, cpu, peak = time.perf_counter(), _cpu_of_children(), 0
+        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=subprocess.STDOUT)
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.01 if time.perf_counter() - start < 2 else 0.1)
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            log.seek(0)
+            sys.exit(f"{title} failed:\n{log.read().decode()[-3000:]}")
+    steps = json.loads((root / "summary.json").read_text())["steps"] if root else {}
+    steps = {name: step["seconds"] for name, step in steps.items()}
+    run = Run(seconds, _cpu_of_children() - cpu, peak / 1e9, steps)
+    slow = ", ".join(f"{name} {value:.1f}" for name, value in steps.items() if value >= 0.15)
+    figures = f"{run.seconds:.1f} | {run.cpu_seconds:.1f} | {run.gigabytes:.2f}"
+    print(f"| {title} | {figures} | {slow} |", flush=True)
+    return run
+
+
+def _cpu_of_children():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])

@@ -1,0 +1,61 @@
+"""Small text files that start with the very same header, read as if they were one file.
+
+Deciding a file's form and parsing it each have a cost that does not shrink with the file.
+"""
+
+import bisect
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from densepack.core import files
+from densepack.reading import streams
+from densepack.reading.cells import Converter
+from densepack.reading.request import Batch
+from densepack.reading.text.blocks import TextRange
+
+SMALL_BYTES = 1 << 18
+_MOST_BYTES = 1 << 22
+
+
+@dataclass
+class JoinedFiles:
+    """A first file, and those that have been found to be like it."""
+
+    first: TextRange
+    top: bytes  # The title and the header.
+    size: int
+    others: list[str] = field(default_factory=list)
+
+    @classmethod
+    def starting_with(cls, first: TextRange) -> "JoinedFiles":
+        """Takes a small file that has a header."""
+        content = files.read(first.path)
+        lines = content.splitlines(keepends=True)[: first.dialect.skip_lines]
+        return cls(first, b"".join(lines), len(content))
+
+    def takes(self, path: str, decimal_is_known: bool) -> bool:
+        """Adds a small file, unless it has another header or may show the decimal mark."""
+        content = files.read(path)
+        rows = content[len(self.top) :]
+        marks = {b".", b","} - {self.first.dialect.delimiter.encode()}
+        if self.size > _MOST_BYTES or not content.startswith(self.top) or not rows.strip():
+            return False
+        if not decimal_is_known and any(mark in rows for mark in marks):
+            return False
+        self.others.append(path)
+        self.size += len(content)
+        return True
+
+    def batches(self, convert: Converter) -> Iterator[Batch]:
+        paths, bodies, skipped = [self.first.path, *self.others], [], self.first.dialect.skip_lines
+        for path in files.with_starts_at_hand(paths):
+            with streams.open_text(path, convert.request) as file:
+                bodies.append("".join(file.readlines()[skipped:]).removesuffix("\n") + "\n")
+        before = list(itertools.accumulate((body.count("\n") for body in bodies), initial=0))
+
+        def at_line(line: int) -> str:
+            number = min(bisect.bisect_left(before, line), len(paths)) - 1
+            return f"{paths[number]}, line {skipped + line - before[number]}"
+
+        yield self.first.parsed("".join(bodies), convert, at_line)[0]
