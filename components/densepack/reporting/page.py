@@ -125,7 +125,9 @@ def _on_the_data(material: Material) -> _Section:
     settings, names = material.settings, positions.names(material.settings)
     classes = material.rows.columns[settings.data.labels[0]] if settings.task.has_classes else None
     title = f"The mean row and its spread, in {len(values):,} training rows"
-    section = _Section("The data", figures={title: plots.mean_rows(values, classes, spec, names)})
+    section = _Section("The data")
+    if not settings.data.horizon:  # Windows start at every time of day, so their mean is flat.
+        section.figures[title] = plots.mean_rows(values, classes, spec, names)
     moments = moments_of(layout.columns)
     if (gap_rate := 100 - 100 * moments.count / moments.rows).any():
         section.figures["Gaps by position"] = plots.by_position(

@@ -63,7 +63,10 @@ class Settings(Section):
         dump = self.model_dump(
             mode="json", include=set(Settings.model_fields), exclude_defaults=True
         )
-        dump["model"] = {"task": self.model.task} | dump.get("model", {})
+        dump["model"] = self.model.model_dump(include={"task", "architecture", "loss"}) | dump.get(
+            "model", {}
+        )
+        dump["data"].pop("channels", None)
         if self.data.channels:
             dump["data"]["channels"] = {n: list(c) for n, c in self.data.channels.items()}
         return dump
