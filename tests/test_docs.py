@@ -26,7 +26,7 @@ def blocks(language, pages=PAGES):
 def test_the_commands_and_examples_run(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(REPOSITORY / "configs", "configs")
-    for line in "".join(blocks("sh")).splitlines():
+    for line in dict.fromkeys(["densepack demo", *"".join(blocks("sh")).splitlines()]):
         program, *arguments = shlex.split(line, comments=True)
         assert program == "densepack"
         cli(*arguments).ok()

@@ -25,6 +25,8 @@ from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.request import MAX_PROBLEMS, Batch, Request
 from densepack.settings.job import Settings
 
+_ROUNDING_ROWS = 1000  # Of each batch, to see whether float32 is fine enough.
+
 
 class TableIngest(Ingest):
     """Reads the ranges side by side. A split by order or by date takes a first pass over them."""
@@ -118,7 +120,7 @@ class _RangeReader:
                 {"empty rows": batch.empty_rows, ("range", part.number): len(batch)}
             )
             found.counts.update({"repeated headers": batch.repeated_headers})
-            found.rounding = _rounding(exact, rows.values)
+            found.rounding = _rounding(exact[:_ROUNDING_ROWS], rows.values[:_ROUNDING_ROWS])
             rows = rows if chosen.all() else rows[chosen]
             yield rows, self._keys(part.group, rows, batch, np.flatnonzero(chosen)), found
 

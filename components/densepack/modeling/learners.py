@@ -17,6 +17,7 @@ from densepack.settings.model import Model
 from densepack.tasks.base import Loss, Task
 
 _SOLVED_CELLS = 1 << 25  # Rows times features: the most that is solved for in memory.
+_MOST_ROWS_AT_ONCE, _MOST_ROWS_IN_BATCHES = 3000, 50_000
 
 
 class Learner(ABC):
@@ -86,10 +87,9 @@ class RowLearner(Learner):
         model, solvable = self.model, self.model.architecture == "rocket"
         fitted, aside = descent.set_aside(data, model)
         if solvable and not self.warm:
-            most = _SOLVED_CELLS // sum(self.network.get_layer("features").group_sizes)
-            if data.rows <= most and not model.epochs and model.loss == self.task.losses[0]:
-                return self._solve(data, most, log_dir)
-            self._solve(fitted, most, log_dir)
+            if not model.epochs and model.loss == self.task.losses[0] and self._is_enough(data):
+                return self._solve(data, log_dir)
+            self._solve(fitted, log_dir)
         network = self.network
         if self.descends(model) and (strategy := workers.strategy()):
             with strategy.scope():  # Only this copy is shared, so the export is an ordinary one.
@@ -100,26 +100,49 @@ class RowLearner(Learner):
         epochs = range(1, len(lines["training rows"]) + 1)
         return Curves(x_label="epoch", y_label="loss", x=list(epochs), lines=lines)
 
-    def _solve(self, data: TrainingData, most_rows: int, log_dir: str) -> Curves:
-        network = self.network
-        features, labels, weights = data.sample(most_rows)
-        below = [
-            layer.output
-            for name in ("rows", "side")
-            for layer in network.layers
-            if layer.name == name
-        ]
-        given = tf.nest.flatten(keras.Model(network.input, below)(features))
-        curve = rocket.fit(
-            network.get_layer("features"),
-            network.get_layer("head"),
-            [tensor.numpy() for tensor in given],
-            self.task.linear_targets(labels),
-            weights,
-            logits=self.task.has_classes,
-        ).curve
+    def _is_enough(self, data: TrainingData) -> bool:
+        """Whether the closed form takes in so many of the rows that descent would add little."""
+        return not self._has_gaps or data.rows <= self._rows_that_fit
+
+    @property
+    def _has_gaps(self) -> bool:
+        return any(target.missing for target in self.task.label.targets)
+
+    @property
+    def _rows_that_fit(self) -> int:
+        return _SOLVED_CELLS // sum(self.network.get_layer("features").group_sizes)
+
+    def _solve(self, data: TrainingData, log_dir: str) -> Curves:
+        network, task = self.network, self.task
+        layer, head = network.get_layer("features"), network.get_layer("head")
+        in_batches = data.rows > _MOST_ROWS_AT_ONCE and not self._has_gaps
+        given, labels, weights = data.sample(
+            rocket.CHOICE_ROWS if in_batches else self._rows_that_fit
+        )
+        below = [n.output for name in ("rows", "side") for n in network.layers if n.name == name]
+        inputs = [t.numpy() for t in tf.nest.flatten(keras.Model(network.input, below)(given))]
+        solution = rocket.fit(
+            layer, head, inputs, task.linear_targets(labels), weights, task.has_classes
+        )
+        title, penalties = "each training row, left out in turn", ridge.PENALTIES
+        if in_batches:
+            features = keras.Model(network.input, layer.output)
+            rows = (
+                data.at_most(_MOST_ROWS_IN_BATCHES).batches(64).map(lambda x, *y: (features(x), *y))
+            )
+            batches = rows.rebatch(2048).as_numpy_iterator()
+            solution = rocket.refit(
+                head, ((x, task.linear_targets(y), w) for x, y, w in batches), task.has_classes
+            )
+            title, penalties = "training rows that were set aside", ridge.BATCH_PENALTIES
         with tf.summary.create_file_writer(files.join(log_dir, "ridge")).as_default():
-            for step, error in enumerate(curve):
-                tf.summary.scalar("leave_one_out_error_by_penalty", error, step)
-        lines, x = {"each training row, left out in turn": curve}, ridge.PENALTIES.tolist()
-        return Curves(x_label="penalty", y_label="squared error", x=x, lines=lines, log_x=True)
+            for step, error in enumerate(solution.curve):
+                tf.summary.scalar("held_out_error_by_penalty", error, step)
+        lines = {title: solution.curve}
+        return Curves(
+            x_label="penalty",
+            y_label="squared error",
+            x=penalties.tolist(),
+            lines=lines,
+            log_x=True,
+        )

@@ -13,6 +13,7 @@ how much each group weighs, and the penalty.
 """
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
@@ -24,7 +25,7 @@ _STEPS = (-1.5, -0.5, 0.5, 1.5)  # the middle of each step, in standard deviatio
 _WINDOWS = (3, 6, 12, 24, 48)  # for a row of up to _NOMINAL values; longer rows get wider ones
 _NOMINAL = 288
 _TAPS, _DILATIONS, _KERNELS = 9, 6, 48
-_CHOICE_ROWS = 1024
+CHOICE_ROWS = 1024
 # The weights of values, levels, windows and kernels. The first stands unless another is clearly
 # better. `benchmarks/selection.py` compares them by cross-validation on training rows.
 MIXES = (
@@ -114,7 +115,7 @@ class FixedFeatures(keras.layers.Layer):
     def adapt(self, rows: np.ndarray) -> None:
         """Sets the steps and thresholds where these rows' values lie."""
         rng = np.random.default_rng(self._seed)
-        rows = rows[rng.permutation(len(rows))[:_CHOICE_ROWS]]
+        rows = rows[rng.permutation(len(rows))[:CHOICE_ROWS]]
         smooth = self._smooth(rows).numpy().astype(np.float64)
         self.smooth_mean.assign(smooth.mean(axis=0))
         self.smooth_gain.assign(_reciprocal(smooth.std(axis=0)))
@@ -154,7 +155,7 @@ def fit(
     features = np.concatenate([layer(*chunk) for chunk in chunks])
     mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     features -= mean
-    some = np.random.default_rng(0).permutation(len(rows))[:_CHOICE_ROWS]
+    some = np.random.default_rng(0).permutation(len(rows))[:CHOICE_ROWS]
 
     def best_of(mixes: list[tuple[float, ...]]) -> tuple[tuple[float, ...], ridge.Solution]:
         gains = (_gain(variance, layer.group_sizes, mix) for mix in mixes)
@@ -173,10 +174,23 @@ def fit(
         solution = ridge.solve(features * gain, targets, weights)
         some = np.arange(len(rows))
 
-    sharpness = ridge.sharpness(solution.held_out, targets[some], weights[some]) if logits else 1
     layer.mean.assign(mean)
     layer.gain.assign(gain)
+    sharpness = ridge.sharpness(solution.held_out, targets[some], weights[some]) if logits else 1
     head.set_weights([solution.coefficients * sharpness, solution.intercept * sharpness])
+    return solution
+
+
+def refit(
+    head: keras.layers.Dense, batches: Iterable[tuple[np.ndarray, ...]], logits: bool
+) -> ridge.Solution:
+    """Solves for the head again, on batches of the fitted layer's features, targets and weights."""
+    solution, targets, weights = ridge.solve_in_batches(batches)
+    coefficients, intercept = solution.coefficients, solution.intercept
+    if logits:
+        matrix, offsets = ridge.calibration(solution.held_out, targets, weights)
+        coefficients, intercept = coefficients @ matrix, intercept @ matrix + offsets
+    head.set_weights([coefficients, intercept])
     return solution
 
 

@@ -44,7 +44,9 @@ class Converter:
             table = self._table(_whole(columns[name]), name, max(slots.values()) + 1, problems)
             values[:, list(slots)] = table[:, list(slots.values())]
 
-        if (beyond := np.abs(values) > FLOAT32_MAX).any():
+        ends = [end.reduce(values, axis=None, initial=0) for end in (np.fmin, np.fmax)]
+        if np.abs(ends).max() > FLOAT32_MAX:
+            beyond = np.abs(values) > FLOAT32_MAX
             for row, slot in np.argwhere(beyond & np.isfinite(values))[:MAX_PROBLEMS].tolist():
                 fault = "the value is too large for float32; mend it, or list it in data.missing"
                 problems.append((row, f"column {request.numbers[slot]}: {fault}"))

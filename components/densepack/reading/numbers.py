@@ -42,6 +42,8 @@ def marks_in(rows: Sequence[Sequence[str]], wary: bool, path: str, prefix: str) 
     """Returns the marks that some rows of numbers show, and asks if they could be either."""
     certain, doubtful, grouped = list[str](), list[tuple[int, str]](), False
     for number, row in enumerate(rows):
+        if len(certain) >= 5000 and not doubtful:
+            break
         for cell in (cell.strip() for cell in row if "." in cell or "," in cell):
             if re.fullmatch(_EITHER, cell):
                 doubtful.append((number, cell))

@@ -44,3 +44,29 @@ def test_the_forecasts_linear_map_matches_scikit_learn_for_both_losses():
     assert_allclose(WindowRidge(x).fit(y, 0.1, "mse"), squares, rtol=1e-5)
     median = QuantileRegressor(alpha=0, fit_intercept=False).fit(x, y[:, 0]).coef_
     assert_allclose(WindowRidge(x).fit(y, 1e-6, "mae")[:, 0], median, atol=0.1)
+
+
+def test_ridge_in_batches_matches_scikit_learn_on_the_rows_that_it_does_not_hold_out():
+    from sklearn.linear_model import Ridge
+
+    rng = np.random.default_rng(0)
+    x, weights = np.float32(rng.normal(size=(220, 20))), np.float32(rng.uniform(0.5, 2, 220))
+    y, kept = x[:, :2] + rng.normal(3, 1, (220, 2)), np.arange(220) % 11 > 0
+    solution, *_ = ridge.solve_in_batches(
+        (x[n : n + 110], y[n : n + 110], weights[n : n + 110]) for n in (0, 110)
+    )
+    model = Ridge(ridge.BATCH_PENALTIES[np.argmin(solution.curve)]).fit(
+        x[kept], y[kept], weights[kept]
+    )
+    assert_allclose(solution.coefficients, model.coef_.T, atol=1e-4)
+    assert_allclose(solution.held_out, model.predict(x[~kept]), atol=1e-4)
+
+
+def test_calibration_finds_a_class_that_least_squares_masks():
+    x = np.random.default_rng(0).uniform(-1, 1, (900, 1))
+    labels = np.digitize(x[:, 0], [-1 / 3, 1 / 3])
+    one_hot, weights = np.eye(3)[labels], np.ones(900)
+    scores = ridge.solve(x, one_hot, weights).held_out
+    matrix, offsets = ridge.calibration(scores, one_hot, weights)
+    assert (scores.argmax(axis=1) == labels).mean() < 0.75
+    assert ((scores @ matrix + offsets).argmax(axis=1) == labels).mean() > 0.95

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from densepack import InputError
 from densepack.artifacts.examples import Rows
-from densepack.modeling import dataset, descent, rocket
+from densepack.modeling import dataset, descent, learners, rocket
 from support import own_code
 from support.tables import two_kinds
 from support.training import scored, train
@@ -169,3 +169,9 @@ def test_scaling_by_row_gives_a_regression_the_level_back(tmp_path):
 def test_the_ends_of_float32_give_finite_probabilities(tmp_path, architecture):
     model = train(tmp_path, VALUES, LABELS, architecture=architecture, epochs=1)
     assert_allclose(scored(model, [[-3e38] * 24, [3e38, -3e38] * 12]).sum(axis=1), 1, rtol=1e-6)
+
+
+def test_the_default_learns_from_many_rows_in_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(learners, "_MOST_ROWS_AT_ONCE", 100)
+    assert accuracy(train(tmp_path, VALUES, LABELS)) > 0.88
+    assert "set aside" in (tmp_path / "run/curves.json").read_text()

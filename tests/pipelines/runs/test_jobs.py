@@ -67,6 +67,7 @@ def test_an_interval_is_found(cli, tmp_path):
     assert (float(busy["start"]), float(busy["end"])) == pytest.approx((start[1], end[1]), abs=3)
 
 
+@pytest.mark.slow
 def test_two_worker_processes_count_every_row_once(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "RANGE_BYTES", 20_000)
     write_csv(tmp_path / "days.csv", *two_kinds(2000))

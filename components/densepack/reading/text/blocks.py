@@ -207,6 +207,9 @@ class TextRange:
 def _without_empty_rows(text: str, delimiter: str) -> tuple[str, str]:
     """Returns the other lines, and those dropped, each after its line feed."""
     blank = rf" \t{re.escape(delimiter)}"
+    suspect = rf'[\n{blank}"]'
+    if not re.match(suspect, text) and not re.search(rf"\n{suspect}", text):
+        return text, ""
     pattern = rf'\n(?:[{blank}]|"")*(?=\n)' if '""' in text else rf"\n[\n{blank}]*(?=\n)"
     text = f"\n{text}" if text.endswith("\n") else f"\n{text}\n"
     parts = re.split(f"({pattern})", text, maxsplit=2 * MAX_EMPTY_ROWS)
@@ -214,9 +217,7 @@ def _without_empty_rows(text: str, delimiter: str) -> tuple[str, str]:
 
 
 def _has_infinity(column: pa.ChunkedArray) -> bool:
-    return column.type == pa.float64() and any(
-        np.isinf(chunk.to_numpy(zero_copy_only=False)).any() for chunk in column.chunks
-    )
+    return column.type == pa.float64() and bool(pc.any(pc.is_inf(column)).as_py())
 
 
 def _equals(column: pa.ChunkedArray, name: str) -> pa.Array:

@@ -58,7 +58,7 @@ def stands_out(header: Row, rows: list[Row]) -> bool:
     """Whether a later row that equals the header can only be the header again."""
     if header.numbers < header.filled - 1:
         return True
-    return header.filled >= _TELLING_WIDTH and sum(map(_counts_up, rows)) * 4 < len(rows)
+    return header.filled >= _TELLING_WIDTH and sum(map(_counts_up, rows[:40])) * 4 < len(rows[:40])
 
 
 def gives_positions(request: Request) -> bool:
