@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import pytest
 
@@ -58,3 +59,12 @@ def test_a_stored_version_is_listed_with_its_metrics(cli, released):
     (entry,) = json.loads(cli("versions", root, "--json").ok().out)
     assert entry["served"] and not entry["damaged"] and entry["path"] == str(served(root)[0])
     assert entry["metrics"] == read_json(root / "summary.json")["metrics"]
+
+
+@pytest.mark.pipeline
+def test_the_rollback_of_a_stored_version_lasts(cli, released):
+    folder = released("regression")
+    (stored,) = served(folder / "root")
+    shutil.copytree(stored, stored.with_name(str(int(stored.name) - 1)))
+    cli("rollback", folder / "root").ok()
+    assert f"version {stored.name} was rolled back" in cli("run", folder / "config.yaml").ok().out

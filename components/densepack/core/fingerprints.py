@@ -27,6 +27,7 @@ _LIBRARIES = (
     "tfx",
     "tfx-bsl",
 )
+_hashes: dict[str, str] = {}  # Of each of the user's packages, when it was last looked at.
 
 
 def digest(*parts: str) -> str:
@@ -42,10 +43,16 @@ def product() -> str:
 
 
 def own_code(import_paths: Iterable[str]) -> str:
-    """Returns a hash of the named packages, and of the user's other modules that they import."""
+    """Returns a hash of the named packages, and of the user's other modules that they import.
+
+    If they have been edited since the last call, they are unloaded. Otherwise a notebook would
+    train the old code, and the cache would keep the result under the new hash.
+    """
     named = {path.partition(":")[0].partition(".")[0] for path in import_paths}
+    if "__main__" in named:
+        raise InputError("a model or a loss of your own must be in a module, and not in __main__")
     seen = {"densepack", "densepack_pipelines", *sys.stdlib_module_names} - named
-    found, pending = list[str](), set(named)
+    found, pending = dict[str, list[str]](), set(named)
     while pending:
         seen.add(name := pending.pop())
         spec = importlib.util.find_spec(name) if name else None
@@ -57,9 +64,14 @@ def own_code(import_paths: Iterable[str]) -> str:
         for place in map(Path, filter(None, places)):
             if name in named or not {"site-packages", "dist-packages"} & set(place.parts):
                 sources = _sources(place)
-                found += sources
+                found.setdefault(name, []).extend(sources)
                 pending |= {module for file in sources for module in _imports(file)} - seen
-    return files.digest(sorted(found))
+    hashes = {name: files.digest(sources) for name, sources in sorted(found.items())}
+    if any(_hashes.get(name, new) != new for name, new in hashes.items()):
+        for module in [module for module in sys.modules if module.partition(".")[0] in found]:
+            del sys.modules[module]
+    _hashes.update(hashes)
+    return digest(*hashes.values())
 
 
 def _sources(path: Path) -> list[str]:

@@ -21,7 +21,7 @@ def class_name(text: str, decimal: str | None = None, exact: bool = False) -> st
 
     Numbers are compared by value, so that `1`, `1.` and `1.0` agree, unless `exact` is set.
     """
-    text = unicodedata.normalize("NFC", text.strip())
+    text = composed(text.strip())
     if text.lower() in gaps.WORDS:
         return ""
     number = text.replace(",", ".") if decimal == "," else text
@@ -30,9 +30,14 @@ def class_name(text: str, decimal: str | None = None, exact: bool = False) -> st
     return f"{Decimal(number).normalize() + 0:f}"
 
 
+def composed(text: str) -> str:
+    """Returns text with each accent joined to its letter, which macOS stores apart."""
+    return unicodedata.normalize("NFC", text)
+
+
 def category_name(text: str) -> str:
     """Returns the form in which categories and series' keys are compared."""
-    return re.sub(WHOLE_NUMBER, r"\1", text.strip().lower())
+    return re.sub(WHOLE_NUMBER, r"\1", composed(text.strip().lower()))
 
 
 def is_number(name: str) -> bool:

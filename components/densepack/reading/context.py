@@ -10,7 +10,7 @@ import pyarrow as pa
 from densepack.artifacts.ingest import DateStyle
 from densepack.core import gaps
 from densepack.core.clock import iso
-from densepack.core.spelling import is_number
+from densepack.core.spelling import composed, is_number
 from densepack.reading.dataset import Dataset, first_table
 from densepack.reading.numbers import is_numeric
 from densepack.reading.request import Batch, Request
@@ -54,7 +54,7 @@ class Context:
         for name, reader in self.readers.items():
             found[name] = iso(reader.read(batch.texts[name], batch.place).clock)
         others = (name for name in self.kinds if name not in found)
-        return found | {name: map_distinct(batch.texts[name], str) for name in others}
+        return found | {name: map_distinct(batch.texts[name], composed) for name in others}
 
 
 def kinds_of_kept(names: Iterable[str], data: Data, path: str) -> dict[str, FeatureKind]:

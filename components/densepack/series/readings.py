@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densepack.artifacts.ingest import DateStyle
-from densepack.core import clock, gaps
+from densepack.core import clock, gaps, spelling
 from densepack.core.errors import InputError
 from densepack.core.names import clock_seconds, expand, fold
 from densepack.reading.context import Context
@@ -148,7 +148,7 @@ class SeriesReader:
         positions = np.zeros(len(batch), np.int64)
         for name in expand(self.series.key):
             encoded = batch.texts[name].dictionary_encode()
-            texts = encoded.dictionary.to_pylist()
+            texts = list(map(spelling.composed, encoded.dictionary.to_pylist()))
             pairs = positions * len(texts) + encoded.indices.to_numpy()
             pairs, positions = np.unique(pairs, return_inverse=True)
             keys = [

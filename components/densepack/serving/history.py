@@ -88,7 +88,8 @@ def roll_back(root: str, number: int | None) -> tuple[int, Version]:
     current = original[listed[-1].number]
     if number is None:
         earlier = [v for v in listed if v.number < current and original[v.number] != current]
-        usable = (v for v in earlier[::-1] if v.number not in withdrawn and v.is_intact())
+        earlier.sort(key=lambda version: (version.number in withdrawn, -version.number))
+        usable = (version for version in earlier if version.is_intact())
         if not (target := next(usable, None)):
             raise InputError(
                 f"{root} has no earlier version to go back to; `densepack versions` lists them"

@@ -7,8 +7,9 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import BaseChannel, standard_artifacts
 
 from densepack._upstream import executors
-from densepack.artifacts import findings, versions
+from densepack.artifacts import findings, versions, weights
 from densepack.artifacts.ingest import SPLITS
+from densepack.artifacts.layout import Layout
 from densepack.artifacts.outcomes import BaselineRecord, PushRecord
 from densepack.artifacts.scores import Scores
 from densepack.artifacts.versions import Version, VersionRecord
@@ -55,11 +56,10 @@ class PusherExecutor(Executor, executors.PusherExecutor):
             return PushRecord(verdict="refused", reason="the model was not blessed")
         record = foreign.record_of(uri(inputs, "examples"), settings)
         origin = export.digest() + record.reading
-        made_from = record.fingerprint and recipe.of(settings, record.fingerprint)
+        made_from = _recipe(settings, record, export)
         if served and served.origin == origin and served.is_intact():
             return PushRecord(verdict="unchanged", reason="the candidate is the served model")
-        if number := _rolled_back(root, origin, made_from):
-            reason = f"this is the model of version {number}, which was rolled back"
+        if reason := _rolled_back(root, export, origin, made_from):
             return PushRecord(verdict="withheld", reason=reason)
         if parameters.get("withhold"):
             return PushRecord(verdict="withheld", reason="no push was asked for")
@@ -92,15 +92,40 @@ class PusherExecutor(Executor, executors.PusherExecutor):
             return PushRecord(verdict="pushed", version=version.folder)
 
 
-def _rolled_back(root: str, origin: str, made_from: str | None) -> int | None:
-    """Returns the version that was this same model, if it has been rolled back."""
+def _recipe(settings: Settings, record: IngestRecord, export: Version) -> str | None:
+    """Returns None where a user's `preprocessing_fn`, which no hash covers, shaped the model."""
+    layout = Layout.read(export.folder)
+    declared = (
+        layout.raw and {i.column for i in layout.inputs} <= settings.data.side_features.keys()
+    )
+    return recipe.of(settings, record.fingerprint) if record.fingerprint and declared else None
+
+
+def _rolled_back(root: str, export: Version, origin: str, made_from: str | None) -> str | None:
+    """Says which version was this same model, if that has been rolled back."""
     withdrawn = versions.withdrawn(root)
-    for version in versions.listed(root):
-        if version.number in withdrawn:
-            record = VersionRecord.find(version.folder) if version.is_intact() else None
-            if version.origin == origin or (record and made_from and record.recipe == made_from):
-                return version.number
+    for version in (v for v in versions.listed(root) if v.number in withdrawn and v.is_intact()):
+        record = VersionRecord.find(version.folder)
+        if version.origin == origin or (record and made_from and record.recipe == made_from):
+            return f"this is the model of version {version.number}, which was rolled back"
+        if not record and _outline(version) == _outline(export):
+            return (
+                f"version {version.number} was rolled back, and this model has its data and its "
+                "architecture; that release stored no other settings to tell them apart by"
+            )
     return None
+
+
+def _outline(version: Version) -> tuple[object, ...]:
+    layout = Layout.read(version.folder)
+    columns = {column.name: (column.observed, column.min, column.max) for column in layout.columns}
+    packing = layout.pack.model_dump(include={"fill", "scale", "per"})
+    return (
+        columns,
+        packing,
+        layout.trained_label.job,
+        [w.shape for w in weights.read(version.folder)],
+    )
 
 
 class Pusher(BaseComponent):

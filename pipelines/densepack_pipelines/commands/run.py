@@ -1,13 +1,13 @@
 """`densepack run`."""
 
 import gc
-import sys
 from enum import Enum
 from typing import Annotated
 
 import typer
 from typer import Option
 
+from densepack.core import imports
 from densepack_pipelines.commands import options
 from densepack_pipelines.commands.console import REFUSED, Terminal, terminal
 from densepack_pipelines.config import Config, load_config
@@ -29,9 +29,8 @@ def run(
     """Run the pipeline on this machine."""
     with terminal(verbose) as user:
         config = load_config(*configs, overrides=sets or ())
-        sys.path += [str(path.absolute().parent) for path in configs]  # For the user's own code.
-        sys.dont_write_bytecode = True  # A stale .pyc of that code could outlive a quick edit.
-        run_and_tell(user, config, until, push=not no_push)
+        with imports.from_folders(path.absolute().parent for path in configs):
+            run_and_tell(user, config, until, push=not no_push)
 
 
 def run_and_tell(

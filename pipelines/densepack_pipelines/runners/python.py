@@ -3,10 +3,11 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from densepack.artifacts.summary import REPORT, Verdict
-from densepack.core import files, quiet
+from densepack.core import files, imports, quiet
 from densepack.reading import frames
 from densepack_pipelines.config import Config, load_config
 from densepack_pipelines.runners import local, roots
@@ -63,7 +64,8 @@ def run(
     source = config.model_dump(mode="json") if isinstance(config, Config) else config
     paths = {"path": data if frame is None else _FRAME, "train": None, "eval": None}
     config = load_config(source, {} if data is None else {"data": paths})
-    with roots.locked(config), quiet.everything_to(config.log):
+    beside = [] if isinstance(source, Mapping) else [Path(source).absolute().parent]
+    with roots.locked(config), imports.from_folders(beside), quiet.everything_to(config.log):
         if frame is not None:
             frames.write(frame, config.data, path := files.join(config.root, _FRAME))
             config = config.changed(data=config.data.changed(path=path))

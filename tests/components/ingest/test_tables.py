@@ -309,3 +309,8 @@ def test_small_files_with_one_header_are_read_together_and_a_fault_keeps_its_pla
     saved("Export\nkind,t1,t2\na,1,2\n\nb,x,2", "7.csv")
     with pytest.raises(InputError, match=r"/7\.csv, line 5, column t1: 'x'"):
         table(tmp_path, **TWO)
+
+
+def test_a_category_is_the_same_however_its_accents_are_stored(saved):
+    path = saved("kind,t1,t2,city\na,1,2,Nîmes\nb,3,4,Ni\u0302mes\n")
+    assert set(table(path, **TWO, features={"city": "category"}).all.columns["city"]) == {"Nîmes"}

@@ -13,6 +13,7 @@ import tensorflow as tf
 from numpy.testing import assert_allclose
 
 import densepack
+import densepack_pipelines
 from densepack.core import fingerprints
 from densepack.ingest.tables import TableIngest
 from densepack.steps.evaluator import EvaluatorExecutor
@@ -177,11 +178,11 @@ def test_a_changed_custom_model_is_trained_again(week, cli):
         "    hidden = keras.layers.Dense(helper.WIDTH)(keras.layers.Flatten()(given['dense_x']))\n"
         "    return keras.Model(given, keras.layers.Dense(2)(hidden))\n"
     )
+    own = week.folder / "own.yaml"
+    own.write_text(week.config.read_text().replace('"linear"', '"mine:build"'))
     for width in 3, 5:
         (week.folder / "helper.py").write_text(source.format(width))
-        for module in "helper", "mine":
-            sys.modules.pop(module, None)
-        cli("run", week.config, "--set=model.architecture=mine:build").ok()
+        assert densepack_pipelines.run(own).pushed
         with np.load(served(week.root)[-1] / "assets.extra/weights.npz") as weights:
             assert weights["arr_0"].shape == (12, width)
         assert cached_steps(week.root) == DATA_STEPS
