@@ -8,7 +8,7 @@ from tfx.types import BaseChannel, standard_artifacts
 
 from densepack._upstream import executors
 from densepack.artifacts import findings, versions, weights
-from densepack.artifacts.ingest import SPLITS
+from densepack.artifacts.ingest import SPLITS, IngestRecord
 from densepack.artifacts.layout import Layout
 from densepack.artifacts.outcomes import BaselineRecord, PushRecord
 from densepack.artifacts.scores import Scores
