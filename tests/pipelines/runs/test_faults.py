@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from densepack.core import files
+from densepack.core.storage.disk import Disk
 from densepack.steps.report import ReportExecutor
 from support.commands import cached_steps, read_json, served
 from support.tables import two_kinds, write_config, write_csv
@@ -57,7 +57,7 @@ def test_the_served_model_outlives_any_fault_and_the_next_run_resumes(cli, tmp_p
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "writer", interrupt)
+        patch.setattr(Disk, "writer", interrupt)
         result = cli("run", config)
     assert result.status == 130 and "Interrupted" in result.err
     assert state() == before
@@ -66,7 +66,7 @@ def test_the_served_model_outlives_any_fault_and_the_next_run_resumes(cli, tmp_p
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:
-        patch.setattr(files, "writer", full)
+        patch.setattr(Disk, "writer", full)
         result = cli("run", config)
     assert result.status == 1 and "the disk is full" in result.err
     assert state() == before
