@@ -1,0 +1,68 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+
+from densepack import InputError, Settings
+from densepack.ingest import opening
+from support import bigquery
+from support.commands import cached_steps, read_json
+from support.ingesting import ingested
+from support.tables import two_kinds, waves, write_config
+
+DATA = {"label": "kind", "columns": "t1..t12", "id": "day"}
+
+
+def days(count):
+    labels, values = two_kinds(count)
+    readings = {f"T{n}": pa.array(cells, from_pandas=True) for n, cells in enumerate(values.T, 1)}
+    return pa.table({"day": range(count), "kind": labels, "unused": ["x"] * count} | readings)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    with bigquery.serving(days(100), monkeypatch) as state:
+        yield state
+
+
+def test_only_the_named_columns_are_read_and_in_several_streams(server):
+    found = ingested(bigquery.PATH, **DATA)
+    order = found.all.columns["day"].astype(int).argsort()
+    assert_array_equal(found.all.values[order], np.float32(two_kinds(100)[1]))
+    assert "unused" not in server.sessions[-1].read_session.read_options.selected_fields
+    assert len(found.record.range_rows) == 3
+
+
+def test_series_with_timestamps(server):
+    server.table = pa.Table.from_pandas(waves(60).tz_localize("UTC").reset_index())
+    found = ingested(bigquery.PATH, series={"time": "time", "each": "all"}, window={"history": 3, "horizon": 1})
+    assert len(found.all) == 2 * 57 and found.train.columns["time"][0] == "2024-01-01T02:00:00"
+
+
+def test_what_cannot_be_read_is_named(server):
+    with pytest.raises(InputError, match="have no order"):
+        ingested(bigquery.PATH, **DATA, split="order")
+    with pytest.raises(InputError, match=r"there is no table bq://my-project\.traffic\.nights"):
+        ingested("bq://my-project.traffic.nights", **DATA)
+    server.resource["type"] = "VIEW"
+    with pytest.raises(InputError, match="is a view"):
+        ingested(bigquery.PATH, **DATA)
+
+
+def test_a_table_that_rows_are_streamed_into_is_never_taken_for_unchanged(server):
+    data = Settings(data=DATA | {"path": bigquery.PATH}).data
+    assert opening.fingerprint(data) == opening.fingerprint(data)
+    server.resource["streamingBuffer"] = {"estimatedRows": "1"}
+    assert opening.fingerprint(data) != opening.fingerprint(data)
+
+
+@pytest.mark.pipeline
+def test_the_cache_notices_a_changed_table(server, cli, tmp_path):
+    config, root = write_config(tmp_path, data=DATA | {"path": bigquery.PATH}), tmp_path / "root"
+    cli("run", config).ok()
+    assert [row["day"] for row in cli("predict", root, bigquery.PATH).rows] == list(map(str, range(100)))
+    cli("run", config, "--until=transform").ok()
+    assert "ExampleGen" in cached_steps(root)
+    server.table, server.resource["lastModifiedTime"] = days(130), "2000"
+    cli("run", config, "--until=transform").ok()
+    assert sum(read_json(root / "summary.json")["rows"].values()) == 130

@@ -1,0 +1,114 @@
+"""Readings in time, through whole runs and `predict`."""
+
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import densepack
+import densepack_pipelines
+from densepack.series import tiles
+from support import browser
+from support.commands import read_json, served
+from support.tables import real, waves
+
+pytestmark = pytest.mark.pipeline
+
+WIDE = waves(900)
+SPLIT = "2024-01-26 00:00"
+
+
+def long_form(wide):
+    return wide.melt(var_name="sensor", value_name="flow", ignore_index=False).dropna()
+
+
+@pytest.fixture
+def home(snapshot, cli):
+    def first_run(folder):
+        long_form(WIDE).to_csv(path := folder / "readings.csv", sep=";", decimal=",", date_format="%d/%m/%Y %H:%M")
+        data = {"path": "readings.csv", "series": {"time": "time", "key": "sensor", "values": "flow"}}
+        data |= {"window": {"history": 24, "horizon": 6}, "split": {"by": "date", "at": SPLIT}}
+        sections = {"root": "root", "data": data, "model": {"task": "forecast", "quantiles": [0.1, 0.5, 0.9]}}
+        (config := folder / "config.yaml").write_text(json.dumps(sections))
+        cli("run", config).ok()
+        return SimpleNamespace(config=config, root=folder / "root", data=path)
+
+    return snapshot.restored(first_run)
+
+
+def test_a_backtest_gives_the_summarys_metrics_and_the_guesses_match_pandas(home, cli, tmp_path):
+    cli("predict", home.root, home.data, "--from", SPLIT, "--out", tmp_path / "out.csv").ok()
+    lines, summary = pd.read_csv(tmp_path / "out.csv", parse_dates=["origin", "time"]), read_json(home.root / "summary.json")
+    assert list(lines) == ["sensor", "origin", "time", "prediction", "q10", "q50", "q90", "actual"]
+    assert len(lines) == 6 * summary["rows"]["eval"] == 6 * 2 * (300 - 5)
+
+    def readings_at(times):
+        return WIDE.stack()[list(zip(times, lines["sensor"], strict=True))].to_numpy()
+
+    assert_allclose(lines["actual"], readings_at(lines["time"]), rtol=1e-6)
+    earlier = {"a day earlier": lines["time"] - pd.Timedelta("1d"), "a week earlier": lines["time"] - pd.Timedelta("7d")}
+    naive = {n: np.abs(readings_at(t) - lines["actual"]).mean() for n, t in (earlier | {"last reading": lines["origin"]}).items()}
+    assert {name: m["mae"] for name, m in summary["guess_metrics"].items()} == pytest.approx(naive, rel=1e-5)
+    errors, metrics = (lines["prediction"] - lines["actual"]).abs(), summary["metrics"]
+    assert metrics["skill"] == pytest.approx(1 - errors.mean() / min(naive.values()), abs=1e-4)
+    assert metrics["skill"] > 0.2  # The best possible is 0.29.
+    assert_allclose(summary["error_by_step"]["this model"], errors.to_numpy().reshape(-1, 6).mean(axis=0), rtol=1e-4)
+    assert (lines["q10"] <= lines["q50"]).all() and (lines["q50"] <= lines["q90"]).all()
+    assert metrics["coverage"] == pytest.approx(lines["actual"].between(lines["q10"], lines["q90"]).mean(), abs=1e-3)
+    assert 0.72 < metrics["coverage"] < 0.88
+
+
+def test_predict_reads_dates_and_decimals_as_training_did(home, cli, saved):
+    """By itself, this file could mean January or February, and fractions or thousands."""
+    recent = long_form(WIDE["2024-02-01":"2024-02-02"]).assign(flow=51.234)
+    text = recent.to_csv(sep=";", decimal=",", date_format="%d/%m/%Y %H:%M")
+    rows = cli("predict", home.root, saved(text)).rows
+    assert (rows[0]["origin"], rows[5]["time"]) == ("2024-02-02T23:00:00", "2024-02-03T05:00:00")
+    assert len(rows) == 12 and 30 < float(rows[0]["prediction"]) < 70
+    assert "does not agree" in cli("predict", home.root, saved(text.replace("51,234", "51.234"))).err
+
+
+def test_a_new_series_takes_the_shared_slot_and_a_short_one_is_counted(home):
+    wide = waves(124, ["north", "south", "new"], seed=1).assign(brief=[np.nan] * 110 + [1.0] * 14)
+    with pytest.warns(UserWarning) as caught:
+        lines = densepack.load(home.root).predict(long_form(wide[:-6]))
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "1 series are shorter than a window" in said and "did not show new" in said
+    assert np.abs(lines[lines["sensor"] == "new"]["prediction"].to_numpy() - wide["new"][-6:]).mean() < 4
+
+
+def test_a_forecast_that_is_worse_than_the_naive_guess_is_refused(home, cli):
+    poor = ["model.architecture=mlp", "model.epochs=1", "model.learning_rate=1e-7", "model.quantiles=[]"]
+    result = cli("run", home.config, *(f"--set={setting}" for setting in poor))
+    assert result.status == 3 and "below the minimum of 0" in result.out and len(served(home.root)) == 1
+
+
+def test_the_report_of_a_forecast(home):
+    with browser.opened(home.root / "report.html") as page:
+        titles = browser.pictures(page)
+        assert page.find_element("tag name", "header").get_attribute("class") == "passed"
+    assert {"Error by step ahead", "Error by time of day", "Error by series"} <= set(titles)
+    assert titles[0].startswith("Forecast against actual")
+
+
+def test_game_days_from_real_readings_and_a_list_of_games(tmp_path):
+    games = {"path": real("dodgers/Dodgers.events"), "time": 0, "default": "none"}
+    data = {"path": real("dodgers/Dodgers.data"), "missing": [-1], "series": {"time": 0, "values": 1}}
+    data |= {"window": "day", "label": "game", "labels": games | {"encoding": "latin-1", "date_format": "%m/%d/%y"}}
+    assert densepack_pipelines.run({"root": tmp_path, "data": data}).metrics["accuracy"] >= 0.88
+    model = densepack.load(tmp_path)
+    assert [side["kind"] for side in read_json(f"{model.folder}/layout.json")["inputs"]] == ["calendar"]
+    with pytest.warns(UserWarning, match="1 days have no reading"):
+        days = model.predict(data["path"])
+    assert list(days) == ["date", "prediction", "probability"] and len(days) == 174
+
+
+def test_a_beam_runner_predicts_the_same(home, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_CELLS", 500)
+    for name, flags in ("here.csv", []), ("beam.csv", ["--beam-arg=--runner=DirectRunner"]):
+        cli("predict", home.root, home.data, "--from", SPLIT, "--out", tmp_path / name, *flags).ok()
+    assert (tmp_path / "beam.csv").read_text() == (tmp_path / "here.csv").read_text()
+    assert {path.name for path in tmp_path.iterdir()} == {"here.csv", "beam.csv"}
