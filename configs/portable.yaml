@@ -1,7 +1,8 @@
 # Runs the Beam steps on any job server of Beam's portability framework, such as Prism. Start both:
 #   prism -job_port=8099
 #   python -m apache_beam.runners.worker.worker_pool_main --service_port=50000
-# The workers need densepack installed, and must reach the data and the root by the same paths.
+# The pool starts the `python` on its PATH, which needs densepack. The workers must reach the data
+# and the root by the same paths.
 beam:
   args:
     - --runner=PortableRunner

@@ -15,7 +15,8 @@ echo "127.0.0.1 localhost $(hostname) www.googleapis.com storage.googleapis.com"
 
 python=$1
 shift
-exec env -i HOME="$HOME" PATH="$engines:$PATH" unshare --map-root-user --net --mount sh -ec '
+# Beam's worker pool starts whichever Python is first on the PATH.
+exec env -i HOME="$HOME" PATH="$(cd "${python%/*}" && pwd):$engines:$PATH" unshare --map-root-user --net --mount sh -ec '
     ip link set lo up
     mount --bind "$0/hosts" /etc/hosts
     exec "$@"

@@ -30,7 +30,7 @@ class Interval(Task):
     architectures = ("conv", "linear", "mlp")
     losses = ("iou", "mse")
     metrics = ("mean_iou", "accuracy")
-    error_name = "1 - intersection over union"
+    error_name = "shortfall in overlap (1 - IoU)"
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(layout)
