@@ -117,7 +117,7 @@ class TimeReader:
             else:
                 moment = self._guess(text)
             offset = moment.utcoffset()
-        except (ValueError, OverflowError, re.error):
+        except (ValueError, ArithmeticError, re.error):
             return np.nan, np.nan
         since = (moment.replace(tzinfo=None) - _START) / _MILLISECOND
         return since, np.nan if offset is None else offset / _MILLISECOND

@@ -209,6 +209,7 @@ def test_ambiguous_dates_ask_for_their_format_unless_a_later_line_settles_it(sav
         ("1970-01-01 00:00:00,5", r"line 32: the time 1970-01-01 00:00:00 lies 19,735 days"),
         ("2024-01-13 05:30:00,5", r"line 32: the time .* is not on the grid"),
         (",5", "line 32: the time is blank"),
+        (f"2024-01-13 00:{10**35},5", "line 32, column time: .* is not a clear date"),
     ],
 )
 def test_a_wrong_time_is_named(saved, line, message):

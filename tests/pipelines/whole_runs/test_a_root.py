@@ -150,7 +150,10 @@ def test_a_worse_model_is_refused_and_only_training_runs_again(week, cli):
     result = cli("run", week.config, *(f"--set={setting}" for setting in settings))
     assert result.status == 3 and "worse than the served model's; the limit is 0.01" in result.out
     assert cached_steps(week.root) == DATA_STEPS and len(served(week.root)) == 1
-    assert f"version {served(week.root)[0].name} is still served" in result.out and "Model:" not in result.out
+    assert (
+        f"version {served(week.root)[0].name} is still served" in result.out
+        and "Model:" not in result.out
+    )
     assert "Refused: log_loss is" in (week.root / "report.html").read_text()
 
 
@@ -190,7 +193,14 @@ def test_a_changed_custom_model_is_trained_again(week, cli):
 
 @pytest.mark.parametrize(
     "library",
-    ["numpy", "scipy", "apache-beam", "tensorflow-data-validation", "tensorflow-model-analysis", "tfx-bsl"],
+    [
+        "numpy",
+        "scipy",
+        "apache-beam",
+        "tensorflow-data-validation",
+        "tensorflow-model-analysis",
+        "tfx-bsl",
+    ],
 )
 def test_a_new_library_changes_the_key_of_the_first_step(week, monkeypatch, library):
     def key():
@@ -208,7 +218,10 @@ def test_a_new_library_changes_the_key_of_the_first_step(week, monkeypatch, libr
 def test_a_cached_artifact_that_was_cut_short_is_made_again(week, cli):
     (shard,) = week.root.glob("pipeline/Transform/transformed_examples/*/Split-train/*")
     shard.write_bytes(b"")
-    assert "Transform's cached output is damaged" in cli("run", week.config, "--set=model.seed=1").ok().out
+    assert (
+        "Transform's cached output is damaged"
+        in cli("run", week.config, "--set=model.seed=1").ok().out
+    )
     assert cached_steps(week.root) == DATA_STEPS - {"Transform"}
     assert read_json(week.root / "summary.json")["metrics"]["accuracy"] > 0.75
 
@@ -268,7 +281,9 @@ def test_no_push_judges_the_model_and_leaves_the_served_one(week, cli):
 
 
 def test_predict_counts_rows_of_nothing_but_gaps(week, cli, saved):
-    result = cli("predict", week.root, saved((",".join(["NaN"] * 12) + "\n") * 2 + "1" + ",50" * 11))
+    result = cli(
+        "predict", week.root, saved((",".join(["NaN"] * 12) + "\n") * 2 + "1" + ",50" * 11)
+    )
     assert len(result.rows) == 3 and "2 rows are all gaps" in result.err
 
 
@@ -303,9 +318,7 @@ def test_the_baseline_is_scored_through_its_own_scaling(week, cli):
     for name, (labels, values) in ("train.csv", TRAIN), ("eval.csv", EVAL):
         write_csv(week.folder / name, CLASSES[labels], values + 2.5)
     own = [row["prediction"] for row in cli("predict", week.root, week.folder / "eval.csv").rows]
-    result = cli(
-        "run", week.config, "--set", "model.warm_start=served"
-    )
+    result = cli("run", week.config, "--set", "model.warm_start=served")
     summary = read_json(week.root / "summary.json")
     assert summary["baseline_metrics"]["accuracy"] == (own == WRITTEN[EVAL[0]]).mean()
     assert summary["baseline_metrics"]["accuracy"] < summary["metrics"]["accuracy"] - 0.1

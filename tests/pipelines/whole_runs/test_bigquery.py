@@ -35,7 +35,9 @@ def test_only_the_named_columns_are_read_and_in_several_streams(server):
 
 def test_series_with_timestamps(server):
     server.table = pa.Table.from_pandas(waves(60).tz_localize("UTC").reset_index())
-    found = ingested(bigquery.PATH, series={"time": "time", "each": "all"}, window={"history": 3, "horizon": 1})
+    found = ingested(
+        bigquery.PATH, series={"time": "time", "each": "all"}, window={"history": 3, "horizon": 1}
+    )
     assert len(found.all) == 2 * 57 and found.train.columns["time"][0] == "2024-01-01T02:00:00"
 
 
@@ -60,7 +62,9 @@ def test_a_table_that_rows_are_streamed_into_is_never_taken_for_unchanged(server
 def test_the_cache_notices_a_changed_table(server, cli, tmp_path):
     config, root = write_config(tmp_path, data=DATA | {"path": bigquery.PATH}), tmp_path / "root"
     cli("run", config).ok()
-    assert [row["day"] for row in cli("predict", root, bigquery.PATH).rows] == list(map(str, range(100)))
+    assert [row["day"] for row in cli("predict", root, bigquery.PATH).rows] == list(
+        map(str, range(100))
+    )
     cli("run", config, "--until=transform").ok()
     assert "ExampleGen" in cached_steps(root)
     server.table, server.resource["lastModifiedTime"] = days(130), "2000"

@@ -78,7 +78,9 @@ def test_the_served_model_outlives_any_fault_and_the_next_run_resumes(cli, tmp_p
     assert summary["metrics"]["accuracy"] > 0.7
 
 
-def test_after_a_kill_just_past_the_push_the_next_command_tells_the_truth(cli, tmp_path, monkeypatch):
+def test_after_a_kill_just_past_the_push_the_next_command_tells_the_truth(
+    cli, tmp_path, monkeypatch
+):
     write_csv(tmp_path / "days.csv", *two_kinds(100))
     config, root = write_config(tmp_path), tmp_path / "root"
     cli("run", config).ok()

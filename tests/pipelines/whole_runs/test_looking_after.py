@@ -40,7 +40,12 @@ def days(count=600, seed=0):
 def home(snapshot, cli):
     def two_pushes(folder):
         days().to_csv(folder / "days.csv", index=False)
-        data = {"path": "days.csv", "label": "load", "columns": "00:00..23:30", "id": ["road", "date"]}
+        data = {
+            "path": "days.csv",
+            "label": "load",
+            "columns": "00:00..23:30",
+            "id": ["road", "date"],
+        }
         data["features"] = {"road": "category", "date": "calendar"}
         sections = {"name": "load", "root": "root", "data": data, "model": {"task": "regression"}}
         sections["evaluation"] = {"slices": ["road", "weekday"]}
@@ -52,7 +57,11 @@ def home(snapshot, cli):
     return snapshot.restored(two_pushes)
 
 
-SECOND = ["--set=model.architecture=linear", "--set=model.epochs=60", "--set=model.learning_rate=0.01"]
+SECOND = [
+    "--set=model.architecture=linear",
+    "--set=model.epochs=60",
+    "--set=model.learning_rate=0.01",
+]
 NEW = days(4, seed=1).assign(road=["north", "NORTH ", "unseen", None])
 NEW.iloc[0, 3] = np.nan
 
@@ -69,12 +78,23 @@ def request(frame=NEW):
 
 def test_versions_lists_data_changes_and_metrics(home, cli):
     first, second = json.loads(cli("versions", home.root, "--json").ok().out)
-    assert [str(entry["version"]) for entry in (first, second)] == [v.name for v in served(home.root)]
+    assert [str(entry["version"]) for entry in (first, second)] == [
+        v.name for v in served(home.root)
+    ]
     assert (first["served"], second["served"]) == (False, True)
-    assert second["changes"] == {"model.architecture": "linear", "model.epochs": 60, "model.learning_rate": 0.01}
-    assert first["fingerprint"] == second["fingerprint"] and first["data"] == [str(home.folder / "days.csv")]
+    assert second["changes"] == {
+        "model.architecture": "linear",
+        "model.epochs": 60,
+        "model.learning_rate": 0.01,
+    }
+    assert first["fingerprint"] == second["fingerprint"] and first["data"] == [
+        str(home.folder / "days.csv")
+    ]
     assert second["metrics"] == read_json(home.root / "summary.json")["metrics"]
-    assert f"version {first['version']}" in (served(home.root)[0] / "assets.extra/report.html").read_text()
+    assert (
+        f"version {first['version']}"
+        in (served(home.root)[0] / "assets.extra/report.html").read_text()
+    )
     assert "model.epochs=60" in cli("versions", home.root).out
 
 
@@ -91,7 +111,9 @@ def test_a_rollback_lasts_and_the_next_model_is_judged_against_it(home, cli):
     assert "Pushed" in cli("run", home.config, *SECOND).ok().out
     held_out = days(seed=2).iloc[pd.read_parquet(home.root / "eval_predictions.parquet")["row"] - 1]
     error = (densepack.load(first).predict(held_out)["prediction"] - held_out["load"]).abs().mean()
-    assert read_json(home.root / "summary.json")["baseline_metrics"]["mae"] == pytest.approx(error, rel=1e-5)
+    assert read_json(home.root / "summary.json")["baseline_metrics"]["mae"] == pytest.approx(
+        error, rel=1e-5
+    )
 
     cli("rollback", home.root, second.name).ok()
     assert_allclose(predicted(home.root), predicted(second))
@@ -105,13 +127,23 @@ def test_every_way_to_ask_gives_the_same_answer(home, cli, tmp_path):
     rows = cli("predict", home.root, tmp_path / "new.csv").rows
     assert list(rows[0]) == ["road", "date", "prediction"]
     cli("predict", home.root, tmp_path / "new.csv", "--out", tmp_path / "out.parquet").ok()
-    found = [[float(row["prediction"]) for row in rows], pd.read_parquet(tmp_path / "out.parquet")["prediction"]]
+    found = [
+        [float(row["prediction"]) for row in rows],
+        pd.read_parquet(tmp_path / "out.parquet")["prediction"],
+    ]
 
     model, texts = tf.saved_model.load(str(served(home.root)[-1])), NEW[["road", "date"]].fillna("")
     side = {name: tf.constant(list(cells)) for name, cells in texts.items()}
-    found.append(model.signatures["serving_default"](values=np.float32(NEW[TIMES]), **side)["prediction"])
+    found.append(
+        model.signatures["serving_default"](values=np.float32(NEW[TIMES]), **side)["prediction"]
+    )
     records = [
-        example({name: [cell.encode() if isinstance(cell, str) else cell] for name, cell in row.dropna().items()})
+        example(
+            {
+                name: [cell.encode() if isinstance(cell, str) else cell]
+                for name, cell in row.dropna().items()
+            }
+        )
         for _, row in NEW.iterrows()
     ]
     found.append(model.signatures["examples"](examples=tf.constant(records))["prediction"])
@@ -122,14 +154,22 @@ def test_every_way_to_ask_gives_the_same_answer(home, cli, tmp_path):
         instances = pd.DataFrame(request()["inputs"]).to_dict("records")
         found.append(serving.ask(f"{url}:predict", {"instances": instances})[1]["predictions"])
         encoded = [{"b64": base64.b64encode(record).decode()} for record in records]
-        found.append(serving.ask(f"{url}:predict", {"signature_name": "examples", "instances": encoded})[1]["predictions"])
+        found.append(
+            serving.ask(f"{url}:predict", {"signature_name": "examples", "instances": encoded})[1][
+                "predictions"
+            ]
+        )
         signatures = serving.ask(f"{url}/metadata")[1]["metadata"]["signature_def"]["signature_def"]
         assert set(signatures["serving_default"]["inputs"]) == {"values", "road", "date"}
 
         good = request()["inputs"]
         for body, status, cause in [
             (b"{", 400, "not valid JSON"),
-            ({"inputs": good | {"values": [[1, 2]] * 4}}, 400, "row 0 has 2 values, and the model takes 48"),
+            (
+                {"inputs": good | {"values": [[1, 2]] * 4}},
+                400,
+                "row 0 has 2 values, and the model takes 48",
+            ),
             ({"inputs": good | {"values": [["x"] * 48] * 4}}, 400, "give a number or null"),
             ({"inputs": good | {"road": ["north"]}}, 400, "the same number of rows"),
             ({"inputs": good | {"date": ["4/3/2016"] * 4}}, 400, "date must be a time"),
@@ -155,7 +195,10 @@ def test_no_request_fails_across_a_push_and_a_rollback(home, cli, seconds):
 
     def until_taken_up(url):
         for _ in range(600):
-            if serving.ask(url)[1]["model_version_status"][0]["version"] == served(home.root)[-1].name:
+            if (
+                serving.ask(url)[1]["model_version_status"][0]["version"]
+                == served(home.root)[-1].name
+            ):
                 return time.sleep(0.5)
             time.sleep(0.1)
         pytest.fail("the server did not take up the new version")
@@ -177,14 +220,20 @@ def test_no_request_fails_across_a_push_and_a_rollback(home, cli, seconds):
 
 
 def test_slice_metrics_are_those_of_the_eval_predictions(home):
-    lines, summary = pd.read_parquet(home.root / "eval_predictions.parquet"), read_json(home.root / "summary.json")
+    lines, summary = (
+        pd.read_parquet(home.root / "eval_predictions.parquet"),
+        read_json(home.root / "summary.json"),
+    )
     assert len(lines) == summary["rows"]["eval"]
     assert list(lines["weekday"]) == list(pd.to_datetime(lines["date"]).dt.day_name())
     for name in "road", "weekday":
         assert len(summary["slices"][name]) == lines[name].nunique()
         for value, group in lines.groupby(name):
             pair = group["actual"], group["prediction"]
-            expected = {"mae": sk.mean_absolute_error(*pair), "rmse": sk.mean_squared_error(*pair) ** 0.5}
+            expected = {
+                "mae": sk.mean_absolute_error(*pair),
+                "rmse": sk.mean_squared_error(*pair) ** 0.5,
+            }
             expected |= {"r2": sk.r2_score(*pair), "rows": len(group)}
             assert summary["slices"][name][value] == pytest.approx(expected, rel=1e-5)
 
@@ -211,8 +260,14 @@ def test_a_run_from_python_is_quiet_and_can_be_repeated(tmp_path, capfd):
     capfd.readouterr()
     first, again = (densepack_pipelines.run(config, data=days()) for _ in range(2))
     refused = densepack_pipelines.run(config | {"gate": {"r2": {"min": 0.99}}}, data=days())
-    assert [result.verdict for result in (first, again, refused)] == ["pushed", "unchanged", "refused"]
-    assert first.pushed and first.metrics["r2"] > 0.5 and first.report == str(tmp_path / "report.html")
+    assert [result.verdict for result in (first, again, refused)] == [
+        "pushed",
+        "unchanged",
+        "refused",
+    ]
+    assert (
+        first.pushed and first.metrics["r2"] > 0.5 and first.report == str(tmp_path / "report.html")
+    )
     found = densepack.load(tmp_path).predict(NEW.set_index("date"))
     assert list(found.index) == list(NEW["date"]) and capfd.readouterr() == ("", "")
     with pytest.raises(densepack.InputError, match="the DataFrame has no column 17:00"):
@@ -224,7 +279,9 @@ def test_tuning_improves_a_poor_mlp_whatever_the_eval_rows_are(cli, tmp_path):
     days(100, 1).to_csv(tmp_path / "eval.csv", index=False)
     data = {"train": "train.csv", "eval": "eval.csv", "label": "load", "columns": "16:00..18:00"}
     model = {"task": "regression", "hidden": 2, "learning_rate": 1e-5, "epochs": 10}
-    (config := tmp_path / "config.yaml").write_text(json.dumps({"root": ".", "data": data, "model": model}))
+    (config := tmp_path / "config.yaml").write_text(
+        json.dumps({"root": ".", "data": data, "model": model})
+    )
 
     def run(*settings):
         cli("run", config, *settings).ok()

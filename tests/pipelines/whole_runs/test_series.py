@@ -28,10 +28,19 @@ def long_form(wide):
 @pytest.fixture
 def home(snapshot, cli):
     def first_run(folder):
-        long_form(WIDE).to_csv(path := folder / "readings.csv", sep=";", decimal=",", date_format="%d/%m/%Y %H:%M")
-        data = {"path": "readings.csv", "series": {"time": "time", "key": "sensor", "values": "flow"}}
+        long_form(WIDE).to_csv(
+            path := folder / "readings.csv", sep=";", decimal=",", date_format="%d/%m/%Y %H:%M"
+        )
+        data = {
+            "path": "readings.csv",
+            "series": {"time": "time", "key": "sensor", "values": "flow"},
+        }
         data |= {"window": {"history": 24, "horizon": 6}, "split": {"by": "date", "at": SPLIT}}
-        sections = {"root": "root", "data": data, "model": {"task": "forecast", "quantiles": [0.1, 0.5, 0.9]}}
+        sections = {
+            "root": "root",
+            "data": data,
+            "model": {"task": "forecast", "quantiles": [0.1, 0.5, 0.9]},
+        }
         (config := folder / "config.yaml").write_text(json.dumps(sections))
         cli("run", config).ok()
         return SimpleNamespace(config=config, root=folder / "root", data=path)
@@ -41,7 +50,10 @@ def home(snapshot, cli):
 
 def test_a_backtest_gives_the_summarys_metrics_and_the_guesses_match_pandas(home, cli, tmp_path):
     cli("predict", home.root, home.data, "--from", SPLIT, "--out", tmp_path / "out.csv").ok()
-    lines, summary = pd.read_csv(tmp_path / "out.csv", parse_dates=["origin", "time"]), read_json(home.root / "summary.json")
+    lines, summary = (
+        pd.read_csv(tmp_path / "out.csv", parse_dates=["origin", "time"]),
+        read_json(home.root / "summary.json"),
+    )
     assert list(lines) == ["sensor", "origin", "time", "prediction", "q10", "q50", "q90", "actual"]
     assert len(lines) == 6 * summary["rows"]["eval"] == 6 * 2 * (300 - 5)
 
@@ -49,15 +61,29 @@ def test_a_backtest_gives_the_summarys_metrics_and_the_guesses_match_pandas(home
         return WIDE.stack()[list(zip(times, lines["sensor"], strict=True))].to_numpy()
 
     assert_allclose(lines["actual"], readings_at(lines["time"]), rtol=1e-6)
-    earlier = {"a day earlier": lines["time"] - pd.Timedelta("1d"), "a week earlier": lines["time"] - pd.Timedelta("7d")}
-    naive = {n: np.abs(readings_at(t) - lines["actual"]).mean() for n, t in (earlier | {"last reading": lines["origin"]}).items()}
-    assert {name: m["mae"] for name, m in summary["guess_metrics"].items()} == pytest.approx(naive, rel=1e-5)
+    earlier = {
+        "a day earlier": lines["time"] - pd.Timedelta("1d"),
+        "a week earlier": lines["time"] - pd.Timedelta("7d"),
+    }
+    naive = {
+        n: np.abs(readings_at(t) - lines["actual"]).mean()
+        for n, t in (earlier | {"last reading": lines["origin"]}).items()
+    }
+    assert {name: m["mae"] for name, m in summary["guess_metrics"].items()} == pytest.approx(
+        naive, rel=1e-5
+    )
     errors, metrics = (lines["prediction"] - lines["actual"]).abs(), summary["metrics"]
     assert metrics["skill"] == pytest.approx(1 - errors.mean() / min(naive.values()), abs=1e-4)
     assert metrics["skill"] > 0.2  # The best possible is 0.29.
-    assert_allclose(summary["error_by_step"]["this model"], errors.to_numpy().reshape(-1, 6).mean(axis=0), rtol=1e-4)
+    assert_allclose(
+        summary["error_by_step"]["this model"],
+        errors.to_numpy().reshape(-1, 6).mean(axis=0),
+        rtol=1e-4,
+    )
     assert (lines["q10"] <= lines["q50"]).all() and (lines["q50"] <= lines["q90"]).all()
-    assert metrics["coverage"] == pytest.approx(lines["actual"].between(lines["q10"], lines["q90"]).mean(), abs=1e-3)
+    assert metrics["coverage"] == pytest.approx(
+        lines["actual"].between(lines["q10"], lines["q90"]).mean(), abs=1e-3
+    )
     assert 0.72 < metrics["coverage"] < 0.88
 
 
@@ -68,7 +94,9 @@ def test_predict_reads_dates_and_decimals_as_training_did(home, cli, saved):
     rows = cli("predict", home.root, saved(text)).rows
     assert (rows[0]["origin"], rows[5]["time"]) == ("2024-02-02T23:00:00", "2024-02-03T05:00:00")
     assert len(rows) == 12 and 30 < float(rows[0]["prediction"]) < 70
-    assert "does not agree" in cli("predict", home.root, saved(text.replace("51,234", "51.234"))).err
+    assert (
+        "does not agree" in cli("predict", home.root, saved(text.replace("51,234", "51.234"))).err
+    )
 
 
 def test_a_new_series_takes_the_shared_slot_and_a_short_one_is_counted(home):
@@ -77,13 +105,25 @@ def test_a_new_series_takes_the_shared_slot_and_a_short_one_is_counted(home):
         lines = densepack.load(home.root).predict(long_form(wide[:-6]))
     said = " ".join(str(warning.message) for warning in caught)
     assert "1 series are shorter than a window" in said and "did not show new" in said
-    assert np.abs(lines[lines["sensor"] == "new"]["prediction"].to_numpy() - wide["new"][-6:]).mean() < 4
+    assert (
+        np.abs(lines[lines["sensor"] == "new"]["prediction"].to_numpy() - wide["new"][-6:]).mean()
+        < 4
+    )
 
 
 def test_a_forecast_that_is_worse_than_the_naive_guess_is_refused(home, cli):
-    poor = ["model.architecture=mlp", "model.epochs=1", "model.learning_rate=1e-7", "model.quantiles=[]"]
+    poor = [
+        "model.architecture=mlp",
+        "model.epochs=1",
+        "model.learning_rate=1e-7",
+        "model.quantiles=[]",
+    ]
     result = cli("run", home.config, *(f"--set={setting}" for setting in poor))
-    assert result.status == 3 and "below the minimum of 0" in result.out and len(served(home.root)) == 1
+    assert (
+        result.status == 3
+        and "below the minimum of 0" in result.out
+        and len(served(home.root)) == 1
+    )
 
 
 def test_the_report_of_a_forecast(home):
@@ -96,11 +136,21 @@ def test_the_report_of_a_forecast(home):
 
 def test_game_days_from_real_readings_and_a_list_of_games(tmp_path):
     games = {"path": real("dodgers/Dodgers.events"), "time": 0, "default": "none"}
-    data = {"path": real("dodgers/Dodgers.data"), "missing": [-1], "series": {"time": 0, "values": 1}}
-    data |= {"window": "day", "label": "game", "labels": games | {"encoding": "latin-1", "date_format": "%m/%d/%y"}}
+    data = {
+        "path": real("dodgers/Dodgers.data"),
+        "missing": [-1],
+        "series": {"time": 0, "values": 1},
+    }
+    data |= {
+        "window": "day",
+        "label": "game",
+        "labels": games | {"encoding": "latin-1", "date_format": "%m/%d/%y"},
+    }
     assert densepack_pipelines.run({"root": tmp_path, "data": data}).metrics["accuracy"] >= 0.88
     model = densepack.load(tmp_path)
-    assert [side["kind"] for side in read_json(f"{model.folder}/layout.json")["inputs"]] == ["calendar"]
+    assert [side["kind"] for side in read_json(f"{model.folder}/layout.json")["inputs"]] == [
+        "calendar"
+    ]
     with pytest.warns(UserWarning, match="1 days have no reading"):
         days = model.predict(data["path"])
     assert list(days) == ["date", "prediction", "probability"] and len(days) == 174
