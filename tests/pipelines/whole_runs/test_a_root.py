@@ -3,7 +3,6 @@
 import importlib.metadata
 import os
 import shutil
-import sys
 from types import SimpleNamespace
 
 import ml_metadata

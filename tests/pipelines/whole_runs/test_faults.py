@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+
 from densepack.core.storage.disk import Disk
 from densepack.steps.report import ReportExecutor
 from support.commands import cached_steps, read_json, served

@@ -4,9 +4,9 @@ TensorFlow knows the `file://` scheme. TFX and Beam are taught it here, as they 
 """
 
 import posixpath
-import pytest
 from urllib.parse import urlparse
 
+import pytest
 from apache_beam.io import filesystem
 from apache_beam.io.localfilesystem import LocalFileSystem
 from tfx.dsl.io import filesystem_registry
