@@ -45,14 +45,14 @@ def product() -> str:
 def own_code(import_paths: Iterable[str]) -> str:
     """Returns a hash of the named packages, and of the user's other modules that they import.
 
-    If they have been edited since the last call, they are unloaded. Otherwise a notebook would
-    train the old code, and the cache would keep the result under the new hash.
+    Those that have been edited since the last call are unloaded. Otherwise a notebook would train
+    the old code, and the cache would keep the result under the new hash.
     """
     named = {path.partition(":")[0].partition(".")[0] for path in import_paths}
     if "__main__" in named:
         raise InputError("a model or a loss of your own must be in a module, and not in __main__")
     seen = {"densepack", "densepack_pipelines", *sys.stdlib_module_names} - named
-    found, pending = dict[str, list[str]](), set(named)
+    found, imported, pending = dict[str, list[str]](), dict[str, set[str]](), set(named)
     while pending:
         seen.add(name := pending.pop())
         spec = importlib.util.find_spec(name) if name else None
@@ -65,13 +65,20 @@ def own_code(import_paths: Iterable[str]) -> str:
             if name in named or not {"site-packages", "dist-packages"} & set(place.parts):
                 sources = _sources(place)
                 found.setdefault(name, []).extend(sources)
-                pending |= {module for file in sources for module in _imports(file)} - seen
+                imported.setdefault(name, set()).update(*map(_imports, sources))
+                pending |= imported[name] - seen
     hashes = {name: files.digest(sources) for name, sources in sorted(found.items())}
-    if any(_hashes.get(name, new) != new for name, new in hashes.items()):
-        for module in [module for module in sys.modules if module.partition(".")[0] in found]:
-            del sys.modules[module]
+    _unload({name for name, new in hashes.items() if _hashes.get(name, new) != new}, imported)
     _hashes.update(hashes)
     return digest(*hashes.values())
+
+
+def _unload(edited: set[str], imported: dict[str, set[str]]) -> None:
+    """Unloads some packages and, because they hold the old code too, all that import them."""
+    while more := {name for name, used in imported.items() if used & edited} - edited:
+        edited = edited | more
+    for module in [module for module in sys.modules if module.partition(".")[0] in edited]:
+        del sys.modules[module]
 
 
 def _sources(path: Path) -> list[str]:
