@@ -3,6 +3,8 @@
 import csv
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
@@ -34,6 +36,17 @@ def assert_predicts_as_stored(cli, folder):
 @pytest.mark.parametrize("name", ROOTS)
 def test_a_stored_model_predicts_the_same(cli, released, name):
     assert_predicts_as_stored(cli, released(name))
+
+
+def test_predict_does_not_wait_for_tensorflows_python_package(released):
+    folder = released("classification")
+    command = [sys.executable, "-Ximporttime", "-m", "densepack_pipelines", "predict", "--verbose"]
+    done = subprocess.run(
+        [*command, "root", "days.csv"], cwd=folder, capture_output=True, text=True
+    )
+    imported = {line.rpartition(" ")[2] for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "densepack.serving.predictor" in imported
+    assert not imported & {"tensorflow", "apache_beam", "tfx"}
 
 
 @pytest.mark.pipeline

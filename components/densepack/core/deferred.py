@@ -1,6 +1,6 @@
 """Libraries that take seconds to load, and are imported when one of their names is first used.
 
-`densepack check` needs the tasks, and must not wait for TensorFlow on their account.
+`check` and `predict` need the tasks, and must not wait for TensorFlow on their account.
 """
 
 import importlib

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from densepack._upstream.tensorflow_c import SavedModel, Signature
 from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Layout
@@ -23,12 +24,14 @@ class Predictor:
     def __init__(self, folder: str) -> None:
         self.folder, self.layout = folder, Layout.read(folder)
         self.task = task_named(self.layout.trained_label.task)(self.layout)
-        self._model = tf.saved_model.load(folder)
+        self._model = SavedModel(folder)
         self.signatures = self._model.signatures
 
     def __call__(self, rows: Rows) -> Outputs:
         """Takes rows whose readings are in this model's order. A side input they lack is blank."""
-        return self.call("serving_default", self.inputs(rows), numbers_only=True)
+        inputs, outputs = self.signatures["serving_default"]
+        numbers = {name: spec for name, spec in outputs.items() if spec.dtype != object}
+        return self.call(Signature(inputs, numbers), self.inputs(rows))
 
     def inputs(self, rows: Rows) -> dict[str, np.ndarray]:
         """Returns the inputs of `serving_default`."""
@@ -42,20 +45,15 @@ class Predictor:
             found[side.name] = cells
         return found
 
-    def call(
-        self, signature: str, inputs: Mapping[str, np.ndarray], numbers_only: bool = False
-    ) -> dict[str, np.ndarray]:
+    def call(self, signature: Signature, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Calls a signature on one or more rows, a bounded number at a time."""
         size = min(_CHUNK_ROWS, max(1, _CHUNK_CELLS // len(self.layout.pack.names)))
-        parts = []
-        for start in range(0, len(next(iter(inputs.values()))), size):
-            chunk = {
-                name: tf.constant(cells[start : start + size]) for name, cells in inputs.items()
-            }
-            outputs = self.signatures[signature](**chunk).items()
-            parts.append(
-                {k: v.numpy() for k, v in outputs if v.dtype.is_floating or not numbers_only}
+        parts = [
+            self._model.run(
+                signature, {name: c[start : start + size] for name, c in inputs.items()}
             )
+            for start in range(0, len(next(iter(inputs.values()))), size)
+        ]
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     def verify_tflite(self, rows: Rows) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from densepack.core.deferred import tf
+from densepack._upstream.tensorflow_c import InvalidArgument, Spec
 from densepack.core.errors import InputError
 from densepack.core.names import describe
 from densepack.serving.predictor import Predictor
@@ -28,9 +28,9 @@ def answer(predictor: Predictor, body: bytes) -> dict[str, Any]:
     name = request.get("signature_name") or "serving_default"
     if not isinstance(name, str) or name not in predictor.signatures:
         raise InputError(f"signature_name must be one of {', '.join(predictor.signatures)}")
-    specs = predictor.signatures[name].structured_input_signature[1]
-    by_row = "instances" in request
-    given = _by_name(request["instances"], specs) if by_row else request["inputs"]
+    signature, by_row = predictor.signatures[name], "instances" in request
+    specs = signature.inputs
+    given = _by_name(request["instances"]) if by_row else request["inputs"]
     given = (
         given
         if isinstance(given, dict)
@@ -45,9 +45,9 @@ def answer(predictor: Predictor, body: bytes) -> dict[str, Any]:
     if len(rows := {len(cells) for cells in inputs.values()}) > 1:
         raise InputError(f"the inputs must have the same number of rows, not {sorted(rows)}")
     try:
-        outputs = {key: _plain(cells) for key, cells in predictor.call(name, inputs).items()}
-    except tf.errors.InvalidArgumentError as error:
-        raise InputError(_cause(error.message)) from None
+        outputs = {key: _plain(cells) for key, cells in predictor.call(signature, inputs).items()}
+    except InvalidArgument as error:
+        raise InputError(_cause(str(error))) from None
     if len(outputs) == 1:
         return {"predictions" if by_row else "outputs": outputs.popitem()[1]}
     if not by_row:
@@ -59,30 +59,30 @@ def answer(predictor: Predictor, body: bytes) -> dict[str, Any]:
 def signature_defs(predictor: Predictor) -> dict[str, Any]:
     """Returns the signatures as the metadata request gives them."""
 
-    def described(specs: dict[str, Any]) -> dict[str, Any]:
+    def described(specs: dict[str, Spec]) -> dict[str, Any]:
         return {
             name: {
-                "dtype": {"float32": "DT_FLOAT"}.get(s.dtype.name, f"DT_{s.dtype.name.upper()}"),
+                "dtype": s.kind,
                 "tensor_shape": {
-                    "dim": [{"size": str(size or -1), "name": ""} for size in s.shape],
+                    "dim": [{"size": str(size), "name": ""} for size in s.shape],
                     "unknown_rank": False,
                 },
-                "name": name,
+                "name": s.tensor,
             }
             for name, s in specs.items()
         }
 
     return {
         name: {
-            "inputs": described(function.structured_input_signature[1]),
-            "outputs": described(function.structured_outputs),
+            "inputs": described(signature.inputs),
+            "outputs": described(signature.outputs),
             "method_name": "tensorflow/serving/predict",
         }
-        for name, function in predictor.signatures.items()
+        for name, signature in predictor.signatures.items()
     }
 
 
-def _by_name(instances: Any, specs: dict[str, Any]) -> Any:
+def _by_name(instances: Any) -> Any:
     """Turns a list of objects into an object of lists."""
     if not isinstance(instances, list):
         raise InputError("instances must be a list")
@@ -94,12 +94,12 @@ def _by_name(instances: Any, specs: dict[str, Any]) -> Any:
     return {key: [instance[key] for instance in instances] for key in instances[0]}
 
 
-def _tensor(name: str, rows: Any, spec: Any) -> np.ndarray:
+def _tensor(name: str, rows: Any, spec: Spec) -> np.ndarray:
     if not isinstance(rows, list) or not 0 < len(rows) <= MAX_ROWS:
         raise InputError(f"{name} must be a list of 1 to {MAX_ROWS:,} rows")
-    if spec.dtype == tf.string:
+    if spec.dtype == object:
         return np.array([_text(name, cell) for cell in rows], object)
-    width = spec.shape[1] if spec.shape.rank == 2 else None
+    width = spec.shape[1] if len(spec.shape) == 2 else None
     for number, row in enumerate(rows):
         if width and (not isinstance(row, list) or len(row) != width):
             found = f"{len(row)} values" if isinstance(row, list) else "no list"

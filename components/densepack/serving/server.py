@@ -10,11 +10,11 @@ from urllib.parse import quote
 import numpy as np
 from aiohttp import web
 
+from densepack._upstream.tensorflow_c import InvalidArgument
 from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.versions import VersionRecord
 from densepack.core import files, progress
-from densepack.core.deferred import tf
 from densepack.core.errors import InputError
 from densepack.serving import rest
 from densepack.serving.predictor import Predictor
@@ -34,8 +34,9 @@ class _Loaded:
     def of(cls, version: versions.Version) -> "_Loaded":
         predictor = Predictor(versions.verified(version).folder)
         # The first call optimizes the graph, which no request should have to wait for.
-        with contextlib.suppress(tf.errors.InvalidArgumentError):
-            predictor(Rows(np.ones((1, len(predictor.layout.columns)), np.float32)))
+        row = Rows(np.ones((1, len(predictor.layout.columns)), np.float32))
+        with contextlib.suppress(InvalidArgument):
+            predictor.call(predictor.signatures["serving_default"], predictor.inputs(row))
         record, folder = VersionRecord.find(version.folder), version.folder.rpartition("/")[2]
         return cls(
             predictor, record.name if record else None, folder if folder.isdecimal() else "1"
