@@ -66,6 +66,14 @@ def test_beam_reads_a_record_that_tensorflow_wrote(tmp_path):
     assert [tfrecords.read_record(file), tfrecords.read_record(file)] == [b"row", None]
 
 
+def test_tensorflow_reads_the_batches_that_beam_wrote(tmp_path):
+    with beam.Pipeline(LocalRunner()) as pipeline:
+        batches = pipeline | beam.Create([[b"a", b""], [], [b"bc"]])
+        _ = batches | beam.io.Write(tfrecords.BatchSink(str(tmp_path / "rows")))
+    records = tf.data.TFRecordDataset(list(map(str, tmp_path.glob("rows*"))))
+    assert sorted(records.as_numpy_iterator()) == [b"", b"a", b"bc"]
+
+
 def test_the_kubeflow_flags_are_parsed():
     flags = ["--executor_class_path=a.B", "--json_serialized_invocation_args={}", "--runner=X"]
     arguments, others = kubeflow.parse_flags(["program", *flags])

@@ -12,6 +12,7 @@ from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.types import Artifact
 
 from densepack._upstream.local_runner import pipeline_for
+from densepack._upstream.tfrecords import BatchSink
 
 
 def run_id(executor: BaseExecutor) -> str | None:
@@ -51,8 +52,12 @@ class _Uncompressed(transform.TransformProcessor):
     def _EncodeAndWrite(
         self, schema: object, file_format: str, output_path: str
     ) -> beam.PTransform:
-        encode = beam.ParDo(self._RecordBatchToExamplesFn(schema))
-        return encode | beam.Values() | beam.io.WriteToTFRecord(output_path)
+        encode = beam.Map(_serialized, self._RecordBatchToExamplesFn(schema))
+        return encode | beam.io.Write(BatchSink(output_path))
+
+
+def _serialized(batch: Any, encoder: beam.DoFn) -> list[bytes]:
+    return [example for _, example in encoder.process(batch)]
 
 
 def uncompressed_transform_output() -> AbstractContextManager[Any]:

@@ -14,6 +14,7 @@ from densepack.settings.data import Data
 from densepack.settings.job import Settings
 
 CHANGING = "changing-"
+Listing = list[list[source.DataFile]]
 
 
 def open_data(
@@ -23,18 +24,24 @@ def open_data(
     return (SeriesIngest if settings.data.series else TableIngest)(settings, keep, sum_over)
 
 
-def revisions(data: Data) -> dict[str, tuple[float, ...]]:
-    """Returns numbers that change whenever one of the data's files is written."""
-    return {file.path: file.status.revision for group in _files(data) for file in group}
+def listing(data: Data) -> Listing:
+    """Returns the files at each of the data's paths."""
+    paths = [*data.paths.values(), *([data.label_file.path] if data.label_file else [])]
+    return list(map(source.find, paths))
 
 
-def fingerprint(data: Data) -> str:
-    """Returns a hash of all that the data's files hold. An unchanged file is read only once.
+def revisions(listed: Listing) -> dict[str, tuple[float, ...]]:
+    """Returns numbers that change whenever one of the files is written."""
+    return {file.path: file.status.revision for group in listed for file in group}
+
+
+def fingerprint(listed: Listing) -> str:
+    """Returns a hash of all that the files hold. An unchanged file is read only once.
 
     A table that rows are being streamed into has no fixed content, and gets a new one each time.
     """
     parts = []
-    for group in _files(data):
+    for group in listed:
         for file in group:
             if not file.status.revision and not file.status.checksum:
                 return f"{CHANGING}{uuid.uuid4().hex}"
@@ -49,8 +56,3 @@ def fingerprint(data: Data) -> str:
 @functools.lru_cache(1 << 16)
 def _digest(path: str, revision: tuple[float, ...]) -> str:
     return files.digest([path])
-
-
-def _files(data: Data) -> list[list[source.DataFile]]:
-    paths = [*data.paths.values(), *([data.label_file.path] if data.label_file else [])]
-    return list(map(source.find, paths))

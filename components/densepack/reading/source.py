@@ -34,7 +34,7 @@ def find(path: str) -> list[DataFile]:
         top = path.rstrip("/")
         for pattern in _SURELY_DATA, _MAYBE_DATA:
             if chosen := {
-                p: n for p, n in found.items() if pattern.fullmatch(posixpath.basename(p))
+                p: s for p, s in found.items() if pattern.fullmatch(p.rpartition("/")[2])
             }:
                 break
     else:

@@ -30,7 +30,7 @@ class ExampleGenExecutor(Executor, BeamExecutor):
         given, (artifact,) = json.loads(parameters["settings"]), outputs["examples"]
         given["data"] |= {key: parameters[key] for key in PATH_KEYS if parameters.get(key)}
         settings, scratch = Settings.of(given), files.join(artifact.uri, "scratch")
-        before, fingerprint = opening.revisions(settings.data), opening.fingerprint(settings.data)
+        fingerprint = opening.fingerprint(before := opening.listing(settings.data))
 
         sum_over = functools.partial(on_beam.sum_over, self.beam_pipeline, scratch)
         ingest = opening.open_data(settings, given["keep"], sum_over)
@@ -41,7 +41,8 @@ class ExampleGenExecutor(Executor, BeamExecutor):
         files.delete_tree(scratch)
         expected = parameters.get("fingerprint") or fingerprint
         expected = fingerprint if expected.startswith(opening.CHANGING) else expected
-        if opening.revisions(settings.data) != before or expected != fingerprint:
+        after = opening.listing(settings.data)
+        if opening.revisions(after) != opening.revisions(before) or expected != fingerprint:
             raise InputError("the data changed during the run; run again once it is all written")
         profile.verify(ingest.settings)
 
@@ -101,7 +102,7 @@ class ExampleGen(BaseBeamComponent):
             "keep": [keep] if isinstance(keep, str) else list(keep),
             "whole_rows": whole_rows,
         }
-        fingerprint = None if paths else opening.fingerprint(data)
+        fingerprint = None if paths else opening.fingerprint(opening.listing(data))
         arguments = {"code": fingerprints.product(), "fingerprint": fingerprint}
         super().__init__(
             filled(self, settings=json.dumps(given), **arguments, **(paths or data.paths))

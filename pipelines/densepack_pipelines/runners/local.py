@@ -46,7 +46,8 @@ def run(config: Config, until: Literal["transform"] | None = None, push: bool = 
 def _inputs(config: Config) -> str:
     """Returns a hash of all that a run reads."""
     code = fingerprints.product(), recipe.own_code(config)
-    return fingerprints.digest(config.model_dump_json(), opening.fingerprint(config.data), *code)
+    data = opening.fingerprint(opening.listing(config.data))
+    return fingerprints.digest(config.model_dump_json(), data, *code)
 
 
 def _results(config: Config) -> str:

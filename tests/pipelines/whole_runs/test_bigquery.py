@@ -53,9 +53,9 @@ def test_what_cannot_be_read_is_named(server):
 
 def test_a_table_that_rows_are_streamed_into_is_never_taken_for_unchanged(server):
     data = Settings(data=DATA | {"path": bigquery.PATH}).data
-    assert opening.fingerprint(data) == opening.fingerprint(data)
+    assert opening.fingerprint(opening.listing(data)) == opening.fingerprint(opening.listing(data))
     server.resource["streamingBuffer"] = {"estimatedRows": "1"}
-    assert opening.fingerprint(data) != opening.fingerprint(data)
+    assert opening.fingerprint(opening.listing(data)) != opening.fingerprint(opening.listing(data))
 
 
 @pytest.mark.pipeline
