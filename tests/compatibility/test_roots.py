@@ -81,3 +81,12 @@ def test_the_rollback_of_a_stored_version_lasts(cli, released):
     shutil.copytree(stored, stored.with_name(str(int(stored.name) - 1)))
     cli("rollback", folder / "root").ok()
     assert f"version {stored.name} was rolled back" in cli("run", folder / "config.yaml").ok().out
+
+
+def test_an_export_that_cannot_be_loaded_is_bad_input(cli, released):
+    folder = released("regression")
+    (version,) = served(folder / "root")
+    (version / "assets.extra/origin.txt").unlink()  # As the stock Pusher leaves it, with no digest.
+    (version / "variables/variables.index").write_text("cut")
+    result = cli("predict", version, folder / "days.csv")
+    assert result.status == 2 and "cannot load the model" in result.err

@@ -1,5 +1,6 @@
 """TensorFlow's C API gives what its Python API gives."""
 
+import copy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -75,6 +76,18 @@ def test_threads_get_their_own_answers(folder):
     assert [(f["scaled"][0, 0], int(f["same"][0])) for f in found] == [
         (2 * n, n) for n in range(200)
     ]
+
+
+def test_a_copy_outlives_the_original(folder):
+    duplicate = copy.deepcopy(SavedModel(folder))
+    assert answer(duplicate, [[1, 2]], ["süd"])["code"].tolist() == [7]
+
+
+def test_a_fork_is_refused_where_it_would_hang(folder, monkeypatch):
+    model = SavedModel(folder)
+    monkeypatch.setattr("os.getpid", lambda: -1)
+    with pytest.raises(RuntimeError, match="spawn"):
+        answer(model, [[1, 2]], ["a"])
 
 
 def test_failures_say_their_cause(folder, tmp_path):

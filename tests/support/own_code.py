@@ -57,3 +57,9 @@ def logged_with_a_city(inputs):
     packed = densepack.pack(logs, densepack.PackSpec(columns="1..12"))
     city = tft.compute_and_apply_vocabulary(inputs["city"], num_oov_buckets=1)
     return {**packed, "city_index": city, "0_x": inputs["0"]}
+
+
+def logged_channels(inputs):
+    logs = {str(n): tf.math.log1p(inputs[str(n)]) for n in range(1, 13)}
+    spec = densepack.PackSpec(channels={"speed": "1..6", "flow": "7..12"})
+    return {**densepack.pack(logs, spec), "0_x": inputs["0"]}

@@ -46,12 +46,17 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "TF_StringGetDataPointer": (_P, _P),
     "TF_StringGetSize": (c_size_t, _P),
 }
+_CONFIG = config_pb2.ConfigProto(allow_soft_placement=True, gpu_options={"allow_growth": True})
 _STRING_BYTES = 3 * ctypes.sizeof(c_size_t)  # The size of a TF_TString.
 _INVALID_ARGUMENT = 3
 _NUMPY_NAMES = {"DT_FLOAT": "float32", "DT_STRING": "object"}  # The others are alike.
 
 
-class InvalidArgument(RuntimeError):
+class Failure(RuntimeError):
+    """TensorFlow has reported an error."""
+
+
+class InvalidArgument(Failure):
     """The graph has refused its inputs."""
 
 
@@ -83,9 +88,9 @@ class SavedModel:
     """A loaded model, which several threads may run at once."""
 
     def __init__(self, folder: str) -> None:
-        c, tags = _library(), (c_char_p * 1)(b"serve")
-        config = config_pb2.ConfigProto(allow_soft_placement=True).SerializeToString()
-        self._graph = c.TF_NewGraph()
+        _refuse_a_fork()
+        c, tags, config = _library(), (c_char_p * 1)(b"serve"), _CONFIG.SerializeToString()
+        self._folder, self._graph = folder, c.TF_NewGraph()
         weakref.finalize(self, c.TF_DeleteGraph, self._graph).atexit = False
         with ExitStack() as stack:
             stack.callback(c.TF_DeleteSessionOptions, options := c.TF_NewSessionOptions())
@@ -101,12 +106,17 @@ class SavedModel:
             if signature.inputs  # The one that fills the tables has none.
         }
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy loads the model anew, because the addresses that this one holds are its own."""
+        return SavedModel, (self._folder,)
+
     def run(self, signature: Signature, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Computes a signature's outputs. Text is given as `str` or `bytes`, and comes as `bytes`.
 
         Raises:
             InvalidArgument: If the graph refuses the inputs.
         """
+        _refuse_a_fork()
         c, (taken, wanted) = _library(), signature
         with ExitStack() as stack:
             tensors = [_tensor(inputs[name], spec, stack) for name, spec in taken.items()]
@@ -135,6 +145,18 @@ def _library() -> ctypes.CDLL:
     return library
 
 
+_first_process = functools.cache(os.getpid)
+
+
+def _refuse_a_fork() -> None:
+    """A fork has none of TensorFlow's threads, and would wait for them for ever."""
+    if _first_process() != os.getpid():
+        raise RuntimeError(
+            "TensorFlow cannot run in a fork of a process that has loaded a model; "
+            "start the process with multiprocessing's spawn method"
+        )
+
+
 def _checked(function: Any, *arguments: Any) -> Any:
     """Calls a function whose last argument is a status, and raises if that tells of a failure."""
     c = _library()
@@ -142,7 +164,7 @@ def _checked(function: Any, *arguments: Any) -> Any:
     try:
         result = function(*arguments, status)
         if code := c.TF_GetCode(status):
-            kind = InvalidArgument if code == _INVALID_ARGUMENT else RuntimeError
+            kind = InvalidArgument if code == _INVALID_ARGUMENT else Failure
             raise kind(c.TF_Message(status).decode(errors="replace"))
         return result
     finally:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from densepack._upstream import autograph
 from densepack.artifacts import outcomes
+from densepack.artifacts.layout import Layout
 from densepack.modeling import inputs, workers
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.export import export
@@ -27,7 +28,7 @@ def run_fn(fn_args: "FnArgs") -> None:
 
     `custom_config` holds the same `data` and `pack` sections as the Transform step's.
     """
-    settings = Settings.of(fn_args.custom_config)
+    settings = _in_fitted_order(Settings.of(fn_args.custom_config), fn_args.transform_graph_path)
     if fn_args.hyperparameters and settings.model.tune:
         chosen = outcomes.tuned_keys(fn_args.hyperparameters)
         settings = settings.changed(model=settings.model.changed(**chosen))
@@ -47,6 +48,14 @@ def run_fn(fn_args: "FnArgs") -> None:
     else:
         with tempfile.TemporaryDirectory() as logs:
             learner.fit(data, logs)
+
+
+def _in_fitted_order(settings: Settings, graph: str) -> Settings:
+    """TFX sorts a plain mapping's keys, so the channels' order comes from the Transform graph."""
+    fitted = Layout.fitted(graph, settings.spec).pack.channels
+    if not fitted or fitted != settings.data.channels:
+        return settings
+    return settings.changed(data=settings.data.changed(channels=fitted))
 
 
 def prepare(

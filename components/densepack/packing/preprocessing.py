@@ -1,5 +1,6 @@
 """Packing inside a Transform `preprocessing_fn`."""
 
+import logging
 import math
 import re
 from collections.abc import Mapping
@@ -11,7 +12,7 @@ import tensorflow_transform as tft
 from densepack.artifacts import examples
 from densepack.core import gaps, spelling
 from densepack.core.errors import InputError
-from densepack.core.names import identifier
+from densepack.core.names import describe, identifier
 from densepack.packing import arithmetic, calendar
 from densepack.packing.analyzer import analyze
 from densepack.packing.gather import Feature, gather, texts
@@ -50,6 +51,12 @@ def preprocessing_fn(
     """
     settings = Settings.of(custom_config)
     data, task, spec = settings.data, settings.task, settings.spec
+    if spec.depth > 1 and _has_plain_channels(custom_config):
+        logging.getLogger(__name__).warning(
+            "TFX sorts the keys of custom_config, so the channels are in the order %s; to keep the "
+            "declared order, pass densepack.Settings(...).custom_config()",
+            describe(list(data.channels)),
+        )
     outputs = pack(inputs, spec)
     outputs |= {f"{name}_x": _label(inputs, name) for name in task.label_features(data)}
     for name in data.features_of("category"):
@@ -75,6 +82,11 @@ def side_keys(settings: Settings) -> list[str]:
     """Returns the names of all the side features that `preprocessing_fn` may give."""
     named = map(side_key, settings.data.features_of("category", "calendar"))
     return [*named, f"{NUMBERS}_x", f"{LEVEL}_x"]
+
+
+def _has_plain_channels(config: Any) -> bool:
+    data = config.get("data") if isinstance(config, Mapping) else None
+    return isinstance(data, Mapping) and isinstance(data.get("channels"), Mapping)
 
 
 def _raw_values(inputs: Mapping[str, Feature], spec: PackSpec) -> tf.Tensor:

@@ -11,7 +11,7 @@ from densepack.core.names import natural
 from densepack.core.storage.base import Status
 from densepack.reading.formats import bigquery
 
-_NOT_DATA = re.compile(r"[._]|~\$|(readme|licen[cs]e)\b", re.IGNORECASE)
+_NOT_DATA = re.compile(r"[._]|~\$|readme\b|licen[cs]e(\.txt|\.md)?$", re.IGNORECASE)
 _SURELY_DATA = re.compile(r"(?i).*(\.(csv|tsv|parquet|pq|tfrecords?|ts)(\.gz)?|-of-\d+[.\w]*)")
 _MAYBE_DATA = re.compile(r"(?i)([^.]*|.*\.(txt|dat|data|tab))(\.gz)?")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"

@@ -1,10 +1,11 @@
 """An exported model, loaded to score raw values through its own serving graph."""
 
+import re
 from collections.abc import Mapping
 
 import numpy as np
 
-from densepack._upstream.tensorflow_c import SavedModel, Signature
+from densepack._upstream.tensorflow_c import Failure, InvalidArgument, SavedModel, Signature
 from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Layout
@@ -24,7 +25,10 @@ class Predictor:
     def __init__(self, folder: str) -> None:
         self.folder, self.layout = folder, Layout.read(folder)
         self.task = task_named(self.layout.trained_label.task)(self.layout)
-        self._model = SavedModel(folder)
+        try:
+            self._model = SavedModel(folder)
+        except Failure as error:
+            raise InputError(f"cannot load the model in {folder}: {_cause(error)}") from None
         self.signatures = self._model.signatures
 
     def __call__(self, rows: Rows) -> Outputs:
@@ -48,12 +52,12 @@ class Predictor:
     def call(self, signature: Signature, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Calls a signature on one or more rows, a bounded number at a time."""
         size = min(_CHUNK_ROWS, max(1, _CHUNK_CELLS // len(self.layout.pack.names)))
-        parts = [
-            self._model.run(
-                signature, {name: c[start : start + size] for name, c in inputs.items()}
-            )
-            for start in range(0, len(next(iter(inputs.values()))), size)
-        ]
+        starts = range(0, len(next(iter(inputs.values()))), size)
+        chunks = ({name: c[start : start + size] for name, c in inputs.items()} for start in starts)
+        try:
+            parts = [self._model.run(signature, chunk) for chunk in chunks]
+        except InvalidArgument as error:
+            raise InputError(_cause(error)) from None
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     def verify_tflite(self, rows: Rows) -> None:
@@ -68,3 +72,10 @@ class Predictor:
                     f"the TFLite export differs from the SavedModel by {worst:.3g} on eval rows, "
                     "so nothing was pushed; change the model, or unset model.tflite"
                 )
+
+
+def _cause(error: Failure) -> str:
+    """Returns the line of TensorFlow's message that says what was wrong, without its traceback."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    causes = (lines[n - 1] for n, line in enumerate(lines) if line.startswith("[[") and n)
+    return re.sub(r"^(\{\{.*?\}\} *)*(assertion failed: )?", "", next(causes, lines[-1]))[:300]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from densepack._upstream.tensorflow_c import InvalidArgument, Spec
+from densepack._upstream.tensorflow_c import Spec
 from densepack.core.errors import InputError
 from densepack.core.names import describe
 from densepack.serving.predictor import Predictor
@@ -20,7 +20,8 @@ _NUMBERS = {int, float, type(None)}
 def answer(predictor: Predictor, body: bytes) -> dict[str, Any]:
     """Returns the reply to a predict request, or raises `InputError` with what is wrong in it."""
     try:
-        request = json.loads(body)
+        # NaN and Infinity are gaps. Any infinity that is left was a number such as 1e400.
+        request = json.loads(body, parse_constant=lambda _: None)
     except (ValueError, RecursionError) as error:
         raise InputError(f"the body is not valid JSON: {str(error)[:200]}") from None
     if not isinstance(request, dict) or ("instances" in request) == ("inputs" in request):
@@ -44,10 +45,7 @@ def answer(predictor: Predictor, body: bytes) -> dict[str, Any]:
     inputs = {key: _tensor(key, given[key], spec) for key, spec in specs.items()}
     if len(rows := {len(cells) for cells in inputs.values()}) > 1:
         raise InputError(f"the inputs must have the same number of rows, not {sorted(rows)}")
-    try:
-        outputs = {key: _plain(cells) for key, cells in predictor.call(signature, inputs).items()}
-    except InvalidArgument as error:
-        raise InputError(_cause(str(error))) from None
+    outputs = {key: _plain(cells) for key, cells in predictor.call(signature, inputs).items()}
     if len(outputs) == 1:
         return {"predictions" if by_row else "outputs": outputs.popitem()[1]}
     if not by_row:
@@ -116,7 +114,7 @@ def _tensor(name: str, rows: Any, spec: Spec) -> np.ndarray:
         values = np.array(rows, np.float64)
     except OverflowError:
         values = np.array(2 * FLOAT32_MAX)
-    if (np.abs(values[np.isfinite(values)]) > FLOAT32_MAX).any():
+    if (np.abs(values) > FLOAT32_MAX).any():
         raise InputError(f"{name} holds a number that is too large for float32")
     return values.astype(np.float32)
 
@@ -136,10 +134,3 @@ def _plain(cells: np.ndarray) -> list[Any]:
     return (
         np.vectorize(bytes.decode, [object])(cells) if cells.dtype == object else cells
     ).tolist()
-
-
-def _cause(message: str) -> str:
-    """Returns the line of TensorFlow's message that says what was wrong, without its traceback."""
-    lines = [line.strip() for line in message.splitlines() if line.strip()]
-    causes = (lines[n - 1] for n, line in enumerate(lines) if line.startswith("[[") and n)
-    return next(causes, lines[-1]).removeprefix("assertion failed: ")[:300]

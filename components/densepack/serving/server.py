@@ -10,7 +10,6 @@ from urllib.parse import quote
 import numpy as np
 from aiohttp import web
 
-from densepack._upstream.tensorflow_c import InvalidArgument
 from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.versions import VersionRecord
@@ -35,7 +34,7 @@ class _Loaded:
         predictor = Predictor(versions.verified(version).folder)
         # The first call optimizes the graph, which no request should have to wait for.
         row = Rows(np.ones((1, len(predictor.layout.columns)), np.float32))
-        with contextlib.suppress(InvalidArgument):
+        with contextlib.suppress(InputError):
             predictor.call(predictor.signatures["serving_default"], predictor.inputs(row))
         record, folder = VersionRecord.find(version.folder), version.folder.rpartition("/")[2]
         return cls(
@@ -115,12 +114,15 @@ class Server:
     async def _follow(self) -> None:
         told = None
         while True:
-            await asyncio.sleep(_POLL_SECONDS * (20 if files.is_url(self._path) else 1))
+            # A bucket charges for each look, and a version that failed is read whole at each try.
+            costly = files.is_url(self._path) or told
+            await asyncio.sleep(_POLL_SECONDS * (20 if costly else 1))
             try:
                 version = await asyncio.to_thread(versions.resolve, self._path)
                 if version.folder != self._loaded.predictor.folder:
                     self._loaded = await asyncio.to_thread(_Loaded.of, version)
                     progress.finished(f"Serving version {self._loaded.number}")
+                told = None
             except Exception as error:  # Whatever is wrong with a new version, the old one goes on.
                 if str(error) != told:
                     progress.finished(f"Still serving version {self._loaded.number}: {error}")

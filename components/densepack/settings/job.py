@@ -1,5 +1,7 @@
 """The one settings object that every step takes."""
 
+import difflib
+import warnings
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
@@ -43,8 +45,13 @@ class Settings(Section):
         """Returns settings as they are, or densepack's sections of a mapping that holds others."""
         if isinstance(given, Settings):
             return given
-        sections = (given or {}).items()
-        return Settings(**{key: value for key, value in sections if key in Settings.model_fields})
+        if not isinstance(given := given or {}, Mapping):
+            raise InputError(f"give settings or a mapping, not {given!r:.60}; see load_config")
+        known = list(Settings.model_fields)
+        for key in given.keys() - known:
+            if near := difflib.get_close_matches(str(key).lower(), known, n=1, cutoff=0.8):
+                warnings.warn(f"{key!r} is ignored; did you mean {near[0]!r}?", stacklevel=2)
+        return Settings(**{key: given[key] for key in known if key in given})
 
     def custom_config(self, *sections: str) -> dict[str, Any]:
         """Returns JSON values for a stock component's `custom_config`, which `of` reads back.

@@ -314,3 +314,9 @@ def test_small_files_with_one_header_are_read_together_and_a_fault_keeps_its_pla
 def test_a_category_is_the_same_however_its_accents_are_stored(saved):
     path = saved("kind,t1,t2,city\na,1,2,Nîmes\nb,3,4,Ni\u0302mes\n")
     assert set(table(path, **TWO, features={"city": "category"}).all.columns["city"]) == {"Nîmes"}
+
+
+def test_a_licence_is_skipped_but_not_data_that_is_named_like_one(saved):
+    saved("Free for all.", "LICENSE")
+    folder = saved("kind,t1,t2\na,1,2\nb,3,4\n", "license-plates.csv").parent
+    assert table(folder / "*", **TWO).all.values.tolist() == [[1, 2], [3, 4]]

@@ -175,3 +175,15 @@ def test_the_default_learns_from_many_rows_in_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(learners, "_MOST_ROWS_AT_ONCE", 100)
     assert accuracy(train(tmp_path, VALUES, LABELS)) > 0.88
     assert "set aside" in (tmp_path / "run/curves.json").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("architecture", ["rocket", "mlp"])
+def test_300000_rows_sorted_by_label_give_as_good_a_model(tmp_path, monkeypatch, architecture):
+    monkeypatch.setattr(dataset, "SHUFFLE_BYTES", 95_000 * 4 * 13)  # As for rows of 288 readings.
+    (labels, values), (new_labels, new_values) = two_kinds(300_000), two_kinds(20_000, seed=1)
+    found = []
+    for name, order in ("mixed", slice(None)), ("sorted", labels.argsort()):
+        model = train(tmp_path / name, values[order], labels[order], architecture=architecture)
+        found.append((scored(model, new_values).argmax(axis=1) == new_labels).mean())
+    assert found[1] == pytest.approx(found[0], abs=0.005) and found[0] > 0.87

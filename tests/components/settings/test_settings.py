@@ -66,3 +66,11 @@ def test_the_first_model_key_does_not_reach_the_steps_before_training():
 def test_a_wrong_setting_is_an_input_error(sections, message):
     with pytest.raises(InputError, match=message):
         Settings(**sections)
+
+
+def test_a_path_is_refused_and_a_misspelt_section_is_pointed_out():
+    with pytest.raises(InputError, match="load_config"):
+        Settings.of("config.yaml")
+    with pytest.warns(UserWarning, match="'modle' is ignored; did you mean 'model'") as caught:
+        Settings.of({"data": TABLE, "modle": {}, "name": "n", "root": "r", "code": "c"})
+    assert len(caught) == 1

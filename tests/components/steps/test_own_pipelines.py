@@ -122,3 +122,31 @@ def test_the_later_steps_follow_the_stock_csv_example_gen(tmp_path):
     assert list(summary["slices"]["lane"]) == ["0", "1", "2"]
     predicted = densepack.load(tmp_path / "root").predict(frame)["prediction"].astype(int)
     assert (predicted == labels).mean() > 0.8
+
+
+def test_run_fn_serves_a_log_and_the_order_of_channels_that_tfx_has_sorted(tmp_path):
+    labels, values = two_kinds(90)
+    data = {"label": "0", "channels": {"speed": "1..6", "flow": "7..12"}}
+    path = write_csv(tmp_path / "days.csv", labels, values)
+    settings = {"data": data | {"path": str(path), "split": "order"}}
+    ingest = components.ExampleGen(settings)
+    schema = components.SchemaGen(settings, ingest.outputs["examples"])
+    transform = stock.Transform(
+        ingest.outputs["examples"],
+        schema.outputs["schema"],
+        preprocessing_fn="support.own_code.logged_channels",
+        disable_statistics=True,
+    )
+    trainer = stock.Trainer(
+        examples=transform.outputs["transformed_examples"],
+        transform_graph=transform.outputs["transform_graph"],
+        run_fn="densepack.run_fn",
+        custom_config={"data": data},
+    )
+    run_steps(tmp_path, ingest, schema, transform, trainer)
+
+    (model,) = tmp_path.glob("Trainer/model/*/Format-Serving")
+    found = tf.saved_model.load(str(model)).signatures["transform"](values=np.float32(values[:60]))
+    logs = np.log1p(values[:60])
+    expected = np.nan_to_num((logs - np.nanmean(logs, axis=0)) / np.nanstd(logs, axis=0))
+    assert_allclose(found["dense_x"], expected.reshape(60, 2, 6).swapaxes(1, 2), atol=1e-4)

@@ -70,3 +70,9 @@ def test_the_interval_loss_matches_a_loop_over_boxes(rows, squared):
     expected = [interval_loss(*row, squared) for row in zip(truth, outputs.numpy(), strict=True)]
     assert_allclose(found, expected, rtol=1e-4)
     assert np.isfinite(tape.gradient(found, outputs)).all()
+
+
+def test_a_predicted_interval_can_end_at_the_rows_length_and_no_later():
+    outputs = np.zeros((1, *Grid(96).shape), np.float32)
+    outputs[0, -1, 0] = 0, 2.5, 20  # The last cell's centre is 94, and this box is 48 wide.
+    assert_allclose(Grid(96).best(tf.constant(outputs)), [[70, 96, 1]], rtol=1e-6)

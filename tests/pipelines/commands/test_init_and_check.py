@@ -165,3 +165,16 @@ def test_init_takes_the_answer_to_its_question(cli, tmp_path, saved):
 def test_init_points_out_a_gap_marker_in_real_readings(cli, tmp_path):
     result = cli("init", real("dodgers/Dodgers.data"), "-o", tmp_path / "new.yaml").ok()
     assert "data.missing: [-1]" in result.err and load_config(tmp_path / "new.yaml").data.series
+
+
+@pytest.mark.parametrize("marker", [-1, -999])
+def test_init_and_check_point_out_a_gap_marker(cli, tmp_path, marker):
+    labels, values = two_kinds(100)
+    data = write_csv(tmp_path / "days.csv", labels, np.nan_to_num(values, nan=marker))
+    assert f"data.missing: [{marker}]" in cli("init", data, "-o", tmp_path / "new.yaml").ok().err
+    assert f"data.missing: [{marker}]" in cli("check", write_config(tmp_path)).ok().err
+
+
+def test_init_says_that_rows_are_of_several_kinds(cli, tmp_path):
+    result = cli("init", INPUTS / "mixed_records.csv", "-o", tmp_path / "new.yaml")
+    assert "several kinds" in result.err

@@ -313,6 +313,15 @@ def test_stuck_columns_stop_the_run_before_training_if_asked(week, cli):
     assert latest.custom_properties["findings"].string_value == "4..7: stuck at 0"
 
 
+def test_seven_days_of_zeros_stop_the_run_and_are_named_as_rows(week, cli):
+    values = TRAIN[1].copy()
+    values[10:17] = 0
+    write_csv(week.folder / "train.csv", CLASSES[TRAIN[0]], values)
+    assert cli("run", week.config, "--set", "checks.on_drift=stop").status == 3
+    finding = read_json(week.root / "summary.json")["drift"][0]
+    assert finding.startswith("7 rows hold one value throughout: train.csv, line 12;")
+
+
 def test_the_baseline_is_scored_through_its_own_scaling(week, cli):
     for name, (labels, values) in ("train.csv", TRAIN), ("eval.csv", EVAL):
         write_csv(week.folder / name, CLASSES[labels], values + 2.5)

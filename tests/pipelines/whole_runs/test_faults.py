@@ -15,6 +15,8 @@ from support.tables import two_kinds, write_config, write_csv
 
 pytestmark = pytest.mark.pipeline
 
+CACHED = "ExampleGen/examples", "Transform/transform_graph"
+
 # The real command, which sends itself SIGKILL just after a chosen function has done its work.
 KILLED_AFTER = """
 import importlib, os, signal, sys
@@ -96,4 +98,6 @@ def test_after_a_kill_just_past_the_push_the_next_command_tells_the_truth(
     cli("versions", root).ok()
     assert read_json(root / "summary.json")["served"] == str(served(root)[1])
     assert "Unchanged" in cli("run", config, "--set=model.seed=1").ok().out
+    # The first run's config had no model section at all, and its rows have been used again.
+    assert [len(list(root.glob(f"pipeline/{kept}/*"))) for kept in CACHED] == [1, 1]
     assert (served(root)[1] / "assets.extra/report.html").exists()

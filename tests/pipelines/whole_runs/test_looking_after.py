@@ -163,6 +163,7 @@ def test_every_way_to_ask_gives_the_same_answer(home, cli, tmp_path):
         assert set(signatures["serving_default"]["inputs"]) == {"values", "road", "date"}
 
         good = request()["inputs"]
+        huge = json.dumps({"inputs": good | {"values": [[1e39] * 48] * 4}})
         for body, status, cause in [
             (b"{", 400, "not valid JSON"),
             (
@@ -173,6 +174,8 @@ def test_every_way_to_ask_gives_the_same_answer(home, cli, tmp_path):
             ({"inputs": good | {"values": [["x"] * 48] * 4}}, 400, "give a number or null"),
             ({"inputs": good | {"road": ["north"]}}, 400, "the same number of rows"),
             ({"inputs": good | {"date": ["4/3/2016"] * 4}}, 400, "date must be a time"),
+            (huge.replace("1e+39", "1e400").encode(), 400, "too large for float32"),
+            (huge.encode(), 400, "too large for float32"),
             ({"instances": good["values"]}, 400, "takes the inputs"),
             (b" " * (1 << 24) + b"{}", 413, "larger than 16,777,216 bytes"),
         ]:
