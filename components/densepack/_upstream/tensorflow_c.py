@@ -48,7 +48,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
 }
 _CONFIG = config_pb2.ConfigProto(allow_soft_placement=True, gpu_options={"allow_growth": True})
 _STRING_BYTES = 3 * ctypes.sizeof(c_size_t)  # The size of a TF_TString.
-_INVALID_ARGUMENT = 3
+_BAD_INPUT = (3, 15)  # The codes for an invalid argument, and for bytes that cannot be decoded.
 _NUMPY_NAMES = {"DT_FLOAT": "float32", "DT_STRING": "object"}  # The others are alike.
 
 
@@ -164,7 +164,7 @@ def _checked(function: Any, *arguments: Any) -> Any:
     try:
         result = function(*arguments, status)
         if code := c.TF_GetCode(status):
-            kind = InvalidArgument if code == _INVALID_ARGUMENT else Failure
+            kind = InvalidArgument if code in _BAD_INPUT else Failure
             raise kind(c.TF_Message(status).decode(errors="replace"))
         return result
     finally:

@@ -17,6 +17,7 @@ _WARNINGS = {
     "missing targets": "targets are among data.missing, and count as blank",
     "missing features": "values of number features are among data.missing, and count as blank",
     "short series": "series are shorter than a window, and are left out",
+    "blank end": "series end in lines with no reading, and their forecasts start after those",
     "no history": "windows have no reading in their history, and are left out",
     "no target": "windows have no reading to predict, and are left out",
     "no reading": "days have no reading, and are left out",

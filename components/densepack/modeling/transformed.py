@@ -1,6 +1,5 @@
 """What the Transform step left for training, and one pass that finds its classes and categories."""
 
-import dataclasses
 import logging
 import math
 from collections import Counter
@@ -157,7 +156,6 @@ class Transformed:
             raise InputError("the label is blank in every training row")
         else:
             pooled = moments[0].pooled(len(data.labels)) if data.horizon else moments[0]
-            pooled = dataclasses.replace(pooled, rows=pooled.rows * (data.horizon or 1))
             label.targets = columns_of(data.labels, pooled)
         if data.series and data.horizon:
             label.horizon, label.every = data.horizon, data.series.every

@@ -13,7 +13,7 @@ from densepack.settings.data import Data
 TOLERANCE = 0.25  # How far a time may lie from its slot, in steps.
 SKIPPED, AVERAGED = -2, -1  # See `Axis.place`.
 
-_USUAL_STEPS = clock.SECOND * np.array(
+USUAL_STEPS = clock.SECOND * np.array(
     [*(unit * n for unit in (1, 60) for n in (1, 2, 3, 5, 6, 10, 15, 20, 30))]
     + [durations.HOUR * n for n in (1, 2, 3, 4, 6, 8, 12, 24, 168)]
 )
@@ -96,11 +96,11 @@ def step_of(series: np.ndarray, times: np.ndarray) -> int:
         shortest = int(lengths[counts * 4 >= counts.max()][0])
         if counts[lengths % shortest == 0].sum() >= 0.9 * counts.sum():
             return shortest
-        ratios = lengths[:, None] / _USUAL_STEPS
+        ratios = lengths[:, None] / USUAL_STEPS
         single = counts @ (np.abs(ratios - 1) < 0.1) / counts.sum()
         whole = counts @ (np.abs(ratios - ratios.round().clip(1)) < 0.2) / counts.sum()
         if (merit := single * (whole > 0.9)).max() > 0.01:
-            return int(_USUAL_STEPS[merit.argmax()])
+            return int(USUAL_STEPS[merit.argmax()])
     raise InputError(
         "the times show no fixed step between readings; set data.series.every, such as 5min. "
         "Months and years, whose lengths vary, cannot be a step"

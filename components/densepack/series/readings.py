@@ -75,20 +75,18 @@ def time_texts(series: Series, batch: Batch) -> pa.Array:
     date, *clocks = (batch.texts[name] for name in series.time)
     if not clocks:
         return date
-    if clocks[1:]:  # These are a year, a month, a day, and perhaps an hour, a minute and a second.
-        parts = [
-            pc.utf8_lpad(pc.replace_substring_regex(p, r"\.0*$", ""), 2, "0")
-            for p in (date, *clocks)
-        ]
-        day = pc.binary_join_element_wise(*parts[:3], "-")
-        return pc.binary_join_element_wise(
-            day, pc.binary_join_element_wise(*[*parts[3:], "00", "00", "00"][:3], ":"), " "
-        )
+    if clocks[1:] and (pc.max(pc.utf8_length(_whole(date))).as_py() or 0) <= 4:  # It is a year.
+        day = pc.binary_join_element_wise(*map(_two_digits, (date, *clocks[:2])), "-")
+        return _with_parts(day, clocks[2:])
+    # A spreadsheet gives the date a midnight of its own.
+    date = pc.replace_substring_regex(date, r"[ T]0?0:00(:00(\.0*)?)?$", "")
+    if clocks[1:]:
+        return _with_parts(date, clocks)
     for around in r"^(1899-12-3\d|1900-01-01|0 days)[ T]", r"\.0$", r" ?- ?\d\d?:\d\d$":
         clocks[0] = pc.replace_substring_regex(clocks[0], around, "")
-    # A spreadsheet gives the date a midnight of its own, and some loggers write 0015 or an hour.
-    date = pc.replace_substring_regex(date, r"[ T]0?0:00(:00(\.0*)?)?$", "")
+    # Some loggers write 0015, 00.15.00 or only the hour.
     time = pc.replace_substring_regex(clocks[0], r"^(\d\d?)(\d\d)$", r"\1:\2")
+    time = pc.replace_substring_regex(time, r"^(\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3")
     if pc.max(pc.utf8_length(clocks[0])).as_py() in (1, 2):
         time = pc.replace_substring_regex(time, r"^(\d\d?)$", r"\1:00")
     elif series.date_format and "%H" in series.date_format and ":" not in series.date_format:
@@ -97,6 +95,20 @@ def time_texts(series: Series, batch: Batch) -> pa.Array:
         time = pc.replace_substring_regex(time, r"^(\d\d?)$", r"0:0\1")
         time = pc.replace_substring_regex(time, r"^0:0(\d\d)$", r"0:\1")
     return pc.binary_join_element_wise(date, time, " ")
+
+
+def _with_parts(date: pa.Array, parts: list[pa.Array]) -> pa.Array:
+    """Adds to each date the hour, the minute and the second, as far as they are given."""
+    time = pc.binary_join_element_wise(*[*map(_two_digits, parts), "00", "00", "00"][:3], ":")
+    return pc.binary_join_element_wise(date, time, " ")
+
+
+def _whole(numbers: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(numbers, r"\.0*$", "")
+
+
+def _two_digits(numbers: pa.Array) -> pa.Array:
+    return pc.utf8_lpad(_whole(numbers), 2, "0")
 
 
 @dataclass(frozen=True)

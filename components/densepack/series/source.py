@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -19,7 +20,7 @@ from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.request import Request
 from densepack.reading.times import TimeReader, one_time
 from densepack.series import readings
-from densepack.series.axis import Axis, phase_of, step_of
+from densepack.series.axis import USUAL_STEPS, Axis, phase_of, step_of
 from densepack.series.readings import SeriesReader
 from densepack.series.survey import Survey
 from densepack.series.tiles import Conflict, Tile, Tiling, spill
@@ -91,6 +92,8 @@ class SeriesSource:
             remedies = ["remove one of them"]
             if not self._reader.series.key:
                 remedies.append("if they belong to different series, set data.series.key")
+            if self.axis.step >= clock.DAY:
+                remedies.append("if another column has the time of day, add it to data.series.time")
             remedies.append("if the clocks went back then, set data.series.timezone")
             raise InputError(
                 f"{self.dataset.place(first)} and {self.dataset.place(second)} give different "
@@ -173,8 +176,13 @@ class SeriesSource:
         names = expand(self.data.series.across)
         if (named := readings.clock_times(self.data.series)) is not None:
             return int(np.gcd.reduce(np.diff(named)))
-        step, rest = divmod(step_of(numbers, times), len(names) or 1)
-        if names and (rest or step % clock.SECOND):
+        if not names:
+            return step_of(numbers, times)
+        # The readings are taken to fill the time between two rows. That is not plain of 25 hours
+        # or 50 periods, which leave room for a long day, or of H07..H18, which skips the night.
+        step, rest = divmod(step_of(numbers, times), len(names))
+        begins_late = step > clock.HOUR and re.search(r"[2-9]|1\d", names[0])
+        if rest or step not in USUAL_STEPS or begins_late:
             raise InputError("the time between a row's readings is unclear; set data.series.every")
         return step
 

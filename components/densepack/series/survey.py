@@ -65,6 +65,7 @@ class Survey:
     def _of_batch(cls, readings: Readings, axis: Axis) -> "Survey":
         slots, seen = axis.slots(readings.times), readings.observed
         _refuse_times_off_the_grid(readings, slots, axis)
+        _refuse_days_that_end_at_their_start(readings, slots, axis)
         limits = np.full((4, len(readings.keys)), _NEVER)
         for limit, signed, chosen in zip(limits, [slots, -slots] * 2, [seen] * 2 + [...] * 2):  # noqa: B905
             np.minimum.at(limit, readings.series[chosen], signed[chosen])
@@ -137,5 +138,22 @@ def _refuse_times_off_the_grid(readings: Readings, slots: np.ndarray, axis: Axis
         raise InputError(
             f"{readings.place(entry)}: the time {axis.iso(readings.times[[entry]])[0]} is not on "
             f"the grid of a reading every {durations.spelled(axis.step / clock.SECOND)}; "
-            "mend it, or set data.series.every"
+            "mend it, or set data.series.every. Readings at irregular times need resampling first"
+        )
+
+
+def _refuse_days_that_end_at_their_start(readings: Readings, slots: np.ndarray, axis: Axis) -> None:
+    """Some meters date 24:00 as 00:00 of the day that is ending, which would move it back a day."""
+    if 3 * axis.step > clock.DAY:
+        return
+    shown = axis.on_the_clock(axis.times(slots))
+    near = np.flatnonzero(-shown % clock.DAY <= 2 * axis.step)  # Midnight, and two steps before.
+    near = near[np.argsort(readings.series[near], kind="stable")]
+    steps = np.where(np.diff(readings.series[near]) == 0, np.diff(shown[near]), 0)
+    midnight = shown[near] % clock.DAY == 0
+    last = midnight[2:] & (steps[:-1] == axis.step) & (steps[1:] == axis.step - clock.DAY)
+    if last.sum() > max(1, midnight.sum() / 2):
+        raise InputError(
+            f"{readings.place(int(near[2:][last][0]))}: 00:00 comes last in its day, so it may "
+            "mean the day's end; if it does, write it as 24:00, and if not, sort the lines by time"
         )

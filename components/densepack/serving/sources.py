@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from densepack.artifacts.examples import Rows
@@ -148,6 +149,11 @@ class _TileReader:
             end = extent.last if series.across else extent.last_line
             short = end - extent.first_line + 1 < window.history
             origins = range(end, end + (not short))
+            if not short and end in tile.slots:
+                last = dict(
+                    zip(series.channels, stretch.take(np.array([[end]]))[0, 0], strict=True)
+                )
+                counts["blank end"] += all(np.isnan(last[name]) for name in self.data.labels)
         counts["short series"] += short and extent.last_line in tile.slots
         cutter = windows.Cutter(self.data, window, self.axis, {})
         return cutter.cut(stretch, extent.key, windows.within(origins, tile.slots), False, counts)

@@ -23,9 +23,21 @@ _DATE = re.compile(
     rf"(?i)([a-z]+,? )?(\d{{1,4}}([-/.])\d\d?\3\d{{1,4}}"
     rf"|\d\d?[- ]?{_MONTH}[- ,]*\d\d|{_MONTH} \d\d?,? \d{{4}})"
 )
+_COMPACT_DATE = re.compile(
+    r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([012]\d([0-5]\d){0,2})?"
+)
+_DOTTED = re.compile(r"\d\d?\.(\d\d)\.\d\d")
+TIME_PARTS = {
+    "year": ("year", "yr", "yyyy"),
+    "month": ("month", "mo", "mm"),
+    "day": ("day", "dy", "dd"),
+    "hour": ("hour", "hr", "hh", "he", "hour ending", "hour_ending"),
+    "minute": ("minute", "mn", "mi"),
+    "second": ("second", "ss"),
+}
 _TIME_NAME = re.compile(r"(?i).*(date|time|epoch).*|ts|ds|day")
 _KEY_NAME = re.compile(
-    r"(?i)(.*[ _.-])?(id|no|key|site|sensor|station|meter|detector|lane|device|store|item)"
+    r"(?i)(.*[ _.-])?(id|no|key|site|sensor|station|stn|meter|detector|lane|device|store|item)"
 )
 
 
@@ -65,14 +77,25 @@ class Column:
     @cached_property
     def is_date(self) -> bool:
         """Whether the cells are dates, with or without a time of day."""
-        if _TIME_NAME.fullmatch(self.name) and self.filled and not self.words:
+        if any((found := _DOTTED.fullmatch(c)) and found[1] == "00" for c in self.filled):
+            return False  # 18.00.00 is a time of day.
+        if self.words or not self.filled:
+            return bool(self.words) and all(map(_DATE.match, self.filled))
+        if _TIME_NAME.fullmatch(self.name):
             return all(re.fullmatch(r"\d{8,19}(\.\d*)?", cell) for cell in self.filled)
-        return bool(self.words) and all(map(_DATE.match, self.filled))
+        return self.distinct > 1 and all(map(_COMPACT_DATE.fullmatch, self.filled))
+
+    @cached_property
+    def time_part(self) -> str | None:
+        """The key in `TIME_PARTS` that its name suggests. A remark in brackets does not count."""
+        name = re.sub(r" *[(\[].*", "", fold(self.name))
+        return next((part for part, names in TIME_PARTS.items() if name in names), None)
 
     @property
     def is_clock(self) -> bool:
         """Whether the cells are times of day."""
-        if fold(self.name) in ("time", "hour") and all(cell.isdecimal() for cell in self.filled):
+        named = fold(self.name) == "time" or self.time_part == "hour"
+        if named and all(cell.isdecimal() or _DOTTED.fullmatch(cell) for cell in self.filled):
             return not self.is_date
         return bool(self.words) and None not in map(clock_seconds, self.filled)
 
@@ -144,6 +167,7 @@ def runs(columns: list[Column]) -> dict[str, list[Column]]:
     families = defaultdict(list)
     for column in columns:
         stem = re.sub(r"(?i)\d+([:.]\d+)*( ?[ap]m)?(?=\D*$)", "#", column.name)
+        stem = stem if clock_seconds(column.name) is None else "#"
         if "#" in stem and column.in_file and not column.is_date:
             families[stem].append(column)
     found = {

@@ -42,13 +42,14 @@ class Draft:
 
 
 def _flow(value: Any) -> str:
-    """Returns YAML for one line. All but a plain word is quoted, so a name stays text."""
+    """Returns YAML for one line. All but a plain word or number is quoted, so a name stays text."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{_flow(k)}: {_flow(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_flow, value))}]"
     word = r"(?i)(?!(null|true|false|yes|no|on|off|y|n)$)[a-z][a-z0-9_-]*"
-    if isinstance(value, str) and re.fullmatch(word, value, re.ASCII):
+    number = r"(0|[1-9]\d{0,8})(\.\d{0,3}[1-9])?"
+    if isinstance(value, str) and re.fullmatch(f"{word}|{number}", value, re.ASCII):
         return value
     return json.dumps(value, ensure_ascii=not str(value).isprintable())
 

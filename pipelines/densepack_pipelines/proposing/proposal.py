@@ -32,7 +32,7 @@ def propose(path: str, label: str | None, form: Format, settings: list[str]) -> 
     names = expand([label]) if label and not label[0].isdecimal() else ()
     preview = Preview.of(path, Request(texts=names, format=form, prefix="--"))
     faults = []
-    for draft in _drafts(preview, label, form, "series" in data):
+    for draft in _drafts(preview, label, form, _section(data, "series")):
         header = (
             "the file names its columns"
             if preview.has_header
@@ -42,7 +42,7 @@ def propose(path: str, label: str | None, form: Format, settings: list[str]) -> 
         start = {"name": _name(path), "data": {"path": data["path"]}}
         draft.sections = layers.merge(layers.merge(start, draft.sections), given)
         try:
-            _try(draft, preview, window_is_given="window" in data)
+            _try(draft, preview, _section(data, "window"))
         except InputError as fault:
             faults.append(fault)
         else:
@@ -53,8 +53,12 @@ def propose(path: str, label: str | None, form: Format, settings: list[str]) -> 
     raise InputError(f"{faults[-1]}\n{advice}")
 
 
+def _section(data: layers.Layer, key: str) -> layers.Layer:
+    return data[key] if isinstance(data.get(key), dict) else {}
+
+
 def _drafts(
-    preview: Preview, label: str | None, form: Format, series_is_given: bool
+    preview: Preview, label: str | None, form: Format, given: layers.Layer
 ) -> Iterator[Draft]:
     """Yields the likeliest draft first. A table is no fallback for a forecast."""
     labels = (
@@ -63,7 +67,7 @@ def _drafts(
         else [c for c in preview.columns if c.is_named_label and c.holds_classes]
     )
     first = labels[0] if labels else None
-    drafts = [series.draft(preview, first, series_is_given, every) for every in (False, True)]
+    drafts = [series.draft(preview, first, given, every) for every in (False, True)]
     if drafts[0] and drafts[1] and not labels[1:]:
         yield from [drafts[0]] if drafts[0] == drafts[1] else [drafts[0], drafts[1]]
         if not labels:
@@ -86,7 +90,7 @@ def _has_a_column_for_each_id(preview: Preview) -> bool:
     return preview.has_header and len(ids) > 0.9 * len(columns) > 2 and ids != sorted(ids)
 
 
-def _try(draft: Draft, preview: Preview, window_is_given: bool) -> None:
+def _try(draft: Draft, preview: Preview, given_window: layers.Layer) -> None:
     """Completes a draft from the whole of the data, or raises what `check` would."""
     data = draft.sections["data"]
     config = load_config(draft.sections)
@@ -96,8 +100,11 @@ def _try(draft: Draft, preview: Preview, window_is_given: bool) -> None:
             f"the readings hold {describe(words)}, which the config lists in data.missing as gaps; "
             f"if a word stands for a value, put it in data.replace, as in {{{words[0]}: 40}}"
         )
-    if config.data.horizon and not window_is_given:
-        data["window"] = series.window_for(load_config(draft.sections).data)
+    if config.data.horizon:
+        data["window"] = series.window_for(load_config(draft.sections).data) | given_window
+        draft.guesses.append(
+            "Window: {history} readings in, {horizon} out.".format(**data["window"])
+        )
     ingest, profile = _read(draft)
     lopsided = (
         not profile.rows["eval"]

@@ -1,75 +1,80 @@
 """A config for readings in time, in the long, the wide or the day form."""
 
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from densepack.core import durations
-from densepack.core.names import clock_seconds, describe, fold
+from densepack.core.names import clock_seconds, describe, expand, fold
 from densepack.core.parallel import in_a_loop
 from densepack.reading import resolve
 from densepack.reading.context import Context
+from densepack.reading.heading import Heading
 from densepack.reading.request import Request
 from densepack.series.source import SeriesSource
 from densepack.settings.data import Data
-from densepack_pipelines.proposing.columns import Column, Preview, declared, runs
+from densepack_pipelines.proposing.columns import TIME_PARTS, Column, Preview, declared, runs
 from densepack_pipelines.proposing.draft import Draft
 
 _READINGS_A_DAY = (24, 48, 96, 144, 288, 1440)
+_STEP_OF_A_LONG_DAY = {25: "1h", 50: "30min", 100: "15min"}  # The clocks go back on such a day.
 _MOST_KEYS = 3
-_TIME_PARTS = ("year", "month", "day", "hour", "minute", "second")
+_FORMS = {
+    "across": "a row for each day",
+    "values": "a line for each reading",
+    "each": "a column for each series",
+}
 
 
 def draft(
-    preview: Preview, label: Column | None, start_is_given: bool, all_names: bool
+    preview: Preview, label: Column | None, given: Mapping[str, Any], all_names: bool
 ) -> Draft | None:
     """Returns None unless the file looks like series. With a label, each day is one row.
 
-    With `all_names`, any text that never changes in the first rows is taken for a key.
+    Args:
+        preview: The first rows.
+        label: The column to predict, unless the readings themselves are to be forecast.
+        given: The keys of `data.series` that the user has set. The guesses build on them.
+        all_names: Whether any text that never changes in the first rows is taken for a key.
     """
     columns = [column for column in preview.columns if column is not label]
-    times = [column for column in columns if column.is_date][:1]
-    times += [column for column in columns if times and column.is_clock][:1]
-    by_name = {fold(column.name): column for column in columns}
-    parts = list(map(by_name.__getitem__, itertools.takewhile(by_name.__contains__, _TIME_PARTS)))
-    times = times or (parts if parts[2:] else [])
-    columns = [c for c in columns if c in times or fold(c.name) not in (*_TIME_PARTS, "weekday")]
-    if not (times or start_is_given) or any(column.list_length for column in columns):
+    times = _named(columns, given, "time") or _times(columns)
+    if not (times or given) or any(column.list_length for column in columns):
         return None
-    values = [column for column in columns if column.is_quantity and column not in times]
-    day = next((run for run in runs(columns).values() if _is_a_day(run, times)), None)
-    taken = {*times, *(day or values)}
-    names = [c for c in columns if c not in taken and not c.is_quantity and not c.is_date]
-    names = [c for c in names if all_names or c.distinct > 1 or c.is_key or not c.in_file]
-    keys = _keys(times, names, [c for c in values if not day or c not in taken]) if times else []
-    values = [column for column in values if column not in keys]
-    rest = [column for column in columns if column not in {*times, *keys, *(day or values)}]
+    columns = [c for c in columns if c in times or fold(c.name) not in (*TIME_PARTS, "weekday")]
+    keys = _named(columns, given, "key")
+    form = next((form for form in _FORMS if form in given), None)
+    chosen = _named(columns, given, form) if form else []
+    values = [c for c in columns if c.is_quantity and c not in (*times, *keys)]
+    day = next((run for run in runs(columns).values() if _is_a_day(run, times)), [])
+    if times and not keys:
+        taken = {*times, *(chosen or day or values)}
+        names = [c for c in columns if c not in taken and not c.is_quantity and not c.is_date]
+        names = [c for c in names if all_names or c.distinct > 1 or c.is_key or not c.in_file]
+        keys = _keys(times, names, [c for c in values if c not in (chosen or day)])
+    values = chosen or day or [column for column in values if column not in keys]
+    rest = [column for column in columns if column not in {*times, *keys, *values}]
     # Many readings beside a column of classes are a table, even if each row has a date.
-    if not values or (
-        len(values) > 3 and (label or any(c.holds_classes and not c.is_quantity for c in rest))
-    ):
+    has_classes = label or any(c.holds_classes and not c.is_quantity for c in rest)
+    if not values or (len(values) > 3 and has_classes and not given):
         return None
 
+    form = form or ("across" if day else "values" if keys or len(values) == 1 else "each")
     series: dict[str, Any] = {"time": _names(times)} if times else {}
     series |= {"key": _names(keys)} if keys else {}
-    if day:
-        form, series["across"] = "a row for each day", declared(day)
-    elif keys or len(values) == 1:
-        form, series["values"] = "a line for each reading", declared(values)
-    else:
-        form, series["each"] = (
-            "a column for each series",
-            declared(values) if rest or label else "all",
-        )
-    guesses = [f"Form: readings in time, with {form}."]
-    for title, chosen in (
+    series[form] = "all" if form == "each" and not (rest or label) else declared(values)
+    if form == "across" and _has_room_for_a_long_day(values):
+        series["every"] = _STEP_OF_A_LONG_DAY[len(values)]
+    guesses = [f"Form: readings in time, with {_FORMS[form]}."]
+    for title, listed in (
         ("Time", times),
         ("Series' key", keys),
-        ("Readings", day or values),
+        ("Readings", values),
         ("Left out", rest),
     ):
-        guesses += [f"{title}: {describe([column.name for column in chosen])}."] if chosen else []
+        guesses += [f"{title}: {describe([column.name for column in listed])}."] if listed else []
     if label:
         task = "classification" if label.holds_classes or not label.is_numeric else "regression"
         data = {"series": series, "window": "day", "label": label.name}
@@ -101,13 +106,38 @@ def window_for(data: Data) -> dict[str, int]:
     }
 
 
+def _named(columns: list[Column], given: Mapping[str, Any], key: str) -> list[Column]:
+    """Returns the columns that a key names. The reader says later which of the names are absent."""
+    entries = given.get(key, [])
+    names = expand(map(str, entries if isinstance(entries, list) else [entries]))
+    heading = Heading(column.name for column in columns)
+    return [columns[place] for name in names for place in heading.find(name)[:1]]
+
+
+def _times(columns: list[Column]) -> list[Column]:
+    """Returns a date with its time of day or else a year, a month, a day and so on, if any."""
+    by_part = {column.time_part: column for column in reversed(columns)}
+    date = [column for column in columns if column.is_date][:1]
+    if not date:
+        parts = [by_part[part] for part in itertools.takewhile(by_part.__contains__, TIME_PARTS)]
+        return parts if parts[2:] else []
+    if len({c.partition(":")[0][-2:] for c in date[0].filled if ":" in c}) > 1:
+        return date  # It has the time of day already.
+    clock = [column for column in columns if column.is_clock][:1]
+    with_minutes = clock and clock[0].time_part == "hour" and "minute" in by_part
+    return date + clock + ([by_part["minute"]] if with_minutes else [])
+
+
 def _is_a_day(run: list[Column], times: list[Column]) -> bool:
     by_clock = all(clock_seconds(column.name) is not None for column in run)
-    daily = (
-        len(times) == 1
-        and len({cell.partition(":")[0][-2:] for cell in times[0].filled if ":" in cell}) <= 1
-    )
-    return by_clock or (daily and len(run) in _READINGS_A_DAY)
+    hours = {cell.partition(":")[0][-2:] for c in times for cell in c.filled if ":" in cell}
+    daily = times and (len(times) == 1 or times[-1].time_part == "day") and len(hours) <= 1
+    whole = len(run) in _READINGS_A_DAY or _has_room_for_a_long_day(run)
+    return by_clock or bool(daily and whole)
+
+
+def _has_room_for_a_long_day(run: list[Column]) -> bool:
+    return len(run) in _STEP_OF_A_LONG_DAY and len(run[-1].filled) < len(run[0].filled) / 10
 
 
 def _keys(times: list[Column], names: list[Column], numbers: list[Column]) -> list[Column]:

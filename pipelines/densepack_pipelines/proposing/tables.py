@@ -27,7 +27,8 @@ def draft(preview: Preview, label: str | None, with_dates: bool) -> Draft:
     readings = [column for group in groups.values() for column in group]
     if not readings:
         raise InputError(
-            f"{preview.path} has no numeric column beside the label; check --delimiter"
+            f"{preview.path} has no numeric column beside the label; check --delimiter or, for "
+            "readings in time, name their column of times with --set data.series.time=NAME"
         )
     expand(column.name for column in readings)  # This refuses too many.
     by_class = len(chosen) == 1 and (chosen[0].holds_classes or not chosen[0].is_numeric)

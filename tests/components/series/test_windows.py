@@ -333,3 +333,22 @@ def test_a_file_of_labels_that_fits_no_series_is_warned_of(saved):
                 path, series=LONG, window="day", label="kind", labels=labels
             ).record.warnings[0]
         )
+
+
+@pytest.mark.parametrize(("first", "last"), [(1, 25), (1, 50), (7, 18)])
+def test_columns_that_do_not_plainly_fill_a_day_need_their_step(saved, first, last):
+    names = [f"H{n:02}" for n in range(first, last + 1)]
+    days = pd.DataFrame(1.0, pd.date_range("2024-01-01", periods=9, name="time"), names)
+    with pytest.raises(InputError, match=r"set data\.series\.every"):
+        cut(saved(days.to_csv()), {"time": "time", "across": names})
+
+
+def test_days_that_end_in_midnight_under_their_own_date_are_asked_about(saved):
+    def dated(midnight):
+        clocks = [*(f"{hour:02}:00" for hour in range(1, 24)), midnight]
+        return lines([f"2024-01-0{day} {clock}" for day in range(1, 5) for clock in clocks])
+
+    with pytest.raises(InputError, match="line 25: 00:00 comes last in its day"):
+        cut(saved(dated("00:00")))
+    assert (np.diff(cut(saved(dated("24:00"))).all.values) == 1).all()
+    assert (np.diff(cut(saved(lines(hours(96)[::-1]))).all.values) == -1).all()

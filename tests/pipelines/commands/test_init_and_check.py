@@ -178,3 +178,50 @@ def test_init_and_check_point_out_a_gap_marker(cli, tmp_path, marker):
 def test_init_says_that_rows_are_of_several_kinds(cli, tmp_path):
     result = cli("init", INPUTS / "mixed_records.csv", "-o", tmp_path / "new.yaml")
     assert "several kinds" in result.err
+
+
+@pytest.mark.parametrize(
+    "formats",
+    [
+        {"Date": "%Y-%m-%d", "hr": "%-H"},
+        {"Date": "%d/%m/%Y", "Hour (PST)": "%H%M"},
+        {"Date": "%d/%m/%Y", "Time": "%H.%M.%S"},
+        {"Date": "%Y-%m-%d", "Hour": "%-H", "Minute": "%-M"},
+        {"YEAR": "%Y", "MO": "%-m", "DY": "%-d", "HR": "%-H"},
+        {"YYYYMMDD": "%Y%m%d", "HH": "%-H"},
+        {"MESS_DATUM": "%Y%m%d%H"},
+    ],
+)
+def test_init_finds_a_time_in_one_or_several_columns(cli, tmp_path, saved, formats):
+    wide = waves(24 * 30)
+    frame = pd.DataFrame({name: wide.index.strftime(form) for name, form in formats.items()})
+    path = saved(frame.assign(flow=wide["north"].to_numpy()).to_csv(index=False))
+    series = proposed(cli, tmp_path, path).data.series
+    assert (series.time, series.key, series.values) == (tuple(formats), (), ("flow",))
+    described = cli("check", tmp_path / "new.yaml").out
+    assert "every 1h, from 2024-01-01 00:00:00 to 2024-01-30 23:00:00" in described
+
+
+@pytest.mark.parametrize(
+    ("formats", "names"),
+    [
+        ({"year": "%Y", "month": "%-m", "day": "%-d"}, [f"H{n:02}" for n in range(1, 25)]),
+        ({"date": "%Y-%m-%d"}, [f"{n}:00-{n + 1}:00" for n in range(24)]),
+        ({"date": "%Y-%m-%d"}, [f"HE{n}" for n in range(1, 26)]),
+    ],
+)
+def test_init_finds_a_day_in_each_row(cli, tmp_path, saved, formats, names):
+    flow = waves(24 * 30)["north"]
+    frame = pd.DataFrame({name: flow.index[::24].strftime(form) for name, form in formats.items()})
+    days = pd.DataFrame(flow.to_numpy().reshape(-1, 24), columns=names[:24]).reindex(columns=names)
+    assert proposed(cli, tmp_path, saved(frame.join(days).to_csv(index=False))).data.series.across
+    described = cli("check", tmp_path / "new.yaml").out
+    assert "every 1h, from 2024-01-01 00:00:00 to 2024-01-30 23:00:00" in described
+
+
+def test_init_builds_its_guesses_on_what_is_set(cli, tmp_path, saved):
+    wide = waves(24 * 30)
+    wide.index = pd.Index(wide.index.astype("int64") // 10**9, name="stamp")
+    settings = ["--set=data.series.time=stamp", "--set=data.window.horizon=6"]
+    data = proposed(cli, tmp_path, saved(wide.to_csv()), *settings).data
+    assert (data.series.each, data.window.history, data.window.horizon) == (("all",), 168, 6)

@@ -176,6 +176,8 @@ def test_every_way_to_ask_gives_the_same_answer(home, cli, tmp_path):
             ({"inputs": good | {"date": ["4/3/2016"] * 4}}, 400, "date must be a time"),
             (huge.replace("1e+39", "1e400").encode(), 400, "too large for float32"),
             (huge.encode(), 400, "too large for float32"),
+            ({"inputs": good | {"date": ["2023-02-31"] * 4}}, 400, "date must be a time"),
+            ({"signature_name": "examples", "instances": ["hello"]}, 400, "Failed to consume"),
             ({"instances": good["values"]}, 400, "takes the inputs"),
             (b" " * (1 << 24) + b"{}", 413, "larger than 16,777,216 bytes"),
         ]:

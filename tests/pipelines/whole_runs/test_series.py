@@ -99,6 +99,20 @@ def test_predict_reads_dates_and_decimals_as_training_did(home, cli, saved):
     )
 
 
+def test_a_forecast_that_starts_after_blank_lines_says_so(home):
+    recent = long_form(WIDE[-48:])
+    recent.iloc[-2:, 1] = np.nan
+    with pytest.warns(UserWarning, match="1 series end in lines with no reading"):
+        lines = densepack.load(home.root).predict(recent)
+    assert set(lines["origin"]) == {WIDE.index[-1].isoformat()}
+
+
+def test_the_layout_counts_each_target_of_each_window(home):
+    (target,) = read_json(next(served(home.root)[0].rglob("layout.json")))["label"]["targets"]
+    windows = read_json(home.root / "summary.json")["rows"]["train"]
+    assert (target["observed"], target["missing"]) == (6 * windows, 0)
+
+
 def test_a_new_series_takes_the_shared_slot_and_a_short_one_is_counted(home):
     wide = waves(124, ["north", "south", "new"], seed=1).assign(brief=[np.nan] * 110 + [1.0] * 14)
     with pytest.warns(UserWarning) as caught:
