@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,7 +23,21 @@ class Run:
     steps: dict
 
 
-def measure(title, command, root=None):
+def measure(title, command, root=None, times=1):
+    """Returns the run with the median time. Each of several runs starts from an empty root."""
+    runs = []
+    for _ in range(times):
+        if root and times > 1:
+            shutil.rmtree(root, ignore_errors=True)
+        runs.append(_once(title, command, root))
+    run = sorted(runs, key=lambda run: run.seconds)[times // 2]
+    slow = ", ".join(f"{name} {value:.2f}" for name, value in run.steps.items() if value >= 0.15)
+    figures = f"{run.seconds:.1f} | {run.cpu_seconds:.1f} | {run.gigabytes:.2f}"
+    print(f"| {title} | {figures} | {slow} |", flush=True)
+    return run
+
+
+def _once(title, command, root):
     """Samples the resident memory of the command's whole process tree."""
     with tempfile.TemporaryFile() as log:
         start, cpu, peak = time.perf_counter(), _cpu_of_children(), 0
@@ -38,11 +53,7 @@ def measure(title, command, root=None):
             sys.exit(f"{title} failed:\n{log.read().decode()[-3000:]}")
     steps = json.loads((root / "summary.json").read_text())["steps"] if root else {}
     steps = {name: step["seconds"] for name, step in steps.items()}
-    run = Run(seconds, _cpu_of_children() - cpu, peak / 1e9, steps)
-    slow = ", ".join(f"{name} {value:.1f}" for name, value in steps.items() if value >= 0.15)
-    figures = f"{run.seconds:.1f} | {run.cpu_seconds:.1f} | {run.gigabytes:.2f}"
-    print(f"| {title} | {figures} | {slow} |", flush=True)
-    return run
+    return Run(seconds, _cpu_of_children() - cpu, peak / 1e9, steps)
 
 
 def _cpu_of_children():

@@ -20,6 +20,7 @@ from densepack_pipelines.demo_data import days
 
 PEERS = [sys.executable, str(Path(__file__).with_name("peers.py"))]
 MLP = {"architecture": "mlp", "epochs": 1, "batch_size": BATCH}
+TIMES = 3  # For the short runs that ratios rest on, where a second of noise would decide them.
 
 
 def table(folder, rows, columns):
@@ -70,25 +71,26 @@ class Bench:
     def __init__(self, folder):
         self.folder, self.done = folder, {}
 
-    def run(self, title, data, *flags, command="run", **model):
+    def run(self, title, data, *flags, command="run", times=1, **model):
         root, config = self.folder / title, self.folder / "config.yaml"
         config.write_text(json.dumps({"root": str(root), "data": data, "model": model}))
-        return measure(
-            title, [*DENSEPACK, command, config, *flags], root if command == "run" else None
-        )
+        line = [*DENSEPACK, command, config, *flags]
+        return measure(title, line, root if command == "run" else None, times)
 
     def columns(self, rows, width=288):
         return {"path": str(table(self.folder, rows, width)), "label": 0, "columns": f"1..{width}"}
 
     def ours(self, rows, width=288):
         if (title := f"One epoch of mlp, {rows:,} x {width:,}") not in self.done:
-            self.done[title] = self.run(title, self.columns(rows, width), **MLP)
+            times = TIMES if rows * width <= 100_000 * 288 else 1
+            self.done[title] = self.run(title, self.columns(rows, width), times=times, **MLP)
         return self.done[title]
 
     def peer(self, name, rows):
         root = self.folder / f"{name}-{rows}"
         command = [*PEERS, name, table(self.folder, rows, 288), root]
-        return measure(f"{name.replace('_', ' ').capitalize()}, {rows:,} x 288", command, root)
+        title = f"{name.replace('_', ' ').capitalize()}, {rows:,} x 288"
+        return measure(title, command, root, TIMES if name == "in_memory" else 1)
 
     def tables(self):
         small, large, huge = map(self.ours, (10_000, 100_000, 1_000_000))
@@ -110,14 +112,15 @@ class Bench:
             rows: measure(
                 f"predict, {rows:,} rows",
                 [*DENSEPACK, "predict", root, table(self.folder, rows, 288), "--out", out],
+                times=TIMES,
             )
             for rows in (10, 100_000)
         }
         imports = {
-            n: measure(f"import {n}", [sys.executable, "-c", f"import {n}"])
+            n: measure(f"import {n}", [sys.executable, "-c", f"import {n}"], times=TIMES)
             for n in ("tensorflow", "pandas")
         }
-        check = self.run("check, 40 rows", self.columns(40), command="check")
+        check = self.run("check, 40 rows", self.columns(40), command="check", times=TIMES)
         yield (
             "predict on ten rows, over import tensorflow",
             predict[10].seconds / imports["tensorflow"].seconds,
@@ -132,7 +135,9 @@ class Bench:
         tiny = self.columns(10_000) | {
             "path": str(in_tiny_files(table(self.folder, 10_000, 288), 5000))
         }
-        spread = self.run("10,000 rows in 5,000 files, until Transform", tiny, "--until=transform")
+        spread = self.run(
+            "10,000 rows in 5,000 files, until Transform", tiny, "--until=transform", times=TIMES
+        )
         yield (
             "Ingest of 5,000 tiny files, over one file",
             spread.steps["ExampleGen"] / cold.steps["ExampleGen"],
