@@ -283,6 +283,12 @@ def test_any_table_in_any_form_gives_the_same_tensor_or_a_question(tmp_path_fact
         assert_array_equal(found.all.values, np.array(rows, np.float32))
 
 
+def test_a_file_of_labels_alone_is_not_skipped_as_a_title(saved):
+    saved("work,,,,,\nrest,,,,,\n", "0.csv")
+    with pytest.raises(InputError, match=r"0\.csv holds only lines that may be titles"):
+        table(saved("work,1,5,2,8,3\n", "1.csv").parent, label=0, columns="1..5")
+
+
 def test_a_last_row_of_totals_is_refused(saved):
     rows = "".join(f"{n % 2},{n},{2 * n}\n" for n in range(1, 21))
     with pytest.raises(InputError, match="line 22 holds the totals of the other rows"):

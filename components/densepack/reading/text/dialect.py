@@ -52,6 +52,11 @@ class Outline:
             self.rows = sample.below(self.header[-1])
         else:
             self.rows = list(itertools.dropwhile(sample.is_surely_title, sample.rows))
+        if not self.rows and not self.header and sample.width > 1:
+            raise InputError(
+                f"{path} holds only lines that may be titles, or rows with no reading; "
+                "give it a header, or remove it"
+            )
         if not self.rows:
             raise EmptyFile(f"{path} holds a header and no rows")
         self.padded = Sample(sample.delimiter, self.rows).width
