@@ -285,7 +285,7 @@ def test_any_table_in_any_form_gives_the_same_tensor_or_a_question(tmp_path_fact
 
 def test_a_file_of_labels_alone_is_not_skipped_as_a_title(saved):
     saved("work,,,,,\nrest,,,,,\n", "0.csv")
-    with pytest.raises(InputError, match=r"0\.csv holds only lines that may be titles"):
+    with pytest.raises(InputError, match=r"0\.csv starts with a line that may be a title"):
         table(saved("work,1,5,2,8,3\n", "1.csv").parent, label=0, columns="1..5")
 
 

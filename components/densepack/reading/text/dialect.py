@@ -52,10 +52,12 @@ class Outline:
             self.rows = sample.below(self.header[-1])
         else:
             self.rows = list(itertools.dropwhile(sample.is_surely_title, sample.rows))
-        if not self.rows and not self.header and sample.width > 1:
+        # It takes other rows to tell a title with separators from a label with no readings.
+        padded_title = not self.header and len(sample.rows[0].cells) == sample.width > 1
+        if padded_title and len(self.rows) < min(2, len(sample.rows)):
             raise InputError(
-                f"{path} holds only lines that may be titles, or rows with no reading; "
-                "give it a header, or remove it"
+                f"{path} starts with a line that may be a title, or a row with no reading; "
+                "give the file a header, or remove the line"
             )
         if not self.rows:
             raise EmptyFile(f"{path} holds a header and no rows")

@@ -38,7 +38,8 @@ class JoinedFiles:
         """Adds a small file, unless it has another header or may show the decimal mark."""
         content = files.read(path)
         rows = content[len(self.top) :]
-        marks = {b".", b","} - {self.first.dialect.delimiter.encode()}
+        # In quotes, the separator itself may be the decimal mark.
+        marks = {b".", b",", b'"'} - {self.first.dialect.delimiter.encode()}
         if self.size > _MOST_BYTES or not content.startswith(self.top) or not rows.strip():
             return False
         if not decimal_is_known and any(mark in rows for mark in marks):
