@@ -121,17 +121,21 @@ def _times(columns: list[Column]) -> list[Column]:
     if not date:
         parts = [by_part[part] for part in itertools.takewhile(by_part.__contains__, TIME_PARTS)]
         return parts if parts[2:] else []
-    if len({c.partition(":")[0][-2:] for c in date[0].filled if ":" in c}) > 1:
-        return date  # It has the time of day already.
+    if _has_several_hours(date):
+        return date
     clock = [column for column in columns if column.is_clock][:1]
     with_minutes = clock and clock[0].time_part == "hour" and "minute" in by_part
     return date + clock + ([by_part["minute"]] if with_minutes else [])
 
 
+def _has_several_hours(times: list[Column]) -> bool:
+    return len({cell.partition(":")[0][-2:] for c in times for cell in c.filled if ":" in cell}) > 1
+
+
 def _is_a_day(run: list[Column], times: list[Column]) -> bool:
     by_clock = all(clock_seconds(column.name) is not None for column in run)
-    hours = {cell.partition(":")[0][-2:] for c in times for cell in c.filled if ":" in cell}
-    daily = times and (len(times) == 1 or times[-1].time_part == "day") and len(hours) <= 1
+    dates_only = times and (len(times) == 1 or times[-1].time_part == "day")
+    daily = dates_only and not _has_several_hours(times)
     whole = len(run) in _READINGS_A_DAY or _has_room_for_a_long_day(run)
     return by_clock or bool(daily and whole)
 
