@@ -1,8 +1,9 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+export PATH := $(PATH):$(CURDIR)/.uv/bin
 
-.PHONY: install demo test test-engines quick fuzz lint bench accuracy constraints
+.PHONY: install demo test test-engines test-install test-oldest quick fuzz lint bench accuracy constraints
 
 install: $(READY)
 
@@ -22,6 +23,16 @@ quick: $(READY)
 test-engines: $(READY)
 	sh tests/engines/run.sh $(BIN)/python $(ARGS)
 
+test-install: $(READY)
+	sh tests/install.sh $(or $(FROM),wheel) $(abspath $(BIN)/python)
+
+# Runs the tests with the oldest release of each dependency that pyproject.toml allows.
+test-oldest: $(READY)
+	uv venv -q --allow-existing --python 3.11 .venv-oldest
+	uv pip compile -q --python .venv-oldest --resolution lowest-direct pyproject.toml | \
+		uv pip install -q --compile-bytecode --python .venv-oldest -c - -e '.[dev]'
+	.venv-oldest/bin/python -m pytest -n 2 --dist loadfile $(ARGS)
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -29,7 +40,7 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache
 
 fuzz: $(READY)
-	PATH=.uv/bin:$$PATH uv pip install --python $(BIN)/python atheris
+	uv pip install --python $(BIN)/python atheris
 	$(BIN)/python tests/fuzz_text.py -max_total_time=600
 
 bench: $(READY)
@@ -38,7 +49,7 @@ bench: $(READY)
 accuracy: $(READY)
 	$(BIN)/python benchmarks/accuracy.py $(ARGS)
 
-# Pins every package anew. Needs uv on the PATH.
+# Pins every package anew.
 COMPILE := uv pip compile -q --extra dev --no-annotate --no-header pyproject.toml -c -
 constraints:
 	echo 'tfx==1.16.*' | $(COMPILE) --python-version 3.11 --python-platform x86_64-manylinux_2_28 -o constraints/tfx-1.16.txt

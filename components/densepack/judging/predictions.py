@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ def merged(samples: Iterable[RowSample]) -> RowSample:
 
 
 def write(
-    found: RowSample, config: dict[str, Any], model: str, range_rows: Sequence[int], folder: str
+    found: RowSample, config: dict[str, Any], model: str, range_rows: list[int], folder: str
 ) -> None:
     """Writes the lines in the order of the data."""
     settings, rows = Settings.of(config), found.rows
