@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -22,6 +22,8 @@ def loopback_only():
 
 @contextmanager
 def started(command, port, log):
+    """The port must lie below the ephemeral range, from which any client may have taken it."""
+    assert port < int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
     with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
         try:
             for _ in range(1200):
@@ -32,8 +34,9 @@ def started(command, port, log):
             assert process.poll() is None, log.read_text()
             yield psutil.Process(process.pid)
         finally:
-            for member in psutil.Process(process.pid).children(recursive=True):
-                member.kill()
+            with suppress(psutil.NoSuchProcess):
+                for member in psutil.Process(process.pid).children(recursive=True):
+                    member.kill()
             process.kill()
 
 
@@ -45,11 +48,11 @@ def engine(tmp_path_factory):
         sys.executable,
         "-m",
         "apache_beam.runners.worker.worker_pool_main",
-        "--service_port=50000",
+        "--service_port=8100",
     ]
     with (
         started(["prism", "-job_port=8099", "-serve_http=false"], 8099, logs / "prism"),
-        started(pool, 50000, logs / "pool") as workers,
+        started(pool, 8100, logs / "pool") as workers,
     ):
         yield SimpleNamespace(workers=workers)
 
