@@ -6,6 +6,11 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
+
+# Hypothesis also draws the constants of whichever of the project's modules have been imported, so
+# a test's examples would depend on the tests before it, and on every edit of the source.
+providers._get_local_constants = lambda: providers._local_constants
 
 settings.register_profile(
     "seeded",
