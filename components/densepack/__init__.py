@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from densepack.core.errors import InputError
-from densepack.settings.job import Settings
+from densepack.job.requested import Settings
 from densepack.settings.packing import PackSpec
 
 if TYPE_CHECKING:

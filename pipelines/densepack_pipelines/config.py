@@ -9,8 +9,8 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from densepack.core import files
 from densepack.core.errors import InputError
+from densepack.job.requested import Settings
 from densepack.settings.data import Data, Split
-from densepack.settings.job import Settings
 from densepack.settings.section import AnyCase, OneOrMany, Section, explained
 from densepack_pipelines import layers
 

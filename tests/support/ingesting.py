@@ -16,14 +16,14 @@ def ingested(path, model=None, keep=(), **data):
     with tempfile.TemporaryDirectory() as scratch:
         profile = ingest.run(lambda split, _, rows: parts[split].append(rows), scratch)
     if profile.problems:
-        profile.verify(ingest.settings)
+        profile.verify(ingest.job)
     splits = {split: Rows.joined(rows) for split, rows in sorted(parts.items(), reverse=True)}
     return SimpleNamespace(
         **splits,
         all=Rows.joined(list(splits.values())) if splits else None,
         profile=profile,
         record=ingest.record(profile),
-        settings=ingest.settings,
+        settings=ingest.job,
     )
 
 

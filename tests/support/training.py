@@ -15,7 +15,8 @@ from tfx.orchestration.pipeline import Pipeline
 import densepack
 from densepack import components
 from densepack.artifacts.examples import Rows
-from densepack.artifacts.ingest import resolved
+from densepack.artifacts.ingest import IngestRecord
+from densepack.job.resolved import Job
 from densepack.serving.predictor import Predictor
 
 _SCRATCH = tempfile.TemporaryDirectory()
@@ -55,7 +56,7 @@ def arguments_for(folder, frame, data, pack=None, **model):
         transform_graph_path=str(graph),
         serving_model_dir=str(folder / "model"),
         model_run_dir=str(folder / "run"),
-        custom_config=resolved(settings, str(examples)).custom_config(),
+        custom_config=Job.resolved(settings, IngestRecord.find(str(examples))).custom_config(),
     )
 
 

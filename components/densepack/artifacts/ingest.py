@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict
 from densepack.artifacts.record import Record
 from densepack.settings.data import Data
 from densepack.settings.format import Format
-from densepack.settings.job import Settings
 
 SPLITS = ("train", "eval")
 
@@ -71,9 +70,3 @@ class IngestRecord(Record):
         data = {"replace", "series", "window", "id"}
         keys = dict.fromkeys(["id", "gap_words", "file_format", "positions"], True)
         return self.model_dump_json(include=keys | {"text_form": True, "dates": True, "data": data})
-
-
-def resolved(settings: Settings, artifact: str) -> Settings:
-    """Returns the settings with `data` as the ingest spelled it out, if the artifact says so."""
-    record = IngestRecord.find(artifact)
-    return settings.changed(data=record.data) if record and record.data else settings

@@ -59,7 +59,7 @@ class Label(BaseModel):
     quantiles: tuple[float, ...] = ()
 
     @property
-    def job(self) -> str:
+    def description(self) -> str:
         """The task in words. Two models can be compared only if this is the same for both."""
         steps = f", {self.horizon} steps of {self.every} ahead" if self.horizon else ""
         return f"{self.task} of {list(self.names)}{steps}"
@@ -133,6 +133,7 @@ class Layout(Record):
             return f"it takes {len(old)} columns, and there are now {len(new)}"
         if gone := sorted(set(old) - set(new)):
             return f"it takes the column {describe(gone)}, which is no longer among them"
-        if other.trained_label.job != self.trained_label.job:
-            return f"its task is {other.trained_label.job}, which is now {self.trained_label.job}"
+        was, now = other.trained_label.description, self.trained_label.description
+        if was != now:
+            return f"its task is {was}, which is now {now}"
         return None

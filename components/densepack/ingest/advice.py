@@ -10,7 +10,7 @@ from densepack.artifacts.ingest import SPLITS
 from densepack.core import spelling
 from densepack.core.names import describe
 from densepack.ingest.profile import GAP_MARKERS, DataProfile
-from densepack.settings.job import Settings
+from densepack.job.resolved import Job
 
 _WARNINGS = {
     "unlabelled": "rows have no label and are left out",
@@ -45,18 +45,18 @@ def on_flat_rows(count: int, names: list[str]) -> str:
     return f"{count:,} rows hold one value throughout: {'; '.join(names)}{more}"
 
 
-def warnings(profile: DataProfile, settings: Settings) -> list[str]:
+def warnings(profile: DataProfile, job: Job) -> list[str]:
     """Returns the warnings on the columns, the gaps and the classes."""
-    found = [*_on_columns(profile, settings), *gap_markers(profile), *_on_classes(profile)]
-    if settings.data.train and settings.data.train == settings.data.eval:
+    found = [*_on_columns(profile, job), *gap_markers(profile), *_on_classes(profile)]
+    if job.data.train and job.data.train == job.data.eval:
         found.append("train and eval are the same file, so the metrics flatter the model")
     return found
 
 
-def _on_columns(profile: DataProfile, settings: Settings) -> Iterator[str]:
+def _on_columns(profile: DataProfile, job: Job) -> Iterator[str]:
     if not (train := profile.readings.get("train")):
         return
-    names, blurred = np.array(settings.spec.names, object), np.zeros(len(train.count), bool)
+    names, blurred = np.array(job.spec.names, object), np.zeros(len(train.count), bool)
     if exact := profile.rounding:
         error, spread = np.split(exact.high, 2)[1], np.split(exact.high - exact.low, 2)[0]
         blurred = (error > 0.01 * spread) & (spread > 0)

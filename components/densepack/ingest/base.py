@@ -9,10 +9,10 @@ from densepack.core.names import fold
 from densepack.core.parallel import SumOver
 from densepack.ingest import advice
 from densepack.ingest.profile import DataProfile
+from densepack.job.resolved import Job
 from densepack.reading.context import kinds_of_kept
 from densepack.reading.dataset import Dataset
 from densepack.settings.data import PATH_KEYS, FeatureKind
-from densepack.settings.job import Settings
 
 # Takes the name of a split, a name for a file that is the same on every try, and the rows.
 Store = Callable[[str, str, Rows], None]
@@ -22,15 +22,15 @@ class Ingest(ABC):
     """Opening the data decides how it is read, and refuses what is plainly wrong.
 
     Attributes:
-        settings: The settings, with all that depends on the files spelled out.
+        job: The settings, with all that depends on the files spelled out.
     """
 
-    settings: Settings
+    job: Job
     dataset: Dataset
     dates: dict[str, DateStyle]
 
-    def __init__(self, settings: Settings, keep: Sequence[str], sum_over: SumOver) -> None:
-        self.settings, self._keep, self._sum_over = settings, keep, sum_over
+    def __init__(self, job: Job, keep: Sequence[str], sum_over: SumOver) -> None:
+        self.job, self._keep, self._sum_over = job, keep, sum_over
         self.warnings, self.notes = list[str](), list[str]()
 
     @abstractmethod
@@ -43,7 +43,7 @@ class Ingest(ABC):
 
     def record(self, profile: DataProfile) -> IngestRecord:
         """Returns what is kept of the reading."""
-        data, (warnings, notes) = self.settings.data, advice.counted(profile.counts)
+        data, (warnings, notes) = self.job.data, advice.counted(profile.counts)
         without_paths = data.changed(**dict.fromkeys(PATH_KEYS))
         flat = profile.counts["flat rows"]
         flat_names = [name or self._place(row) for row, name in profile.flat_rows]
@@ -53,7 +53,7 @@ class Ingest(ABC):
             rows=profile.rows,
             unlabelled=profile.counts["unlabelled"],
             classes={split: dict(profile.classes_in(split)) for split in SPLITS},
-            warnings=self.warnings + warnings + advice.warnings(profile, self.settings),
+            warnings=self.warnings + warnings + advice.warnings(profile, self.job),
             notes=self.dataset.notes + self.notes + notes,
             flat_rows=flat,
             flat_row_names=flat_names,
@@ -73,9 +73,9 @@ class Ingest(ABC):
 
     def _kinds(self) -> dict[str, FeatureKind]:
         """Returns how the ids, the side features, the slices and the kept columns are read."""
-        data = self.settings.data
+        data = self.job.data
         kinds: dict[str, FeatureKind] = dict.fromkeys(
-            (*data.ids, *self.settings.slice_columns.values()), "category"
+            (*data.ids, *self.job.slice_columns.values()), "category"
         )
         kinds |= data.side_features
         taken = set(map(fold, (*kinds, *data.labels)))

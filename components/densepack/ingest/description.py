@@ -16,7 +16,7 @@ _CLASSES_SHOWN = 20
 
 def lines(ingest: Ingest, profile: DataProfile) -> list[str]:
     """Returns lines on the files, the rows, the gaps, the values and the label."""
-    data, spec, rows = ingest.settings.data, ingest.settings.spec, profile.rows
+    data, spec, rows = ingest.job.data, ingest.job.spec, profile.rows
     unit = "Windows:" if data.horizon else "Rows:"
     found = [
         f"Files:   {describe([posixpath.basename(path) for path in ingest.dataset.files])}",

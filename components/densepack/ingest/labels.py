@@ -8,22 +8,22 @@ import pyarrow as pa
 from densepack.artifacts.examples import Rows
 from densepack.core import gaps, spelling
 from densepack.ingest.profile import DataProfile
+from densepack.job.resolved import Job
 from densepack.reading.context import map_distinct
 from densepack.settings.data import FeatureKind
-from densepack.settings.job import Settings
 
 
-def kinds(settings: Settings) -> dict[str, FeatureKind]:
+def kinds(job: Job) -> dict[str, FeatureKind]:
     """Returns how the label's columns are read, in the terms of `Context`."""
-    kind: FeatureKind = "category" if settings.task.has_classes else "number"
-    return dict.fromkeys(settings.data.labels, kind)
+    kind: FeatureKind = "category" if job.task.has_classes else "number"
+    return dict.fromkeys(job.data.labels, kind)
 
 
 def labelled(
-    rows: Rows, settings: Settings, decimal: str | None, place: Callable[[int], str]
+    rows: Rows, job: Job, decimal: str | None, place: Callable[[int], str]
 ) -> tuple[np.ndarray, DataProfile]:
     """Tidies the label and the number features in place, and returns which rows have a label."""
-    data, task, found = settings.data, settings.task, DataProfile()
+    data, task, found = job.data, job.task, DataProfile()
     marked = {"missing features": data.features_of("number")}
     marked["missing targets"] = data.labels if task.label_in_units else ()
     for kind, names in marked.items():
@@ -46,7 +46,7 @@ def labelled(
         chosen = rows.columns[data.labels[0]] != ""
     else:
         targets = rows.numbers(data.labels)
-        faults = task.label_faults(targets, settings.spec.length)
+        faults = task.label_faults(targets, job.spec.length)
         found.problems = [f"{place(row)}: {fault}" for row, fault in faults.items()]
         chosen = task.labelled(targets)
     found.counts["unlabelled"] = int((~chosen).sum())

@@ -9,9 +9,9 @@ from densepack.core.parallel import SumOver, in_a_loop
 from densepack.ingest.base import Ingest
 from densepack.ingest.tables import TableIngest
 from densepack.ingest.windows import SeriesIngest
+from densepack.job.requested import Settings
 from densepack.reading import source
 from densepack.settings.data import Data
-from densepack.settings.job import Settings
 
 CHANGING = "changing-"
 Listing = list[list[source.DataFile]]

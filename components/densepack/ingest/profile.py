@@ -12,8 +12,8 @@ from densepack.artifacts.ingest import SPLITS
 from densepack.core import spelling
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
+from densepack.job.resolved import Job
 from densepack.reading.request import MAX_PROBLEMS
-from densepack.settings.job import Settings
 
 GAP_MARKERS = (-1, -9, -99, -999, -9999, -99.9, -999.9, -200, 999, 9999, 99999, 999.9, 65535)
 MOST_ROWS_NAMED = 10
@@ -37,17 +37,17 @@ class DataProfile:
     problems: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, split: str, rows: Rows, settings: Settings) -> "DataProfile":
+    def of(cls, split: str, rows: Rows, job: Job) -> "DataProfile":
         """Measures some rows of one split."""
         found = cls({split: Moments.of(rows.values)})
-        labels = settings.task.label_features(settings.data)
-        if settings.task.has_classes:
+        labels = job.task.label_features(job.data)
+        if job.task.has_classes:
             found.classes[split] = Counter(rows.columns[labels[0]])
         else:
             found.targets[split] = Moments.of(rows.numbers(labels))
         found._count_gap_markers(rows.values, found.readings[split])
-        if rows.values.shape[1] >= 8 and not settings.data.horizon:
-            found._count_flat_rows(rows, settings)
+        if rows.values.shape[1] >= 8 and not job.data.horizon:
+            found._count_flat_rows(rows, job)
         return found
 
     def _count_gap_markers(self, values: np.ndarray, moments: Moments) -> None:
@@ -60,13 +60,13 @@ class DataProfile:
             ends = np.array([np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)])
         self.unmarked = Moments.of(ends[:, None])
 
-    def _count_flat_rows(self, rows: Rows, settings: Settings) -> None:
+    def _count_flat_rows(self, rows: Rows, job: Job) -> None:
         low, high = np.fmin.reduce(rows.values, axis=1), np.fmax.reduce(rows.values, axis=1)
         flat = np.flatnonzero(low == high)
         flat = flat[np.isnan(rows.values[flat]).mean(axis=1) < 0.5]
         self.counts["flat rows"] = len(flat)
-        series = settings.data.series
-        names = (*settings.data.ids, *([series.time_feature] if series else []))
+        series = job.data.series
+        names = (*job.data.ids, *([series.time_feature] if series else []))
         ids = rows.columns.get(examples.TIME if series else examples.ROW, np.zeros(len(rows)))
         self.flat_rows = [
             (
@@ -107,18 +107,18 @@ class DataProfile:
         """The labelled rows in each split."""
         return {s: self.readings[s].rows if s in self.readings else 0 for s in SPLITS}
 
-    def verify(self, settings: Settings) -> None:
+    def verify(self, job: Job) -> None:
         """Raises unless a model can be trained and evaluated on these rows."""
         if self.problems:
             raise InputError("\n".join(self.problems))
         if empty := [split for split, rows in self.rows.items() if not rows]:
-            window = "shorten data.window, " if settings.data.horizon else ""
+            window = "shorten data.window, " if job.data.horizon else ""
             raise InputError(
                 f"the {empty[0]} split is empty ({self.rows['train']} train rows, "
                 f"{self.rows['eval']} eval rows, {self.counts['unlabelled']} with no label); "
                 f"add rows, {window}or change data.split or data.eval_fraction"
             )
-        if settings.task.has_classes and len(self.classes_in("train")) < 2:
+        if job.task.has_classes and len(self.classes_in("train")) < 2:
             train, held_out = (dict(self.classes_in(split)) for split in SPLITS)
             raise InputError(
                 f"classification needs two classes, but the training rows hold {train} "

@@ -19,11 +19,12 @@ from densepack.core.timeline import Timeline
 from densepack.ingest import labels, split
 from densepack.ingest.base import Ingest, Store
 from densepack.ingest.profile import DataProfile
+from densepack.job.requested import Settings
+from densepack.job.resolved import Job
 from densepack.reading import resolve, times
 from densepack.reading.context import Context, map_distinct, texts_of
 from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.request import MAX_PROBLEMS, Batch, Request
-from densepack.settings.job import Settings
 
 _ROUNDING_ROWS = 1000  # Of each batch, to see whether float32 is fine enough.
 
@@ -33,21 +34,21 @@ class TableIngest(Ingest):
 
     def __init__(self, settings: Settings, keep: Sequence[str], sum_over: SumOver) -> None:
         data = resolve.with_columns(settings.data, next(iter(settings.data.paths.values())))
-        super().__init__(settings.changed(data=data), keep, sum_over)
+        super().__init__(Job.resolved(settings).changed(data=data), keep, sum_over)
         column, form = data.split.column, data.split.date_format or data.date_format
         styles = {name: DateStyle(format=data.date_format) for name in data.side_features}
         styles |= {column: DateStyle(format=form)} if column else {}
-        context = Context.of(self._kinds() | labels.kinds(settings), styles)
+        context = Context.of(self._kinds() | labels.kinds(self.job), styles)
         texts = (column,) if column else ()
-        request = replace(Request.of(data), numbers=self.settings.spec.names, texts=texts)
+        request = replace(Request.of(data), numbers=self.job.spec.names, texts=texts)
         self.dataset = Dataset(data.paths, context.added_to(request))
         context = context.settled(self.dataset)
         self.dates = {name: reader.style for name, reader in context.readers.items()}
-        self._reader = _RangeReader(self.settings, context, self._date_reader(form))
+        self._reader = _RangeReader(self.job, context, self._date_reader(form))
 
     def _date_reader(self, form: str | None) -> times.TimeReader | None:
         """Returns None unless the split is by a column of dates. Plain numbers need no reader."""
-        division = self.settings.data.split
+        division = self.job.data.split
         if division.by != "date" or not division.column:
             return None
         first = next(iter(texts_of(self.dataset, division.column))).unique().to_pylist()
@@ -57,7 +58,7 @@ class TableIngest(Ingest):
         return reader.settled(texts_of(self.dataset, division.column))
 
     def run(self, store: Store | None, scratch: str) -> DataProfile:
-        data, dates = self.settings.data, self._reader.dates
+        data, dates = self.job.data, self._reader.dates
         cutoff = 1 - data.eval_fraction
         if data.split.at and dates:
             at = times.one_time(data.split.at, dates.style, "data.split.at")
@@ -73,7 +74,7 @@ class TableIngest(Ingest):
 
 @dataclass(frozen=True)
 class _RangeReader:
-    settings: Settings
+    job: Job
     context: Context
     dates: times.TimeReader | None
 
@@ -96,7 +97,7 @@ class _RangeReader:
                 if len(total.problems) >= (1 if store else MAX_PROBLEMS):
                     break
                 for name, side in split.divided(rows, keys >= cutoff).items():
-                    total += DataProfile.of(name, side, self.settings)
+                    total += DataProfile.of(name, side, self.job)
                     if store:
                         store(name, f"{part.number:05}-{number:05}", side)
         except InputError as error:
@@ -105,12 +106,12 @@ class _RangeReader:
 
     def _keyed(self, part: DataRange) -> Iterator[tuple[Rows, np.ndarray, DataProfile]]:
         """Yields the labelled rows with a key for each. Those from the cutoff on are eval rows."""
-        data, width = self.settings.data, len(self.settings.spec.names)
+        data, width = self.job.data, len(self.job.spec.names)
         for first, batch in part.batches():
             exact = batch.numbers[:, :width]
             rows = Rows(gaps.as_nan(exact, data.missing_numbers), self.context.columns(batch))
             rows.columns[examples.ROW] = np.arange(first, first + len(batch))
-            chosen, found = labels.labelled(rows, self.settings, batch.decimal, batch.place)
+            chosen, found = labels.labelled(rows, self.job, batch.decimal, batch.place)
             found.problems[:0] = batch.problems
             if chosen[-1:].any() and _ends_in_totals(rows.values):
                 found.problems.append(
@@ -125,7 +126,7 @@ class _RangeReader:
             yield rows, self._keys(part.group, rows, batch, np.flatnonzero(chosen)), found
 
     def _keys(self, group: str, rows: Rows, batch: Batch, lines: np.ndarray) -> np.ndarray:
-        division = self.settings.data.split
+        division = self.job.data.split
         if group != "path":
             return np.full(len(rows), float(group == "eval"))
         if not division.column:

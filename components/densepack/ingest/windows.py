@@ -16,6 +16,8 @@ from densepack.core.parallel import SumOver
 from densepack.ingest import labels, split
 from densepack.ingest.base import Ingest, Store
 from densepack.ingest.profile import DataProfile
+from densepack.job.requested import Settings
+from densepack.job.resolved import Job
 from densepack.reading import numbers, resolve
 from densepack.reading.context import Context
 from densepack.reading.request import BATCH_CELLS, Request
@@ -25,7 +27,6 @@ from densepack.series.label_file import DayLabels
 from densepack.series.source import SeriesSource
 from densepack.series.survey import Extent
 from densepack.series.tiles import Stretch, Tile
-from densepack.settings.job import Settings
 from densepack.settings.series import Window
 
 
@@ -36,18 +37,18 @@ class SeriesIngest(Ingest):
         path = settings.data.paths["path"]
         data = resolve.with_columns(settings.data, path)
         assert data.series
-        super().__init__(settings, keep, sum_over)
+        super().__init__(Job.resolved(settings), keep, sum_over)
         own = (*data.ids, data.series.time_feature)
         kinds = {name: kind for name, kind in self._kinds().items() if name not in own}
         kinds = {name: kind for name, kind in kinds.items() if name not in data.labels}
-        kinds |= {} if data.horizon or data.label_file else labels.kinds(settings)
+        kinds |= {} if data.horizon or data.label_file else labels.kinds(self.job)
         context = Context.of(kinds, dict.fromkeys(kinds, DateStyle(format=data.date_format)))
         self._source = source = SeriesSource(data, path, Request.of(data), context, {}, sum_over)
-        self.settings = settings.changed(data=source.data)
+        self.job = self.job.changed(data=source.data)
         self.dataset, self.dates, self.warnings = source.dataset, source.dates, source.warnings
 
     def run(self, store: Store | None, scratch: str) -> DataProfile:
-        source, window = self._source, self.settings.data.window
+        source, window = self._source, self.job.data.window
         cutter = self._forecasts(window) if isinstance(window, Window) else self._days()
         read = functools.partial(_read_tile, cutter, store)
         with source.naming_conflicts():
@@ -61,7 +62,7 @@ class SeriesIngest(Ingest):
         return profile
 
     def describe(self) -> list[str]:
-        series, axis = self.settings.data.series, self._source.axis
+        series, axis = self.job.data.series, self._source.axis
         assert series
         extents = [extent for extent in self._source.extents if extent.readings]
         slots = sum(extent.last - extent.first + 1 for extent in extents)
@@ -74,7 +75,7 @@ class SeriesIngest(Ingest):
         ]
 
     def _forecasts(self, window: Window) -> "_Forecasts":
-        source, data = self._source, self.settings.data
+        source, data = self._source, self.job.data
         first, last = min(e.first for e in source.extents), max(e.last for e in source.extents)
         slot = source.survey.slots.cutoff(data.eval_fraction)
         slot = source.slot_from(data.split.at, "data.split.at") if data.split.at else slot
@@ -95,10 +96,10 @@ class SeriesIngest(Ingest):
         ]
         seasons = windows.seasons_within(last - first + 1, source.axis.step)
         cutter = windows.Cutter(data, window, source.axis, seasons)
-        return _Forecasts(self.settings, source.axis, source.extents, cutter.reach, cutter, origins)
+        return _Forecasts(self.job, source.axis, source.extents, cutter.reach, cutter, origins)
 
     def _days(self) -> "_Days":
-        source, data = self._source, self.settings.data
+        source, data = self._source, self.job.data
         cutoff = 1 - data.eval_fraction
         if data.split.at:
             slot = source.slot_from(data.split.at, "data.split.at")
@@ -109,12 +110,12 @@ class SeriesIngest(Ingest):
         if listed:
             self.notes += listed.notes
             self.warnings += listed.doubts(data.ids, source.survey.extents)
-        return _Days(self.settings, source.axis, source.extents, (0, 0), cutoff, listed)
+        return _Days(self.job, source.axis, source.extents, (0, 0), cutoff, listed)
 
 
 @dataclass(frozen=True)
 class _Cutting:
-    settings: Settings
+    job: Job
     axis: Axis
     extents: list[Extent]
     reach: tuple[int, int]
@@ -143,13 +144,13 @@ class _Days(_Cutting):
     listed: DayLabels | None
 
     def rows(self, stretch: Stretch, tile: Tile, found: DataProfile) -> Iterator[tuple[str, Rows]]:
-        data, key = self.settings.data, self.extents[stretch.series].key
+        data, key = self.job.data, self.extents[stretch.series].key
         assert data.series
         rows = days.cut(stretch, key, data.series, self.axis, data.labels, found.counts)
         dates = rows.columns[data.series.time_feature]
         for name, cells in self.listed.columns(rows).items() if self.listed else ():
-            rows.columns[name] = cells if self.settings.task.has_classes else _numbers(cells, name)
-        chosen, more = labels.labelled(rows, self.settings, None, lambda day: dates[day][:10])
+            rows.columns[name] = cells if self.job.task.has_classes else _numbers(cells, name)
+        chosen, more = labels.labelled(rows, self.job, None, lambda day: dates[day][:10])
         found.counts.update(more.counts)
         found.spellings |= more.spellings
         found.problems += more.problems
@@ -177,7 +178,7 @@ def _read_tile(cutting: _Cutting, store: Store | None, tile: Tile) -> DataProfil
 
     def flush(name: str) -> None:
         rows, cells[name] = Rows.joined(waiting.pop(name)), 0
-        parts.append(DataProfile.of(name, rows, cutting.settings))
+        parts.append(DataProfile.of(name, rows, cutting.job))
         if store:
             store(name, f"{tile.number:05}-{len(parts):05}", rows)
 

@@ -11,22 +11,20 @@ from densepack.artifacts.layout import Layout
 from densepack.core import files, spelling
 from densepack.core.names import describe
 from densepack.ingest import advice
+from densepack.job.resolved import Job
 from densepack.judging import drift
-from densepack.settings.job import Settings
 
 _MOST_FINDINGS = 20
 
 
-def compare(
-    settings: Settings, record: IngestRecord, statistics: str, served: versions.Version
-) -> Findings:
+def compare(job: Job, record: IngestRecord, statistics: str, served: versions.Version) -> Findings:
     """Returns what has changed between a version's data and that of a statistics artifact."""
-    data, task, label = settings.data, settings.task, Layout.read(served.folder).trained_label
+    data, task, label = job.data, job.task, Layout.read(served.folder).trained_label
     old_record = IngestRecord.read(served.extras)
-    same_label = (label.task, label.names) == (settings.model.task, data.labels)
+    same_label = (label.task, label.names) == (job.model.task, data.labels)
     targets = task.label_features(data) if same_label and not data.horizon else ()
     wanted = (
-        *settings.spec.names,
+        *job.spec.names,
         *data.features_of("number"),
         *(() if task.has_classes else targets),
     )
@@ -64,7 +62,7 @@ def compare(
         found.by_split[split] = lines[:_MOST_FINDINGS]
         if split == "train":
             shift = dict(zip(names, before.moments.shift_to(now.moments).tolist(), strict=True))
-            moved = (shift.get(name, math.nan) for name in settings.spec.names)
+            moved = (shift.get(name, math.nan) for name in job.spec.names)
             found.shift = [None if math.isnan(value) else value for value in moved]
     if _has_more_flat_rows(old_record, record):
         found.by_split["train"].insert(

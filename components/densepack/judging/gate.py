@@ -12,9 +12,9 @@ from tensorflow_model_analysis.proto.validation_result_pb2 import ValidationFail
 
 from densepack.artifacts.scores import Metrics, Scores, Slices
 from densepack.core import spelling
+from densepack.job.resolved import Job
 from densepack.judging import scoring, slices
 from densepack.judging.scoring import BASELINE, GUESS, ROWS
-from densepack.settings.job import Settings
 
 _CANDIDATE = "candidate"
 _SLACK = 1e-9  # Without it, 0.9 - 0.1 would count as worse than 0.8.
@@ -23,8 +23,8 @@ _MOST_FAILURES = 8
 
 def eval_config(plan: scoring.Plan) -> EvalConfig:
     """Returns TFMA's config. It drops the baseline and `worse_by` itself when nothing is served."""
-    settings = Settings.of(plan.settings)
-    by_value = [SlicingSpec(feature_keys=[name]) for name in settings.evaluation.slices]
+    job = Job.resolved(plan.job)
+    by_value = [SlicingSpec(feature_keys=[name]) for name in job.evaluation.slices]
     config = EvalConfig(slicing_specs=[SlicingSpec(), *by_value])
     config.options.include_default_metrics.value = False
     for name in _CANDIDATE, BASELINE:
@@ -37,7 +37,7 @@ def eval_config(plan: scoring.Plan) -> EvalConfig:
         module=scoring.__name__,
         config=json.dumps({"plan": plan.model_dump_json()}),
     )
-    for name, limit in settings.gate.items():
+    for name, limit in job.gate.items():
         # A threshold of this kind holds for every slice, and `read_scores` picks those that count.
         threshold = spec.thresholds[name]
         if limit.min is not None:
@@ -45,7 +45,7 @@ def eval_config(plan: scoring.Plan) -> EvalConfig:
         if limit.max is not None:
             threshold.value_threshold.upper_bound.value = limit.max
         if limit.worse_by is not None:
-            change, lower = threshold.change_threshold, name in settings.task.lower_is_better
+            change, lower = threshold.change_threshold, name in job.task.lower_is_better
             change.direction = (
                 MetricDirection.LOWER_IS_BETTER if lower else MetricDirection.HIGHER_IS_BETTER
             )
@@ -53,9 +53,9 @@ def eval_config(plan: scoring.Plan) -> EvalConfig:
     return config
 
 
-def read_scores(evaluation: str, settings: Settings, limited: bool) -> Scores:
+def read_scores(evaluation: str, job: Job, limited: bool) -> Scores:
     """Reads TFMA's output. `limited` says whether any threshold applied."""
-    task, by_slice = settings.task, dict[tuple[str, ...], dict[str, Metrics]]()
+    task, by_slice = job.task, dict[tuple[str, ...], dict[str, Metrics]]()
     tables: dict[str, dict[str, Any]] = defaultdict(dict)
     for result in tfma.load_metrics(evaluation):
         models = by_slice.setdefault(key := _slice_of(result.slice_key), defaultdict(dict))
@@ -77,7 +77,7 @@ def read_scores(evaluation: str, settings: Settings, limited: bool) -> Scores:
     steps = tables.pop("error_by_step", {})
     titles = {_CANDIDATE: "this model"} | {name: name.removeprefix(GUESS) for name in guesses}
     sliced: Slices = {}
-    for name in settings.evaluation.slices:
+    for name in job.evaluation.slices:
         found = {value: m[_CANDIDATE] for (column, value), m in by_slice.items() if column == name}
         slices.check_count(name, len(found))
         sliced[name] = {
@@ -93,7 +93,7 @@ def read_scores(evaluation: str, settings: Settings, limited: bool) -> Scores:
             t: list(map(_defined, steps[n][0])) for n, t in titles.items() if n in steps
         },
         limited=limited,
-        failures=_failures(evaluation, settings, sliced) if limited else [],
+        failures=_failures(evaluation, job, sliced) if limited else [],
     )
 
 
@@ -107,7 +107,7 @@ def _slice_of(key: Any) -> tuple[str, ...]:
     )
 
 
-def _failures(evaluation: str, settings: Settings, sliced: Slices) -> list[str]:
+def _failures(evaluation: str, job: Job, sliced: Slices) -> list[str]:
     """A limit holds for a slice only if it says so, and the slice has the rows to judge it by."""
     found = list[str]()
     for result in tfma.load_validation_result(evaluation).metric_validations_per_slice:
@@ -116,9 +116,9 @@ def _failures(evaluation: str, settings: Settings, sliced: Slices) -> list[str]:
             name = failure.metric_key.name
             if not key:
                 found.insert(0, _explain(failure))
-            elif settings.gate[name].slices:
+            elif job.gate[name].slices:
                 metrics = sliced[key[0]][key[1]]
-                if (metrics[ROWS] or 0) >= settings.evaluation.min_rows and metrics.get(
+                if (metrics[ROWS] or 0) >= job.evaluation.min_rows and metrics.get(
                     name
                 ) is not None:
                     found.append(f"where {key[0]} is {key[1]!r}, {_explain(failure)}")

@@ -11,8 +11,8 @@ import pyarrow as pa
 from densepack.artifacts import examples, scores
 from densepack.artifacts.examples import Rows, RowSample
 from densepack.artifacts.layout import Layout
+from densepack.job.resolved import Job
 from densepack.series import lines
-from densepack.settings.job import Settings
 from densepack.tasks.base import Columns, Outputs, Task
 
 MOST_LINES = 1_000_000
@@ -49,9 +49,9 @@ def write(
     found: RowSample, config: dict[str, Any], model: str, range_rows: list[int], folder: str
 ) -> None:
     """Writes the lines in the order of the data."""
-    settings, rows = Settings.of(config), found.rows
+    job, rows = Job.resolved(config), found.rows
     assert rows is not None
-    task, data = settings.task(Layout.read(model)), settings.data
+    task, data = job.task(Layout.read(model)), job.data
     order = (examples.TIME, *data.ids[::-1]) if data.series else (examples.ROW,)
     keys = [
         np.unique(rows.columns[key], return_inverse=True)[1]

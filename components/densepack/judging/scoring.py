@@ -12,13 +12,13 @@ from pydantic import BaseModel
 from tensorflow_model_analysis.extractors.slice_key_extractor import SLICE_KEY_EXTRACTOR_STAGE_NAME
 from tensorflow_model_analysis.metrics import metric_types
 
+from densepack import tasks
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Layout
+from densepack.job.resolved import Job
 from densepack.judging import predictions, slices
 from densepack.reading import stored
 from densepack.serving.predictor import Predictor
-from densepack.settings.job import Settings
-from densepack.settings.tasks import task_named
 from densepack.tasks.base import Sums, Task, added
 
 BASELINE, GUESS = "baseline", "guess: "  # A model's name in TFMA, and the start of a guess's.
@@ -30,7 +30,7 @@ _Measured = dict[str, Sums]  # By the name of a model or of a guess.
 class Plan(BaseModel):
     """What TFMA's workers need to know. It reaches them as the config of the metric."""
 
-    settings: dict[str, Any]
+    job: dict[str, Any]
     candidate: str = ""  # These four are set once the step runs.
     baseline: str | None = None
     output: str = ""
@@ -59,7 +59,7 @@ def _Score(batches: beam.PCollection, plan: Plan, name: str) -> beam.PCollection
     _ = (
         found.sample
         | beam.CombineGlobally(predictions.merged).without_defaults()
-        | beam.Map(predictions.write, plan.settings, plan.candidate, plan.range_rows, plan.output)
+        | beam.Map(predictions.write, plan.job, plan.candidate, plan.range_rows, plan.output)
     )
     return found.measured
 
@@ -71,27 +71,25 @@ class _Measure(beam.DoFn):
         self._plan, self._name = plan, name
 
     def setup(self) -> None:
-        self._settings = Settings.of(self._plan.settings)
+        self._job = Job.resolved(self._plan.job)
         folders = {self._name: self._plan.candidate, BASELINE: self._plan.baseline}
         self._models = {name: Predictor(folder) for name, folder in folders.items() if folder}
 
     def process(self, extracts: tfma.Extracts) -> Iterator[Any]:
         inputs = [side for model in self._models.values() for side in model.layout.inputs]
-        rows = stored.rows_of(
-            extracts[tfma.constants.ARROW_RECORD_BATCH_KEY], self._settings, inputs
-        )
+        rows = stored.rows_of(extracts[tfma.constants.ARROW_RECORD_BATCH_KEY], self._job, inputs)
         if not len(rows):
             return
         task = self._models[self._name].task
         outputs = {name: model(self._in_order(rows, model)) for name, model in self._models.items()}
         guesses, truth = task.guesses(rows), task.truth(rows)
         outputs |= {GUESS + name: guess for name, guess in guesses.items()}
-        tasks = dict.fromkeys(outputs, task) | {name: m.task for name, m in self._models.items()}
+        judges = dict.fromkeys(outputs, task) | {name: m.task for name, m in self._models.items()}
 
-        values = slices.values(rows, self._settings)
+        values = slices.values(rows, self._job)
         for key, chosen in slices.groups(values):
             measured = {
-                name: tasks[name].sums(truth[chosen], {k: v[chosen] for k, v in output.items()})
+                name: judges[name].sums(truth[chosen], {k: v[chosen] for k, v in output.items()})
                 for name, output in outputs.items()
             }
             measured[self._name][ROWS] = len(truth[chosen])
@@ -104,7 +102,7 @@ class _Measure(beam.DoFn):
 
     def _in_order(self, rows: Rows, model: Predictor) -> Rows:
         """The served model may take the same columns in another order."""
-        names, wanted = self._settings.spec.names, model.layout.pack.names
+        names, wanted = self._job.spec.names, model.layout.pack.names
         if names == wanted:
             return rows
         places = {name: place for place, name in enumerate(names)}
@@ -125,7 +123,7 @@ class _Total(beam.CombineFn):
         """The candidate's task, and then the served model's if there is one."""
         plan = Plan.model_validate_json(self._plan)
         layouts = map(Layout.read, filter(None, (plan.candidate, plan.baseline)))
-        return [task_named(layout.trained_label.task)(layout) for layout in layouts]
+        return [tasks.of(layout) for layout in layouts]
 
     def create_accumulator(self) -> _Measured:
         return {}

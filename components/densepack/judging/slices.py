@@ -10,8 +10,8 @@ import pyarrow as pa
 from densepack.artifacts.examples import Rows
 from densepack.core.errors import InputError
 from densepack.core.names import fold
+from densepack.job.resolved import Job
 from densepack.reading.context import map_distinct
-from densepack.settings.job import Settings
 from densepack.tasks.base import Columns
 
 MAX_VALUES = 5000
@@ -26,10 +26,10 @@ _PARTS = {  # Each takes ISO text.
 SliceKey = tuple[tuple[str, str], ...]
 
 
-def values(rows: Rows, settings: Settings) -> Columns:
+def values(rows: Rows, job: Job) -> Columns:
     """Returns each row's value, as text, for each of `evaluation.slices`."""
     found = {}
-    for name, column in settings.slice_columns.items():
+    for name, column in job.slice_columns.items():
         texts = pa.array(rows.columns[column], from_pandas=True).cast(pa.string()).fill_null("")
         part = _PARTS[fold(name)] if fold(name) != fold(column) else str
         found[name] = map_distinct(texts, functools.partial(_unless_blank, part))

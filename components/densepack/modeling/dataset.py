@@ -11,10 +11,10 @@ import tensorflow as tf
 
 from densepack.core import spelling
 from densepack.core.errors import InputError
+from densepack.job.resolved import Job
 from densepack.modeling import inputs
 from densepack.modeling.transformed import Transformed
 from densepack.packing import preprocessing
-from densepack.settings.job import Settings
 
 Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 
@@ -26,11 +26,11 @@ class TrainingData:
     """The network's inputs, float32 `[rows, label values]` labels, and `[rows]` weights."""
 
     def __init__(self, transformed: Transformed, encoder: inputs.Encoder) -> None:
-        layout, task = transformed.layout, transformed.settings.task
+        layout, task = transformed.layout, transformed.job.task
         self._spec = inputs.feature_spec(layout)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         classes = layout.trained_label.classes
-        self._weights = _class_weights(transformed.settings, classes)
+        self._weights = _class_weights(transformed.job, classes)
         places = {name: place for place, name in enumerate(classes)}
         index = {cell: places.get(name, math.nan) for cell, name in transformed.class_of.items()}
 
@@ -131,11 +131,11 @@ class TrainingData:
         return features, labels, weights if in_graph else weights.numpy()
 
 
-def _class_weights(settings: Settings, classes: dict[str, int]) -> list[float]:
-    asked = settings.model.class_weights
+def _class_weights(job: Job, classes: dict[str, int]) -> list[float]:
+    asked = job.model.class_weights
     if isinstance(asked, str):
         return [sum(classes.values()) / (len(classes) * rows) for rows in classes.values()]
-    exact = settings.data.label_type == "text"
+    exact = job.data.label_type == "text"
     given = {
         spelling.class_name(name, exact=exact): weight for name, weight in (asked or {}).items()
     }

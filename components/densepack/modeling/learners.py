@@ -9,11 +9,11 @@ import tf_keras as keras
 
 from densepack.artifacts.curves import Curves
 from densepack.artifacts.layout import Layout
-from densepack.core import files, imports
+from densepack.core import files
+from densepack.job.resolved import Job
 from densepack.modeling import architectures, descent, own_code, ridge, rocket, workers
 from densepack.modeling.dataset import TrainingData
-from densepack.settings.job import Settings
-from densepack.settings.model import Model
+from densepack.settings.model import Model, is_own_code
 from densepack.tasks.base import Loss, Task
 
 _SOLVED_CELLS = 1 << 25  # Rows times features: the most that is solved for in memory.
@@ -27,22 +27,24 @@ class Learner(ABC):
     loss: Loss
 
     def __init__(
-        self, settings: Settings, layout: Layout, data: TrainingData, start: list[np.ndarray] | None
+        self, job: Job, layout: Layout, data: TrainingData, start: list[np.ndarray] | None
     ) -> None:
         """`start` holds the weights that the network is about to be given, if there are any."""
-        keras.utils.set_random_seed(settings.model.seed)
-        self.model: Model = settings.model
-        self.task: Task = settings.task(layout)
+        keras.utils.set_random_seed(job.model.seed)
+        self.model: Model = job.model
+        self.task: Task = job.task(layout)
         self.warm = start is not None
 
     @staticmethod
-    def of(settings: Settings) -> "type[Learner]":
+    def of(job: Job) -> "type[Learner]":
         """Returns the learner for some settings."""
-        own = ":" in settings.model.architecture
-        return RowLearner if own else imports.load(settings.task.learner)
+        from densepack.modeling.forecasting.learner import ForecastLearner
+
+        own = is_own_code(job.model.architecture)
+        return ForecastLearner if job.task.looks_ahead and not own else RowLearner
 
     @staticmethod
-    def channel_order(settings: Settings) -> list[str] | None:
+    def channel_order(job: Job) -> list[str] | None:
         """Returns the order in which the network takes the channels, if not the declared one."""
         return None
 
@@ -60,24 +62,22 @@ class RowLearner(Learner):
     """Fits by gradient descent or, for `rocket`, in closed form."""
 
     def __init__(
-        self, settings: Settings, layout: Layout, data: TrainingData, start: list[np.ndarray] | None
+        self, job: Job, layout: Layout, data: TrainingData, start: list[np.ndarray] | None
     ) -> None:
-        super().__init__(settings, layout, data, start)
+        super().__init__(job, layout, data, start)
         model, task = self.model, self.task
-        if ":" in model.architecture:
+        if is_own_code(model.architecture):
             self._build = functools.partial(own_code.model, model.architecture, layout, task, data)
         else:
             self._build = functools.partial(architectures.build, model, layout, task)
         self.network = self._build()
-        own = ":" in model.loss
+        own = is_own_code(model.loss)
         self.loss = own_code.loss(model.loss, self.network, task, data) if own else task.loss(model)
 
     @staticmethod
-    def channel_order(settings: Settings) -> list[str] | None:
+    def channel_order(job: Job) -> list[str] | None:
         """A built-in network sorts its channels, so their declared order cannot change a score."""
-        return (
-            None if ":" in settings.model.architecture else sorted(settings.spec.channels) or None
-        )
+        return None if is_own_code(job.model.architecture) else sorted(job.spec.channels) or None
 
     @staticmethod
     def descends(model: Model) -> bool:

@@ -35,7 +35,7 @@ class RawInputs:
         self.layout.raw = all(map(self._is_only_packed, spec.keys))
         self._keys += [] if self.layout.raw else spec.keys
         self._sources = set().union(*map(self._graph.sources, self._keys))
-        declared = rows.settings.data.side_features
+        declared = rows.job.data.side_features
         self.layout.inputs = [
             SideInput(
                 column=name, name=identifier(name), kind=declared.get(name) or self._kind(name)

@@ -4,14 +4,13 @@ import json
 
 from densepack.artifacts import versions
 from densepack.core import fingerprints
-from densepack.settings.job import Settings
+from densepack.job.requested import Settings
 
 
 def own_code(settings: Settings) -> str:
     """Returns a hash of the user's code and of a warm start's model, which TFX cannot see."""
     model = settings.model
-    tuned = model.tune.space.architecture if model.tune and model.tune.space else ()
-    code = fingerprints.own_code([*model.custom_code, *(name for name in tuned if ":" in name)])
+    code = fingerprints.own_code(model.custom_code)
     start = model.warm_start not in (None, "served") and versions.resolve(str(model.warm_start))
     return fingerprints.digest(code, start.digest() if start else "")
 

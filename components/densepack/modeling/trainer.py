@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from densepack._upstream import autograph
 from densepack.artifacts import outcomes
 from densepack.artifacts.layout import Layout
+from densepack.job.resolved import Job
 from densepack.modeling import inputs, workers
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.export import export
@@ -13,7 +14,6 @@ from densepack.modeling.learners import Learner
 from densepack.modeling.raw_inputs import RawInputs
 from densepack.modeling.transformed import Transformed
 from densepack.modeling.warm_start import Start
-from densepack.settings.job import Settings
 
 if TYPE_CHECKING:
     from tfx.components.trainer.fn_args_utils import FnArgs
@@ -28,18 +28,18 @@ def run_fn(fn_args: "FnArgs") -> None:
 
     `custom_config` holds the same `data` and `pack` sections as the Transform step's.
     """
-    settings = _in_fitted_order(Settings.of(fn_args.custom_config), fn_args.transform_graph_path)
-    if fn_args.hyperparameters and settings.model.tune:
+    job = _in_fitted_order(Job.resolved(fn_args.custom_config), fn_args.transform_graph_path)
+    if fn_args.hyperparameters and job.model.tune:
         chosen = outcomes.tuned_keys(fn_args.hyperparameters)
-        settings = settings.changed(model=settings.model.changed(**chosen))
-    if Learner.of(settings).descends(settings.model):
+        job = job.changed(model=job.model.changed(**chosen))
+    if Learner.of(job).descends(job.model):
         workers.strategy()
     elif not workers.is_chief():
         return
-    start = Start.find(settings.model, fn_args.base_model)
-    raw, encoder, data = prepare(fn_args, settings, start)
+    start = Start.find(job.model, fn_args.base_model)
+    raw, encoder, data = prepare(fn_args, job, start)
 
-    learner = Learner.of(settings)(settings, raw.layout, data, start.weights if start else None)
+    learner = Learner.of(job)(job, raw.layout, data, start.weights if start else None)
     if start:
         start.restore(learner.network, raw.layout)
     if workers.is_chief():
@@ -50,24 +50,24 @@ def run_fn(fn_args: "FnArgs") -> None:
             learner.fit(data, logs)
 
 
-def _in_fitted_order(settings: Settings, graph: str) -> Settings:
+def _in_fitted_order(job: Job, graph: str) -> Job:
     """TFX sorts a plain mapping's keys, so the channels' order comes from the Transform graph."""
-    fitted = Layout.fitted(graph, settings.spec).pack.channels
-    if not fitted or fitted != settings.data.channels:
-        return settings
-    return settings.changed(data=settings.data.changed(channels=fitted))
+    fitted = Layout.fitted(graph, job.spec).pack.channels
+    if not fitted or fitted != job.data.channels:
+        return job
+    return job.changed(data=job.data.changed(channels=fitted))
 
 
 def prepare(
-    fn_args: "FnArgs", settings: Settings, start: Start | None = None
+    fn_args: "FnArgs", job: Job, start: Start | None = None
 ) -> tuple[RawInputs, inputs.Encoder, TrainingData]:
     """Completes the layout, and reads the training rows as the network will take them."""
     autograph.exempt_own_code()
     every_output = bool((fn_args.custom_config or {}).get(EVERY_OUTPUT))
-    rows = Transformed(fn_args.train_files, fn_args.transform_graph_path, settings, every_output)
+    rows = Transformed(fn_args.train_files, fn_args.transform_graph_path, job, every_output)
     layout = rows.layout
     layout.features, codes = rows.side_features(start.layout if start else None)
-    order = start.channel_order(layout) if start else Learner.of(settings).channel_order(settings)
+    order = start.channel_order(layout) if start else Learner.of(job).channel_order(job)
     layout.network_channels = None if order == list(layout.pack.channels) else order
     encoder = inputs.Encoder(layout, codes)
     return RawInputs(rows), encoder, TrainingData(rows, encoder)

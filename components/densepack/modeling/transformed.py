@@ -14,11 +14,11 @@ from densepack.artifacts.layout import Label, Layout, SideFeature, columns_of
 from densepack.core import files, spelling
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
+from densepack.job.resolved import Job
 from densepack.modeling.inputs import MOST_CATEGORIES, Tensors
 from densepack.packing import calendar, preprocessing
 from densepack.packing.arithmetic import gap_mask
 from densepack.packing.gather import as_text, floats
-from densepack.settings.job import Settings
 
 _MOST_SERIES_KEYS = 100_000  # A forecast embeds its keys, and so can afford more of them.
 
@@ -26,21 +26,19 @@ _MOST_SERIES_KEYS = 100_000  # A forecast embeds its keys, and so can afford mor
 class Transformed:
     """The transformed training rows. Nothing here reads the eval split."""
 
-    def __init__(
-        self, patterns: Sequence[str], graph: str, settings: Settings, every_output: bool
-    ) -> None:
+    def __init__(self, patterns: Sequence[str], graph: str, job: Job, every_output: bool) -> None:
         """With `every_output`, the network takes all of the graph's outputs but the label."""
-        self.settings, self.layout = settings, Layout.fitted(graph, settings.spec)
-        if self.layout.pack.model_dump_json() != settings.spec.model_dump_json():
+        self.job, self.layout = job, Layout.fitted(graph, job.spec)
+        if self.layout.pack.model_dump_json() != job.spec.model_dump_json():
             raise InputError("give Transform and Trainer the same data and pack sections")
         self.output = tft.TFTransformOutput(graph)
         self.graph = SavedTransform(files.join(graph, "transform_fn"))
         self.spec = self.output.transformed_feature_spec()
         self._paths = sorted(path for pattern in patterns for path in tf.io.gfile.glob(pattern))
-        self.label_keys = [f"{name}_x" for name in settings.task.label_features(settings.data)]
+        self.label_keys = [f"{name}_x" for name in job.task.label_features(job.data)]
         if absent := [key for key in self.label_keys if key not in self.spec]:
             raise InputError(f"the preprocessing_fn must pass the label on, as {absent[0]!r}")
-        keys = self._other_outputs() if every_output else preprocessing.side_keys(settings)
+        keys = self._other_outputs() if every_output else preprocessing.side_keys(job)
         self.side_keys = sorted(key for key in keys if key in self.spec)
         self._counts: dict[str, Counter[int]] = {
             key: Counter()
@@ -60,11 +58,11 @@ class Transformed:
 
     def labels(self, parsed: Tensors) -> tf.Tensor:
         """Returns text `[batch]` for classes, or else float32 `[batch, label values]`."""
-        if self.settings.task.has_classes:
+        if self.job.task.has_classes:
             return as_text(tf.reshape(parsed[self.label_keys[0]], [-1]))
         columns = [parsed[key] for key in self.label_keys]
         targets = tf.concat([tf.reshape(floats(c), [tf.shape(c)[0], -1]) for c in columns], axis=1)
-        missing = self.settings.spec.missing if self.settings.task.label_in_units else ()
+        missing = self.job.spec.missing if self.job.task.label_in_units else ()
         return tf.where(gap_mask(targets, missing), math.nan, targets)
 
     def side_features(
@@ -87,8 +85,8 @@ class Transformed:
                 continue
             names = self._names(key)
             ranked = sorted(names, key=lambda code: (-self._counts[key][code], names[code]))
-            embedded = self.settings.data.horizon and key in map(
-                preprocessing.side_key, self.settings.data.ids
+            embedded = self.job.data.horizon and key in map(
+                preprocessing.side_key, self.job.data.ids
             )
             most = _MOST_SERIES_KEYS if embedded else MOST_CATEGORIES
             kept = (key in before and before[key].categories) or sorted(
@@ -101,7 +99,7 @@ class Transformed:
 
     def _unlearnable(self, key: str) -> list[int]:
         """Returns the time of year, if the eval rows lie in a season that training may not show."""
-        data = self.settings.data
+        data = self.job.data
         is_time = key in map(preprocessing.side_key, data.features_of("calendar"))
         if (
             not is_time
@@ -117,14 +115,14 @@ class Transformed:
 
     def _names(self, key: str) -> dict[int, str]:
         """Returns the text behind each integer of a category, where there is a vocabulary."""
-        declared = key in preprocessing.side_keys(self.settings)
+        declared = key in preprocessing.side_keys(self.job)
         path = self.output.vocabulary_file_by_name(key) if declared else None
         words = files.read(path).decode(errors="replace").split("\n") if path else None
         return {c: words[c] if words else str(c) for c in self._counts[key] if c >= 0}
 
     def _other_outputs(self) -> list[str]:
         """Returns the outputs that are neither packed nor computed from the label."""
-        labels = set(self.settings.task.label_features(self.settings.data))
+        labels = set(self.job.task.label_features(self.job.data))
         found = []
         for key in self.spec.keys() - {*self.layout.pack.keys, preprocessing.TIME}:
             if self.graph.sources(key) & labels:
@@ -137,7 +135,7 @@ class Transformed:
         return found
 
     def _survey(self) -> Label:
-        data, task = self.settings.data, self.settings.task
+        data, task = self.job.data, self.job.task
         spellings, moments = Counter[bytes](), list[Moments]()
         batches = self.parsed([*self.label_keys, *self._counts]).map(lambda p: (self.labels(p), p))
         for labels, parsed in batches.as_numpy_iterator():
@@ -149,7 +147,7 @@ class Transformed:
                 spelling.check_count(len(spellings))
             else:
                 moments = [sum(moments, Moments.of(labels[task.labelled(labels)]))]
-        label = Label(task=self.settings.model.task, names=data.labels)
+        label = Label(task=self.job.model.task, names=data.labels)
         if task.has_classes:
             label.classes = self._classes(spellings)
         elif not moments or not moments[0].count.any():
@@ -159,12 +157,12 @@ class Transformed:
             label.targets = columns_of(data.labels, pooled)
         if data.series and data.horizon:
             label.horizon, label.every = data.horizon, data.series.every
-            label.quantiles = self.settings.model.quantiles
+            label.quantiles = self.job.model.quantiles
         return label
 
     def _classes(self, spellings: Counter[bytes]) -> dict[str, int]:
         """The classes are sorted, so that each has the same index in every run."""
-        exact = self.settings.data.label_type == "text"
+        exact = self.job.data.label_type == "text"
         self.class_of = {s: spelling.class_name(s.decode(), exact=exact) for s in spellings}
         classes = dict.fromkeys(spelling.in_order(set(self.class_of.values()) - {""}), 0)
         for cell, name in self.class_of.items():

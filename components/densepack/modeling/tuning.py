@@ -15,10 +15,10 @@ from densepack.artifacts import outcomes
 from densepack.artifacts.layout import Layout
 from densepack.core import progress
 from densepack.core.errors import InputError
+from densepack.job.resolved import Job
 from densepack.modeling import trainer
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.learners import Learner
-from densepack.settings.job import Settings
 from densepack.settings.model import Model, Range, Space
 
 _HELD_OUT = 5  # One row in so many.
@@ -36,23 +36,23 @@ _DEFAULT_SPACES = {
 
 def tuner_fn(fn_args: FnArgs) -> TunerFnResult:
     """Returns a seeded random search. Of the examples, it reads the training split alone."""
-    settings = Settings.of(fn_args.custom_config)
-    settings = settings.changed(model=settings.model.changed(quantiles=()), gate={})
-    raw, _, data = trainer.prepare(fn_args, settings)
-    return TunerFnResult(_Search(settings, raw.layout, data, fn_args.working_dir), {})
+    job = Job.resolved(fn_args.custom_config)
+    job = job.changed(model=job.model.changed(quantiles=()), gate={})
+    raw, _, data = trainer.prepare(fn_args, job)
+    return TunerFnResult(_Search(job, raw.layout, data, fn_args.working_dir), {})
 
 
 class _Search(keras_tuner.RandomSearch):
-    def __init__(self, settings: Settings, layout: Layout, data: TrainingData, folder: str) -> None:
-        model = settings.model
+    def __init__(self, job: Job, layout: Layout, data: TrainingData, folder: str) -> None:
+        model = job.model
         assert model.tune
-        self._settings, self._layout, self._trials, self._done = (
-            settings,
+        self._job, self._layout, self._trials, self._done = (
+            job,
             layout,
             model.tune.trials,
             0,
         )
-        self._fitted, self._held_out = _divided(data, settings)
+        self._fitted, self._held_out = _divided(data, job)
         space = _hyperparameters(model)
         # A default space must not make things worse, so its first trial is the config as it stands.
         self._first = (
@@ -75,8 +75,8 @@ class _Search(keras_tuner.RandomSearch):
             trial.hyperparameters.values.update(self._first)
         self._done += 1
         chosen = outcomes.tuned_keys(trial.hyperparameters.get_config())
-        settings = self._settings.changed(model=self._settings.model.changed(**chosen))
-        learner = Learner.of(settings)(settings, self._layout, self._fitted, None)
+        job = self._job.changed(model=self._job.model.changed(**chosen))
+        learner = Learner.of(job)(job, self._layout, self._fitted, None)
         with tempfile.TemporaryDirectory() as logs:
             try:
                 learner.fit(self._fitted, logs)
@@ -106,15 +106,15 @@ def _hyperparameters(model: Model) -> keras_tuner.HyperParameters:
     return found
 
 
-def _divided(data: TrainingData, settings: Settings) -> tuple[TrainingData, TrainingData]:
+def _divided(data: TrainingData, job: Job) -> tuple[TrainingData, TrainingData]:
     """Holds out the latest rows where the job is split in time, and else a random fifth."""
     order = np.arange(data.rows) if data.times is None else data.times
     held_out = order >= np.quantile(order, 1 - 1 / _HELD_OUT)
     fitted = ~held_out
-    if settings.data.series and settings.data.horizon and data.times is not None:
-        reach = settings.data.horizon * settings.data.series.step * 1000
+    if job.data.series and job.data.horizon and data.times is not None:
+        reach = job.data.horizon * job.data.series.step * 1000
         fitted = order + reach <= order[held_out].min()
-    elif settings.data.split.by not in ("date", "order"):
+    elif job.data.split.by not in ("date", "order"):
         held_out = np.random.default_rng(0).permutation(data.rows) % _HELD_OUT == 0
         fitted = ~held_out
     if min(fitted.sum(), held_out.sum()) < 2:

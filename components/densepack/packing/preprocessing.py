@@ -13,11 +13,11 @@ from densepack.artifacts import examples
 from densepack.core import gaps, spelling
 from densepack.core.errors import InputError
 from densepack.core.names import describe, identifier
+from densepack.job.requested import Settings
 from densepack.packing import arithmetic, calendar
 from densepack.packing.analyzer import analyze
 from densepack.packing.gather import Feature, gather, texts
 from densepack.packing.scaling import HALF, row_scaling
-from densepack.settings.job import Settings
 from densepack.settings.packing import PackSpec
 
 SCOPE = "densepack_pack"  # The export knows by this name which operations are the packing's own.

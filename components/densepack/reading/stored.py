@@ -10,12 +10,12 @@ from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows, RowSample
 from densepack.artifacts.layout import SideInput
 from densepack.core import files, gaps, spelling
+from densepack.job.resolved import Job
 from densepack.reading import lists
 from densepack.reading.cells import Converter
 from densepack.reading.context import map_distinct
 from densepack.reading.formats import tfrecord
 from densepack.reading.request import Batch, Request
-from densepack.settings.job import Settings
 
 _BATCH_ROWS = 1000
 
@@ -27,27 +27,27 @@ def readings(batch: pa.RecordBatch, names: Sequence[str]) -> np.ndarray:
     return _converted(batch, Request(numbers=tuple(names))).numbers.astype(np.float32)
 
 
-def rows_of(batch: pa.RecordBatch, settings: Settings, others: Sequence[SideInput] = ()) -> Rows:
+def rows_of(batch: pa.RecordBatch, job: Job, others: Sequence[SideInput] = ()) -> Rows:
     """Returns the rows that have a label. Text and numbers are told apart by their stored type.
 
     Args:
         batch: Some rows as TFX reads them, with a list in each cell.
-        settings: The job.
+        job: The job.
         others: Models' inputs to give beside the label, the ids, the side features and the slices.
     """
-    data, task = settings.data, settings.task
+    data, task = job.data, job.task
     labels = task.label_features(data)
     undeclared = [side for side in others if side.column not in data.side_features]
     numbers = (*data.features_of("number"), *(s.column for s in undeclared if not s.is_text))
     private = (n for n in batch.schema.names if n.startswith(examples.PRIVATE))
-    wanted = (*labels, *data.ids, *data.side_features, *settings.slice_columns.values())
+    wanted = (*labels, *data.ids, *data.side_features, *job.slice_columns.values())
     columns = {}
     for name in {*wanted, *private, *(side.column for side in undeclared)} - {
-        examples.whole_row(settings.spec.names)
+        examples.whole_row(job.spec.names)
     }:
         as_numbers = name in numbers or (name in labels and not task.has_classes)
         columns[name] = _column(batch, name, as_numbers)
-    rows = Rows(gaps.as_nan(readings(batch, settings.spec.names), data.missing_numbers), columns)
+    rows = Rows(gaps.as_nan(readings(batch, job.spec.names), data.missing_numbers), columns)
     if task.has_classes:
         exact = data.label_type == "text"
         names = pa.array(columns[labels[0]].astype(str))
@@ -72,12 +72,12 @@ def batches(artifact: str, split: str, most_files: int | None = None) -> Iterato
 
 
 def sample(
-    artifact: str, split: str, settings: Settings, most: int, others: Sequence[SideInput] = ()
+    artifact: str, split: str, job: Job, most: int, others: Sequence[SideInput] = ()
 ) -> Rows:
     """Returns at most so many rows, spread over a split."""
     found = RowSample(most)
     for batch in batches(artifact, split, most_files=8):
-        found += RowSample.of(rows_of(batch, settings, others), most)
+        found += RowSample.of(rows_of(batch, job, others), most)
     assert found.rows is not None
     return found.rows
 

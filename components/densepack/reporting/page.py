@@ -17,10 +17,10 @@ from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.layout import Layout, moments_of
 from densepack.artifacts.scores import Scores
 from densepack.artifacts.summary import Summary, figure
+from densepack.job.resolved import Job
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
 from densepack.reporting import plots, positions, worst
-from densepack.settings.job import Settings
 
 _ROWS_SHOWN = 30
 
@@ -41,7 +41,7 @@ class Material:
     """All that the page is made from."""
 
     name: str
-    settings: Settings
+    job: Job
     summary: Summary
     record: IngestRecord
     layout: Layout
@@ -66,7 +66,7 @@ def render(material: Material) -> str:
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["data_url"] = _data_url
-    config = material.settings.as_config()
+    config = material.job.as_config()
     with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
         sections = [*(_on_the_model(material, material.trained) if material.trained else ())]
         return environment.get_template("report.html.j2").render(
@@ -82,14 +82,14 @@ def render(material: Material) -> str:
 
 
 def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
-    settings, scores, lines = material.settings, trained.scores, trained.predictions
-    task = settings.task(material.layout)
+    job, scores, lines = material.job, trained.scores, trained.predictions
+    task = job.task(material.layout)
     errors = _Section("Where the model goes wrong", f"A row's error is the {task.error_name}.")
     errors.figures = {
         title: plots.drawn_by(draw) for title, draw in task.plots(scores, lines).items()
     }
-    errors.tables = task.text_tables(scores) | worst.worst_slices(settings, scores, lines)
-    if (rows := worst.worst_rows(settings, lines))[1:]:
+    errors.tables = task.text_tables(scores) | worst.worst_slices(job, scores, lines)
+    if (rows := worst.worst_rows(job, lines))[1:]:
         errors.tables["The worst rows"] = rows
 
     matters = _Section("What matters", "No reading or side feature lowers the model's error.")
@@ -122,11 +122,11 @@ def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
 
 def _on_the_data(material: Material) -> _Section:
     layout, spec, values = material.layout, material.layout.pack, material.rows.values
-    settings, names = material.settings, positions.names(material.settings)
-    classes = material.rows.columns[settings.data.labels[0]] if settings.task.has_classes else None
+    job, names = material.job, positions.names(material.job)
+    classes = material.rows.columns[job.data.labels[0]] if job.task.has_classes else None
     title = f"The mean row and its spread, in {len(values):,} training rows"
     section = _Section("The data")
-    if not settings.data.horizon:  # Windows start at every time of day, so their mean is flat.
+    if not job.data.horizon:  # Windows start at every time of day, so their mean is flat.
         section.figures[title] = plots.mean_rows(values, classes, spec, names)
     moments = moments_of(layout.columns)
     if (gap_rate := 100 - 100 * moments.count / moments.rows).any():

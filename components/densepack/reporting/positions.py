@@ -1,16 +1,16 @@
 """What the report calls the places along a row."""
 
 from densepack.core import durations
-from densepack.settings.job import Settings
+from densepack.job.resolved import Job
 
 
-def names(settings: Settings) -> list[str]:
+def names(job: Job) -> list[str]:
     """Returns a name for each reading: its column's, its time of day, or how old it is."""
-    series, spec = settings.data.series, settings.spec
+    series, spec = job.data.series, job.spec
     if not series or not series.every:
         return list(spec.names)
     seconds = [place * series.step for place in range(spec.length)]
-    if settings.data.horizon:
+    if job.data.horizon:
         found = [f"-{durations.spelled(age)}" if age else "now" for age in reversed(seconds)]
     else:
         found = [f"{int(s // 3600):02}:{int(s // 60 % 60):02}:{int(s % 60):02}" for s in seconds]

@@ -5,7 +5,7 @@ import pandas as pd
 
 from densepack.artifacts.scores import Scores
 from densepack.artifacts.summary import figure
-from densepack.settings.job import Settings
+from densepack.job.resolved import Job
 
 Table = list[list[str]]  # The first row is the header.
 
@@ -13,11 +13,11 @@ _SHOWN = 8
 _MOST_GROUPS = 5000
 
 
-def worst_slices(settings: Settings, scores: Scores, lines: pd.DataFrame) -> dict[str, Table]:
+def worst_slices(job: Job, scores: Scores, lines: pd.DataFrame) -> dict[str, Table]:
     """Returns a table for each slice, and for each other category that the model knows."""
-    task, found = settings.task, {}
+    task, found = job.task, {}
     for name, by_value in scores.slices.items():
-        large = [v for v, m in by_value.items() if (m["rows"] or 0) >= settings.evaluation.min_rows]
+        large = [v for v, m in by_value.items() if (m["rows"] or 0) >= job.evaluation.min_rows]
         defined = [v for v in large or by_value if np.isfinite(task.badness(by_value[v]))]
         ranked = sorted(defined, key=lambda value: -task.badness(by_value[value]))
         body = [
@@ -29,23 +29,21 @@ def worst_slices(settings: Settings, scores: Scores, lines: pd.DataFrame) -> dic
             for value in ranked[:_SHOWN]
         ]
         found[name] = [[name, "rows", *scores.metrics], *body]
-    for name in settings.data.features_of("category"):
+    for name in job.data.features_of("category"):
         if name not in found and name in lines and 1 < lines[name].nunique() <= _MOST_GROUPS:
             groups = lines.groupby(name)
             means = groups[["error", "naive_error"]].mean().nlargest(_SHOWN, "error")
-            rows = groups.size() // (settings.data.horizon or 1)
+            rows = groups.size() // (job.data.horizon or 1)
             body = [[v, f"{rows[v]:,}", *map(figure, errors)] for v, errors in means.iterrows()]
             found[name] = [[name, "rows", f"mean {task.error_name}", "of the naive guess"], *body]
     return {f"The worst values of {name}": table for name, table in found.items() if table[1:]}
 
 
-def worst_rows(settings: Settings, lines: pd.DataFrame) -> Table:
+def worst_rows(job: Job, lines: pd.DataFrame) -> Table:
     """Returns the lines with the largest errors. Of a forecast, each series and day gives one."""
     worst = lines.nlargest(5000, "error")
-    if settings.data.horizon:
-        worst = worst[
-            ~worst.assign(day=worst["time"].str[:10]).duplicated([*settings.data.ids, "day"])
-        ]
+    if job.data.horizon:
+        worst = worst[~worst.assign(day=worst["time"].str[:10]).duplicated([*job.data.ids, "day"])]
     hidden = [name for name in lines if name.startswith("probability_") or name == "naive_error"]
     worst = worst.drop(columns=hidden).head(_SHOWN)
     worst = worst if worst.shape[1] <= 12 else worst.iloc[:, [*range(11), -1]]

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from densepack import tasks
 from densepack._upstream.tensorflow_c import Failure, InvalidArgument, SavedModel, Signature
 from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
@@ -12,7 +13,6 @@ from densepack.artifacts.layout import Layout
 from densepack.core import files
 from densepack.core.deferred import tf
 from densepack.core.errors import InputError
-from densepack.settings.tasks import task_named
 from densepack.tasks.base import Outputs
 
 # With more cells in a call, the default model's tensors outgrow what the allocator reuses.
@@ -25,7 +25,7 @@ class Predictor:
 
     def __init__(self, folder: str) -> None:
         self.folder, self.layout = folder, Layout.read(folder)
-        self.task = task_named(self.layout.trained_label.task)(self.layout)
+        self.task = tasks.of(self.layout)
         try:
             self._model = SavedModel(folder)
         except Failure as error:

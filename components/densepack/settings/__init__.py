@@ -1,1 +1,1 @@
-"""What a job is: typed, immutable settings that mean the same after a trip through JSON."""
+"""The sections of a config: typed, immutable, and the same after a trip through JSON."""

@@ -1,17 +1,20 @@
 """The `model` section."""
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from densepack.core.errors import InputError
 from densepack.core.names import fold
-from densepack.settings.section import AnyCase, OneOrMany, Section, merged
-from densepack.settings.tasks import task_named
+from densepack.settings.section import AnyCase, OneOrMany, Section
 
 Layers = Annotated[tuple[PositiveInt, ...], OneOrMany]
 Quantile = Annotated[float, Field(gt=0, lt=1)]
+
+
+def is_own_code(name: str) -> bool:
+    """Whether an architecture or a loss is the user's own, given as `package.module:function`."""
+    return ":" in name
 
 
 class Range(Section):
@@ -45,7 +48,7 @@ class Tune(Section):
 
 
 class Model(Section):
-    """What to train. The task's defaults are filled in, so a spelled-out one changes nothing."""
+    """What to train. `Settings` fills in the task's defaults, and checks the names against it."""
 
     task: Annotated[str, AnyCase] = "classification"
     architecture: str = ""
@@ -68,24 +71,20 @@ class Model(Section):
         return self.architecture
 
     @property
+    def architectures(self) -> tuple[str, ...]:
+        """The architecture, and any others that tuning may choose."""
+        tuned = self.tune.space.architecture if self.tune and self.tune.space else ()
+        return self.architecture, *tuned
+
+    @property
     def custom_code(self) -> list[str]:
         """The import paths of the user's own model and loss."""
-        return [path for path in (self.architecture, self.loss) if ":" in path]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _fill_defaults(cls, given: Any) -> Any:
-        if not isinstance(given, Mapping):
-            return given
-        task = task_named(given.get("task", "classification"))
-        architecture = "mlp" if "hidden" in given else task.architectures[0]
-        defaults = {"architecture": architecture, "loss": task.losses[0], "hidden": task.hidden}
-        return merged(defaults, given)
+        return list(filter(is_own_code, (self.architecture, self.loss, *self.architectures[1:])))
 
     @field_validator("architecture", "loss")
     @classmethod
     def _built_in_names_in_any_case(cls, given: str) -> str:
-        return given if ":" in given else fold(given)
+        return given if is_own_code(given) else fold(given)
 
     @field_validator("quantiles")
     @classmethod
@@ -105,17 +104,6 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _check_choices(self) -> "Model":
-        task = task_named(self.task)
-        tuned = self.tune.space.architecture if self.tune and self.tune.space else ()
-        choices = [("architecture", name) for name in (self.architecture, *tuned)]
-        for key, given in (*choices, ("loss", self.loss)):
-            known = task.losses if key == "loss" else task.architectures
-            if ":" not in given and given not in known:
-                options = f"{', '.join(known)} or package.module:function"
-                raise InputError(f"{key} {given!r} is unknown for {self.task}; use {options}")
-        for key in "class_weights", "quantiles":
-            if getattr(self, key) and key not in task.options:
-                raise InputError(f"{key} does not apply to {self.task}")
         if self.loss_cap and self.loss != "capped_mse":
             raise InputError("loss_cap is for loss: capped_mse only")
         if self.tune and self.warm_start:

@@ -15,11 +15,13 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
 from densepack._upstream import autograph, beam_costs, executors
-from densepack.artifacts import ingest, seal, versions
+from densepack.artifacts import seal, versions
+from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.summary import Step
 from densepack.core import files, progress
 from densepack.core.errors import InputError
-from densepack.settings.job import Settings
+from densepack.job.requested import Settings
+from densepack.job.resolved import Job
 
 Artifacts = dict[str, list[Artifact]]
 Parameters = dict[str, Any]
@@ -98,9 +100,10 @@ def as_parameter(settings: AnySettings, *sections: str) -> str:
     return json.dumps(Settings.of(settings).custom_config(*sections))
 
 
-def settings_in(parameters: Parameters, inputs: Artifacts) -> Settings:
+def job_in(parameters: Parameters, inputs: Artifacts) -> Job:
     """Undoes `as_parameter`, and spells out what the ingest of the step's examples settled."""
-    return ingest.resolved(Settings.of(json.loads(parameters["settings"])), uri(inputs, "examples"))
+    record = IngestRecord.find(uri(inputs, "examples"))
+    return Job.resolved(json.loads(parameters["settings"]), record)
 
 
 def top_level(

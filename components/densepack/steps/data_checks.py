@@ -17,8 +17,8 @@ from densepack.steps.base import (
     Parameters,
     as_parameter,
     filled,
+    job_in,
     model_in,
-    settings_in,
     spec,
     uri,
 )
@@ -30,11 +30,9 @@ class DataChecksExecutor(Executor):
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         served, found = model_in(inputs, "baseline"), Findings()
         if served and files.exists(files.join(served, versions.STATISTICS.format(split="train"))):
-            settings = settings_in(parameters, inputs)
-            record = foreign.record_of(uri(inputs, "examples"), settings)
-            found = checks.compare(
-                settings, record, uri(inputs, "statistics"), versions.Version(served)
-            )
+            job = job_in(parameters, inputs)
+            record = foreign.record_of(uri(inputs, "examples"), job)
+            found = checks.compare(job, record, uri(inputs, "statistics"), versions.Version(served))
         (artifact,) = outputs["anomalies"]
         found.write(artifact.uri)
         artifact.split_names = artifact_utils.encode_split_names(list(SPLITS))

@@ -13,8 +13,9 @@ from densepack.artifacts.layout import Layout
 from densepack.core import files
 from densepack.core.errors import InputError
 from densepack.core.names import describe
+from densepack.job.requested import Settings
+from densepack.job.resolved import Job
 from densepack.judging import gate, predictions, scoring
-from densepack.settings.job import Settings
 from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, model_in, uri
 
 
@@ -23,22 +24,22 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         plan = scoring.Plan.of(json_format.Parse(parameters["eval_config"], EvalConfig()))
-        settings = ingest.resolved(Settings.of(plan.settings), uri(inputs, "examples"))
         record = ingest.IngestRecord.find(uri(inputs, "examples"))
+        job = Job.resolved(plan.job, record)
         candidate, served = model_in(inputs, "model"), model_in(inputs, "baseline_model")
         if not candidate:
             raise InputError("the Evaluator's model is empty")
         layout, warnings = Layout.read(candidate), []
         if served and (mismatch := layout.mismatch(Layout.read(served))):
             served, warnings = None, [f"the served model is no baseline: {mismatch}"]
-        known = {*settings.data.ids, *(side.column for side in layout.inputs)}
+        known = {*job.data.ids, *(side.column for side in layout.inputs)}
         if served and (
             gone := [s.column for s in Layout.read(served).inputs if s.column not in known]
         ):
             warnings.append(f"the served model is scored without its feature {describe(gone)}")
 
         plan = scoring.Plan(
-            settings=settings.custom_config("pack", "gate", "evaluation"),
+            job=job.custom_config("pack", "gate", "evaluation"),
             candidate=candidate,
             baseline=served,
             output=uri(outputs, "evaluation"),
@@ -50,9 +51,9 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
         )
 
         (blessing,) = outputs["blessing"]
-        scores = gate.read_scores(plan.output, settings, blessing.has_custom_property("blessed"))
+        scores = gate.read_scores(plan.output, job, blessing.has_custom_property("blessed"))
         scores.warnings = warnings
-        if record and record.rows["eval"] > (most := predictions.most_rows(settings.task(layout))):
+        if record and record.rows["eval"] > (most := predictions.most_rows(job.task(layout))):
             scores.notes = [f"eval_predictions.parquet holds a random {most:,} of the eval rows"]
         scores.write(plan.output)
         if not scores.failures:
@@ -86,9 +87,7 @@ class Evaluator(components.Evaluator):
         model: BaseChannel,
         baseline_model: BaseChannel | None = None,
     ) -> None:
-        plan = scoring.Plan(
-            settings=Settings.of(settings).custom_config("pack", "gate", "evaluation")
-        )
+        plan = scoring.Plan(job=Settings.of(settings).custom_config("pack", "gate", "evaluation"))
         super().__init__(
             examples=examples,
             model=model,

@@ -17,8 +17,8 @@ from densepack.artifacts.ingest import SPLITS
 from densepack.core import files, fingerprints
 from densepack.core.errors import InputError
 from densepack.ingest import opening
+from densepack.job.requested import Settings
 from densepack.settings.data import PATH_KEYS
-from densepack.settings.job import Settings
 from densepack.steps import on_beam
 from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, Text, filled, spec
 
@@ -34,9 +34,7 @@ class ExampleGenExecutor(Executor, BeamExecutor):
 
         sum_over = functools.partial(on_beam.sum_over, self.beam_pipeline, scratch)
         ingest = opening.open_data(settings, given["keep"], sum_over)
-        store = functools.partial(
-            _store, artifact.uri, ingest.settings.spec.names, given["whole_rows"]
-        )
+        store = functools.partial(_store, artifact.uri, ingest.job.spec.names, given["whole_rows"])
         profile = ingest.run(store, scratch)
         files.delete_tree(scratch)
         expected = parameters.get("fingerprint") or fingerprint
@@ -44,7 +42,7 @@ class ExampleGenExecutor(Executor, BeamExecutor):
         after = opening.listing(settings.data)
         if opening.revisions(after) != opening.revisions(before) or expected != fingerprint:
             raise InputError("the data changed during the run; run again once it is all written")
-        profile.verify(ingest.settings)
+        profile.verify(ingest.job)
 
         ingest.record(profile).model_copy(update={"fingerprint": fingerprint}).write(artifact.uri)
         artifact.split_names = artifact_utils.encode_split_names(list(SPLITS))

@@ -16,10 +16,11 @@ from densepack.artifacts.versions import Version, VersionRecord
 from densepack.core import files
 from densepack.core.errors import Refused
 from densepack.ingest import foreign
+from densepack.job.requested import Settings
+from densepack.job.resolved import Job
 from densepack.modeling import recipe
 from densepack.reading import stored
 from densepack.serving.predictor import Predictor
-from densepack.settings.job import Settings
 from densepack.steps.base import (
     AnySettings,
     Artifacts,
@@ -28,7 +29,7 @@ from densepack.steps.base import (
     Text,
     as_parameter,
     filled,
-    settings_in,
+    job_in,
     spec,
     top_level,
     uri,
@@ -50,13 +51,13 @@ class PusherExecutor(Executor, executors.PusherExecutor):
         self.mark(pushed, outcome.version)
 
     def _push(self, inputs: Artifacts, copy: str, parameters: Parameters) -> PushRecord:
-        root, settings = parameters["root"], settings_in(parameters, inputs)
+        root, job = parameters["root"], job_in(parameters, inputs)
         export, served = Version(self.GetModelPath(inputs)), versions.served(root)
         if not self.CheckBlessing(inputs):
             return PushRecord(verdict="refused", reason="the model was not blessed")
-        record = foreign.record_of(uri(inputs, "examples"), settings)
+        record = foreign.record_of(uri(inputs, "examples"), job)
         origin = export.digest() + record.reading
-        made_from = _recipe(settings, record, export)
+        made_from = _recipe(job, record, export)
         if served and served.origin == origin and served.is_intact():
             return PushRecord(verdict="unchanged", reason="the candidate is the served model")
         if reason := _rolled_back(root, export, origin, made_from):
@@ -67,7 +68,7 @@ class PusherExecutor(Executor, executors.PusherExecutor):
             predictor = Predictor(export.folder)
             others = predictor.layout.inputs
             predictor.verify_tflite(
-                stored.sample(uri(inputs, "examples"), "eval", settings, _TFLITE_ROWS, others)
+                stored.sample(uri(inputs, "examples"), "eval", job, _TFLITE_ROWS, others)
             )
 
         files.copy_tree(export.folder, copy)
@@ -92,13 +93,11 @@ class PusherExecutor(Executor, executors.PusherExecutor):
             return PushRecord(verdict="pushed", version=version.folder)
 
 
-def _recipe(settings: Settings, record: IngestRecord, export: Version) -> str | None:
+def _recipe(job: Job, record: IngestRecord, export: Version) -> str | None:
     """Returns None where a user's `preprocessing_fn`, which no hash covers, shaped the model."""
     layout = Layout.read(export.folder)
-    declared = (
-        layout.raw and {i.column for i in layout.inputs} <= settings.data.side_features.keys()
-    )
-    return recipe.of(settings, record.fingerprint) if record.fingerprint and declared else None
+    declared = layout.raw and {i.column for i in layout.inputs} <= job.data.side_features.keys()
+    return recipe.of(job, record.fingerprint) if record.fingerprint and declared else None
 
 
 def _rolled_back(root: str, export: Version, origin: str, made_from: str | None) -> str | None:
@@ -123,7 +122,7 @@ def _outline(version: Version) -> tuple[object, ...]:
     return (
         columns,
         packing,
-        layout.trained_label.job,
+        layout.trained_label.description,
         [w.shape for w in weights.read(version.folder)],
     )
 

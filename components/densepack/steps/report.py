@@ -27,8 +27,8 @@ from densepack.steps.base import (
     Text,
     as_parameter,
     filled,
+    job_in,
     model_in,
-    settings_in,
     spec,
     top_level,
     uri,
@@ -78,8 +78,8 @@ class ReportExecutor(Executor):
                 artifact.set_float_custom_property(name, value)
 
     def _on_the_data(self, inputs: Artifacts, parameters: Parameters) -> page.Material:
-        settings, examples = settings_in(parameters, inputs), uri(inputs, "examples")
-        record, served = foreign.record_of(examples, settings), versions.served(parameters["root"])
+        job, examples = job_in(parameters, inputs), uri(inputs, "examples")
+        record, served = foreign.record_of(examples, job), versions.served(parameters["root"])
         findings = (
             inputs.get("anomalies") and Findings.find(uri(inputs, "anomalies"))
         ) or Findings()
@@ -96,24 +96,20 @@ class ReportExecutor(Executor):
             drift=findings.lines,
             steps=self.steps_behind([inputs[key][0] for key in _INPUTS if inputs.get(key)]),
         )
-        if findings.lines and settings.checks.on_drift == "stop":
+        if findings.lines and job.checks.on_drift == "stop":
             summary.verdict, summary.reason = (
                 "stopped",
                 f"the data has changed ({findings.lines[0]})",
             )
-        layout = Layout.fitted(uri(inputs, "transform_graph"), settings.spec)
-        rows = stored.sample(
-            examples, "train", settings, max(50, _SAMPLE_CELLS // len(layout.columns))
-        )
-        return page.Material(
-            parameters["name"], settings, summary, record, layout, rows, findings.shift
-        )
+        layout = Layout.fitted(uri(inputs, "transform_graph"), job.spec)
+        rows = stored.sample(examples, "train", job, max(50, _SAMPLE_CELLS // len(layout.columns)))
+        return page.Material(parameters["name"], job, summary, record, layout, rows, findings.shift)
 
 
 def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
-    summary, settings, found = (
+    summary, job, found = (
         material.summary,
-        material.settings,
+        material.job,
         Scores.read(uri(inputs, "evaluation")),
     )
     curves = Curves.find(uri(inputs, "model_run")) if inputs.get("model_run") else None
@@ -136,9 +132,9 @@ def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
     predictor = Predictor(model)
     material.layout = layout = predictor.layout
     size = importance.rows_needed(len(layout.columns))
-    rows = stored.sample(uri(inputs, "examples"), "eval", settings, size, layout.inputs)
+    rows = stored.sample(uri(inputs, "examples"), "eval", job, size, layout.inputs)
     stretches, others = importance.measure(
-        predictor, rows, positions.names(settings)[: layout.pack.length]
+        predictor, rows, positions.names(job)[: layout.pack.length]
     )
     summary.importance = stretches | others
     lines = scores.read_predictions(uri(inputs, "evaluation")).to_pandas()

@@ -16,7 +16,7 @@ from densepack.steps.base import (
     Parameters,
     as_parameter,
     filled,
-    settings_in,
+    job_in,
     spec,
 )
 
@@ -25,7 +25,7 @@ class StatisticsGenExecutor(Executor, BeamExecutor):
     """Writes the statistics where the stock executor would."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        packed = settings_in(parameters, inputs).spec
+        packed = job_in(parameters, inputs).spec
         (examples,), (statistics,) = inputs["examples"], outputs["statistics"]
         statistics.split_names, statistics.span = examples.split_names, examples.span
         with self.beam_pipeline() as pipeline:

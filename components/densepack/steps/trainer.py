@@ -11,9 +11,9 @@ from tfx.types import BaseChannel
 
 from densepack.core import fingerprints
 from densepack.core.errors import InputError
+from densepack.job.requested import Settings
 from densepack.modeling import recipe
 from densepack.modeling.trainer import EVERY_OUTPUT
-from densepack.settings.job import Settings
 from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters
 from densepack.steps.transform import with_resolved_data
 

@@ -10,7 +10,7 @@ from tfx.types import BaseChannel
 from densepack._upstream import executors
 from densepack.artifacts.ingest import IngestRecord
 from densepack.core import fingerprints
-from densepack.settings.job import Settings
+from densepack.job.requested import Settings
 from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, uri
 
 

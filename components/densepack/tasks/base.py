@@ -1,4 +1,4 @@
-"""What every task has to say. No other folder asks which task it is dealing with."""
+"""What every task has to say."""
 
 from __future__ import annotations
 
@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.layout import Layout
+from densepack.artifacts.scores import Scores
 from densepack.core.deferred import tf
+from densepack.settings.data import Data
+from densepack.settings.model import Model
+from densepack.settings.packing import Packing
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from densepack.artifacts.examples import Rows
-    from densepack.artifacts.layout import Layout
-    from densepack.artifacts.scores import Scores
-    from densepack.settings.data import Data
-    from densepack.settings.job import Settings
-    from densepack.settings.model import Model
 
 # Takes float32 `[batch, label values]` and the network's output, and returns `[batch]`.
 Loss = Callable[["tf.Tensor", "tf.Tensor"], "tf.Tensor"]
@@ -43,9 +43,7 @@ class Task(ABC):
     error_name: ClassVar[str]  # What `errors` gives, in words.
     hidden: ClassVar[tuple[int, ...]] = (64,)
     options: ClassVar[tuple[str, ...]] = ()  # Keys of `model` that only this task takes.
-    defaults: ClassVar[Mapping[str, Any]] = {}  # For the other sections of the settings.
-    # What builds and fits the built-in architectures.
-    learner: ClassVar[str] = "densepack.modeling.learners:RowLearner"
+    looks_ahead: ClassVar[bool] = False  # Whether the label is the readings after a window.
     has_classes: ClassVar[bool] = False  # Whether the label is text. Otherwise it is numbers.
     label_in_units: ClassVar[bool] = False  # Whether it is a quantity, as the readings are.
 
@@ -59,8 +57,12 @@ class Task(ABC):
     # Before training
 
     @classmethod
-    @abstractmethod
-    def check(cls, settings: Settings) -> None:
+    def defaults(cls, sections: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the task's defaults for `pack` and `gate`, given the sections of a config."""
+        return {}
+
+    @classmethod  # noqa: B027
+    def check(cls, data: Data, pack: Packing, model: Model) -> None:
         """Raises `InputError` if the settings do not suit the task."""
 
     @classmethod

@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.layout import Layout
+from densepack.artifacts.scores import Scores
 from densepack.core.deferred import sparse, tf
 from densepack.core.errors import InputError
+from densepack.settings.data import Data
+from densepack.settings.model import Model
+from densepack.settings.packing import Packing
 from densepack.tasks.base import TRIVIAL, Columns, Loss, Outputs, Plots, Sums, Tables, Task
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from densepack.artifacts.examples import Rows
-    from densepack.artifacts.layout import Layout
-    from densepack.artifacts.scores import Scores
-    from densepack.settings.job import Settings
-    from densepack.settings.model import Model
 
 _SCORE_BINS = 1 << 21  # For all the classes together.
 _MOST_CLASSES_IN_FULL = 20  # With more, a table of them is too wide to read.
@@ -41,8 +42,8 @@ class Classification(Task):
         self.shape = self._classes.shape
 
     @classmethod
-    def check(cls, settings: Settings) -> None:
-        if len(settings.data.labels) > 1:
+    def check(cls, data: Data, pack: Packing, model: Model) -> None:
+        if len(data.labels) > 1:
             raise InputError("several label columns need model.task: regression or interval")
 
     def loss(self, model: Model) -> Loss:

@@ -6,14 +6,19 @@ With quantiles there is a last axis, which holds the prediction and then each qu
 from __future__ import annotations
 
 import functools
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from densepack.artifacts import examples
 from densepack.artifacts.layout import Layout, moments_of
+from densepack.artifacts.scores import Scores
 from densepack.core.deferred import tf
 from densepack.core.errors import InputError
+from densepack.settings.data import Data
+from densepack.settings.model import Model, is_own_code
+from densepack.settings.packing import Packing
 from densepack.tasks import losses
 from densepack.tasks.base import (
     Columns,
@@ -31,10 +36,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from densepack.artifacts.scores import Scores
-    from densepack.settings.data import Data
-    from densepack.settings.job import Settings
-    from densepack.settings.model import Model
 
 LAST = "last reading"
 _MOST_FORECASTS_DRAWN = 12
@@ -50,12 +51,7 @@ class Forecast(Task):
     error_name = "absolute error"
     hidden = (128, 128)
     options = ("quantiles",)
-    # The forecaster scales each series for itself, so it takes the readings in their own units.
-    defaults: ClassVar[dict[str, Any]] = {
-        "pack": {"fill": "linear", "scale": "none", "per": "channel"},
-        "gate": {"skill": {"min": 0}},
-    }
-    learner = "densepack.modeling.forecasting.learner:ForecastLearner"
+    looks_ahead = True
     label_in_units = True
 
     def __init__(self, layout: Layout) -> None:
@@ -68,18 +64,21 @@ class Forecast(Task):
         self.channels = [channels.index(name) if channels else 0 for name in self.label.names]
 
     @classmethod
-    def check(cls, settings: Settings) -> None:
-        model = settings.model
-        if not settings.data.horizon:
+    def defaults(cls, sections: Mapping[str, Any]) -> dict[str, Any]:
+        """The forecaster scales each series itself, so it takes the readings in their own units."""
+        pack = {"fill": "linear", "scale": "none", "per": "channel"}
+        return {"pack": pack, "gate": {"skill": {"min": 0}}}
+
+    @classmethod
+    def check(cls, data: Data, pack: Packing, model: Model) -> None:
+        if not data.horizon:
             raise InputError("a forecast needs data.series and data.window: {history, horizon}")
-        if settings.pack.per == "row":
+        if pack.per == "row":
             raise InputError("pack.per: row would hide the level that a forecast starts from")
-        if ":" in model.loss and ":" not in model.architecture:
+        if is_own_code(model.loss) and not is_own_code(model.architecture):
             raise InputError("a forecast takes a loss of your own only with a model of your own")
-        if model.quantiles and ":" in model.architecture:
+        if model.quantiles and is_own_code(model.architecture):
             raise InputError("quantiles need one of the built-in architectures")
-        if "coverage" in settings.gate and len(model.quantiles) < 2:
-            raise InputError("a gate on coverage needs at least two model.quantiles")
 
     @classmethod
     def label_features(cls, data: Data) -> tuple[str, ...]:

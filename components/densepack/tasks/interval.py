@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Layout, moments_of
+from densepack.artifacts.scores import Scores
 from densepack.core.deferred import tf
 from densepack.core.errors import InputError
+from densepack.settings.data import Data
+from densepack.settings.model import Model
+from densepack.settings.packing import Packing
 from densepack.tasks.base import TRIVIAL, Columns, Loss, Outputs, Plots, Sums, Tables, Task
 from densepack.tasks.grid import Grid, overlap
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-    from densepack.artifacts.examples import Rows
-    from densepack.artifacts.scores import Scores
-    from densepack.settings.job import Settings
-    from densepack.settings.model import Model
 
 
 class Interval(Task):
@@ -38,8 +38,8 @@ class Interval(Task):
         self.shape = self.grid.shape
 
     @classmethod
-    def check(cls, settings: Settings) -> None:
-        if len(settings.data.labels) != 2:
+    def check(cls, data: Data, pack: Packing, model: Model) -> None:
+        if len(data.labels) != 2:
             raise InputError("model.task: interval needs data.label: [start, end]")
 
     @classmethod

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Layout, moments_of
+from densepack.artifacts.scores import Scores
 from densepack.core.deferred import tf
+from densepack.settings.model import Model
 from densepack.tasks import losses
 from densepack.tasks.base import (
     TRIVIAL,
@@ -27,10 +30,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-    from densepack.artifacts.examples import Rows
-    from densepack.artifacts.scores import Scores
-    from densepack.settings.job import Settings
-    from densepack.settings.model import Model
 
 _MOST_POINTS = 5000
 _MOST_PLOTS = 3
@@ -52,10 +51,6 @@ class Regression(Task):
         self.shape = std.shape
         self._mean, self._std = targets.mean.astype(np.float32), std.astype(np.float32)
         self._unit = float(np.sqrt(np.mean(std**2)))
-
-    @classmethod
-    def check(cls, settings: Settings) -> None:
-        """Any number of label columns will do."""
 
     def loss(self, model: Model) -> Loss:
         loss = getattr(losses, model.loss)

@@ -114,7 +114,7 @@ def _try(draft: Draft, preview: Preview, given_window: layers.Layer) -> None:
     if lopsided and not profile.problems and not {"split", "series"} & data.keys():
         data["split"] = "order"  # Of a few rows, a hash may hold a whole class out.
         ingest, profile = _read(draft)
-    profile.verify(ingest.settings)
+    profile.verify(ingest.job)
     record = ingest.record(profile)
     draft.guesses += [f"Note: {note}." for note in record.notes]
     draft.warnings += record.warnings

@@ -10,7 +10,7 @@ from tensorflow.core.protobuf import device_properties_pb2
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 from tensorflow.python.grappler import cluster, tf_optimizer
 
-from densepack import PackSpec
+from densepack import PackSpec, tasks
 from densepack._upstream import autograph
 from densepack.artifacts.layout import Label, columns_of
 from densepack.core.moments import Moments
@@ -18,7 +18,6 @@ from densepack.modeling import architectures
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
 from densepack.settings.model import Model
-from densepack.settings.tasks import task_named
 from support.fitting import FILLS, SCALES, apply, fit
 from support.tables import two_kinds
 
@@ -74,7 +73,7 @@ def test_the_layout_pass_accepts_each_architecture_on_a_described_gpu(architectu
     layout, targets = fit(spec, VALUES), columns_of(("a", "b"), Moments.of(VALUES[:, :2]))
     layout.label = Label(task=task, names=("a", "b"), classes={"x": 1, "y": 1}, targets=targets)
     scaling, settings = fitted_scaling(layout), Model(architecture=architecture, task=task)
-    model = architectures.build(settings, layout, task_named(task)(layout))
+    model = architectures.build(settings, layout, tasks.named(task)(layout))
     serve = tf.function(
         lambda values: model(arithmetic.apply(values, scaling, spec)), autograph=False
     )

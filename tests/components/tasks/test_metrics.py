@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 from sklearn import metrics as sk
 
-from densepack import PackSpec
+from densepack import PackSpec, tasks
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Label, Layout, columns_of
 from densepack.core.moments import Moments
-from densepack.settings.tasks import task_named
 from densepack.tasks.base import added
 
 NAN = np.nan
@@ -16,7 +15,7 @@ NAN = np.nan
 
 def task_of(label, width=16):
     spec = PackSpec(columns=f"1..{width}")
-    return task_named(label.task)(Layout(shape=(width,), pack=spec, columns=[], label=label))
+    return tasks.named(label.task)(Layout(shape=(width,), pack=spec, columns=[], label=label))
 
 
 def measured(label, truth, outputs):

@@ -11,13 +11,13 @@ from densepack.artifacts.curves import Curves
 from densepack.artifacts.layout import Layout
 from densepack.core import clock, durations, files
 from densepack.core.errors import InputError
+from densepack.job.resolved import Job
 from densepack.modeling import inputs
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.forecasting import candidates, descent, network
 from densepack.modeling.forecasting.candidates import Candidate, Table
 from densepack.modeling.learners import Learner
 from densepack.packing import calendar
-from densepack.settings.job import Settings
 from densepack.tasks import losses as task_losses
 from densepack.tasks.forecast import LAST, Forecast
 
@@ -33,16 +33,16 @@ class ForecastLearner(Learner):
     task: Forecast
 
     def __init__(
-        self, settings: Settings, layout: Layout, data: TrainingData, start: list[np.ndarray] | None
+        self, job: Job, layout: Layout, data: TrainingData, start: list[np.ndarray] | None
     ) -> None:
-        super().__init__(settings, layout, data, start)
+        super().__init__(job, layout, data, start)
         if not layout.raw:
             raise InputError("the built-in forecaster needs the readings to be packed unchanged")
-        keys = network.key_slots(settings, layout)
+        keys = network.key_slots(job, layout)
         batches = data.batches(1 << 12).map(lambda given, *_: network.series_codes(given, keys))
         known = [weights for weights in start or () if weights.dtype == np.int64]
         series = known[0] if known else np.unique(np.concatenate([np.unique(c) for c in batches]))
-        self._forecaster = network.Forecaster(settings, layout, self.task, series)
+        self._forecaster = network.Forecaster(job, layout, self.task, series)
         given = inputs.keras_inputs(layout)
         self.network = keras.Model(given, self._forecaster(given))
         self.loss = self.task.loss(self.model)

@@ -13,11 +13,11 @@ import tf_keras as keras
 
 from densepack.artifacts.layout import Layout, SideFeature
 from densepack.core import durations
+from densepack.job.resolved import Job
 from densepack.modeling import inputs
 from densepack.packing import calendar, preprocessing
 from densepack.packing.scaling import HALF, fitted_scaling
 from densepack.series import windows
-from densepack.settings.job import Settings
 from densepack.tasks.forecast import Forecast
 
 _EXACT_LAGS, _POOLED_LAGS = 2048, 256  # Older readings of a longer history are taken as means.
@@ -63,18 +63,16 @@ class Forecaster(keras.layers.Layer):
     It is the last reading, plus a mix of the seasonal guesses, a linear map and a network.
     """
 
-    def __init__(
-        self, settings: Settings, layout: Layout, task: Forecast, series: np.ndarray
-    ) -> None:
+    def __init__(self, job: Job, layout: Layout, task: Forecast, series: np.ndarray) -> None:
         """`series` holds the sorted `series_codes` of the series that get a slot of their own."""
         super().__init__(autocast=False)
         label, self._spec, self._channels = task.label, layout.pack, tuple(task.channels)
         self._scaling = tuple(part / np.float32(HALF) for part in fitted_scaling(layout)[:3])
-        self._keys = tuple(key_slots(settings, layout).items())
+        self._keys = tuple(key_slots(job, layout).items())
         others = [side for side in layout.features if side.key not in dict(self._keys)]
         self._side = inputs.SideVector(others) if others else None
         self.horizon, self.quantiles = label.horizon, label.quantiles
-        self._median_is_forecast = settings.model.loss == "mae"
+        self._median_is_forecast = job.model.loss == "mae"
         step = round(durations.seconds(label.every or "1d") * 1000)
         self.seasons = windows.seasons_within(self._spec.length + 1, step)
 
@@ -88,7 +86,7 @@ class Forecaster(keras.layers.Layer):
         self.side_gain = self._fixed(
             "side_gain", np.ones(self._side(blank).shape[1] if self._side else 1)
         )
-        self.calendar_at = _calendar_start(settings, others)
+        self.calendar_at = _calendar_start(job, others)
 
         self._groups = 1
         width = self.view(blank).features.shape[1]
@@ -98,7 +96,7 @@ class Forecaster(keras.layers.Layer):
         self._groups = next(n for n in (by_series, values, 1) if n <= max(1, affordable))
         self.linear = self._fixed("linear", np.zeros((width, self._groups, self.horizon)))
         self.mix = self._fixed("mix", np.zeros(len(self.seasons) + 2))
-        self.network = Perceptron(width, slots, settings.model.hidden, self.horizon)
+        self.network = Perceptron(width, slots, job.model.hidden, self.horizon)
         if self.quantiles:
             self.band = Perceptron(width, slots, (64, 64), self.horizon * len(self.quantiles))
             self.band_base = self._fixed("band_base", np.zeros((self.horizon, len(self.quantiles))))
@@ -220,9 +218,9 @@ class Forecaster(keras.layers.Layer):
         return tf.concat([tf.reduce_mean(pooled, axis=3), rows[:, :, old:]], axis=2)
 
 
-def key_slots(settings: Settings, layout: Layout) -> dict[str, int]:
+def key_slots(job: Job, layout: Layout) -> dict[str, int]:
     """Returns the number of slots of each feature that is one of the series' keys."""
-    keys = set(map(preprocessing.side_key, settings.data.ids))
+    keys = set(map(preprocessing.side_key, job.data.ids))
     return {s.key: len(s.categories) + 1 for s in layout.features if s.key in keys and s.categories}
 
 
@@ -234,10 +232,10 @@ def series_codes(given: inputs.Tensors, keys: dict[str, int]) -> tf.Tensor:
     return codes
 
 
-def _calendar_start(settings: Settings, others: list[SideFeature]) -> int | None:
+def _calendar_start(job: Job, others: list[SideFeature]) -> int | None:
     """Returns where the window's own time begins in the vector of side features."""
-    assert settings.data.series
-    own, start = preprocessing.side_key(settings.data.series.time_feature), 0
+    assert job.data.series
+    own, start = preprocessing.side_key(job.data.series.time_feature), 0
     for side in sorted(others, key=lambda side: side.key):
         if side.key == own and side.width == calendar.WIDTH:
             return start

@@ -1,4 +1,4 @@
-"""The one settings object that every step takes."""
+"""The settings of a job, as the user gave them."""
 
 import difflib
 import warnings
@@ -12,11 +12,10 @@ from densepack.core.errors import InputError
 from densepack.core.names import fold
 from densepack.settings.data import PATH_KEYS, Data
 from densepack.settings.judging import CALENDAR_PARTS, Checks, Evaluation, Limit
-from densepack.settings.model import Model
+from densepack.settings.model import Model, is_own_code
 from densepack.settings.packing import Packing, PackSpec
 from densepack.settings.section import AnyCase, Section, explained, merged
 from densepack.settings.series import Window
-from densepack.settings.tasks import task_named
 
 if TYPE_CHECKING:
     from densepack.tasks.base import Task
@@ -81,7 +80,7 @@ class Settings(Section):
     @property
     def task(self) -> "type[Task]":
         """The class of the task."""
-        return task_named(self.model.task)
+        return _task_named(self.model.task)
 
     @cached_property
     def spec(self) -> PackSpec:
@@ -109,15 +108,38 @@ class Settings(Section):
             return given
         forecasts = isinstance(_key(given.get("data"), "window"), Mapping | Window)
         name = _key(given.get("model"), "task") or ("forecast" if forecasts else "classification")
-        return merged({"model": {"task": name}, **task_named(name).defaults}, given)
+        with explained("model: "):
+            task = _task_named(name)
+        model = given.get("model") or {}
+        layered = isinstance(model, Mapping) and "hidden" in model
+        architecture = "mlp" if layered else task.architectures[0]
+        model = {"task": name, "architecture": architecture, "loss": task.losses[0]}
+        return merged({"model": model | {"hidden": task.hidden}, **task.defaults(given)}, given)
+
+    @model_validator(mode="after")
+    def _check_model_suits_task(self) -> "Settings":
+        model, task = self.model, self.task
+        choices = [("architecture", name, task.architectures) for name in model.architectures]
+        for key, given, known in (*choices, ("loss", model.loss, task.losses)):
+            if not is_own_code(given) and given not in known:
+                raise InputError(
+                    f"model: {key} {given!r} is unknown for {model.task}; "
+                    f"use {', '.join(known)} or package.module:function"
+                )
+        for key in "class_weights", "quantiles":
+            if getattr(model, key) and key not in task.options:
+                raise InputError(f"model: {key} does not apply to {model.task}")
+        return self
 
     @model_validator(mode="after")
     def _check_sections_agree(self) -> "Settings":
         if self.data.width_is_known:
             _ = self.spec
-        if self.data.horizon and "quantiles" not in self.task.options:
+        if self.data.horizon and not self.task.looks_ahead:
             raise InputError(f"a window with a horizon is for a forecast, not {self.model.task}")
-        self.task.check(self)
+        self.task.check(self.data, self.pack, self.model)
+        if "coverage" in self.gate and self.task.looks_ahead and len(self.model.quantiles) < 2:
+            raise InputError("a gate on coverage needs at least two model.quantiles")
         if unknown := [name for name in self.gate if name not in self.task.metrics]:
             known = ", ".join(self.task.metrics)
             raise InputError(
@@ -131,6 +153,12 @@ class Settings(Section):
                 "no built-in ops for text; unset it, or set that feature to none"
             )
         return self
+
+
+def _task_named(name: Any) -> "type[Task]":
+    from densepack import tasks  # They load NumPy and Arrow, which `--help` must not wait for.
+
+    return tasks.named(name)
 
 
 def _key(section: Any, name: str) -> Any:
