@@ -10,6 +10,8 @@ from tfx.orchestration.data_types import RuntimeParameter
 from tfx.orchestration.pipeline import Pipeline
 
 from densepack import components
+from densepack.artifacts import versions
+from densepack.artifacts.layout import Layout
 from densepack.steps.verdict import DataReport, Verdict
 from densepack_pipelines.config import Config, load_config
 
@@ -45,16 +47,21 @@ def build_pipeline(
         return step
 
     add(components.Baseline(root, cache_is_on=cache), baseline="model")
-    add(components.ExampleGen(config, whole_rows=True, paths=paths), examples="examples")
-    served, examples = made["baseline"], made["examples"]
+    served = made["baseline"]
+    needed = config.data.horizon and (remote or _served_history(config) > config.spec.length)
+    ingest = components.ExampleGen(
+        config, whole_rows=True, paths=paths, baseline=served if needed else None
+    )
+    examples = add(ingest, examples="examples").outputs["examples"]
     add(components.StatisticsGen(config, examples), statistics="statistics")
     add(components.SchemaGen(config, examples), schema="schema")
-    add(components.DataChecks(config, examples, made["statistics"], served), anomalies="anomalies")
+    checks = components.DataChecks(config, examples, made["statistics"], served)
+    add(checks, anomalies="anomalies")
     transform = components.Transform(config, examples, made["schema"])
     add(transform, transform_graph="transform_graph")
 
     if not until:
-        gates = []
+        gates: list[BaseComponent] = [checks]
         if config.checks.on_drift == "stop":
             report = add(DataReport(config, root=root, **made))
             gates.append(add(Verdict(report.outputs["summary"]).with_id("DataGate")))
@@ -97,3 +104,8 @@ def build_pipeline(
         metadata_connection_config=store,
         beam_pipeline_args=config.beam.arguments,
     )
+
+
+def _served_history(config: Config) -> int:
+    whole = (version for version in versions.listed(config.root)[::-1] if version.is_intact())
+    return next((Layout.read(version.folder).history for version in whole), 0)

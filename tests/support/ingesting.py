@@ -12,15 +12,19 @@ from densepack.ingest import opening
 def ingested(path, model=None, keep=(), **data):
     """Returns the `train` and `eval` rows, `all` of them, the `record` and the `settings`."""
     settings = Settings(data={"path": path and str(path)} | data, model=model or {})
-    ingest, parts = opening.open_data(settings, keep), defaultdict(list)
+    parts = defaultdict(list)
     with tempfile.TemporaryDirectory() as scratch:
-        profile = ingest.run(lambda split, _, rows: parts[split].append(rows), scratch)
+        ingest = opening.open_data(settings, scratch, keep)
+        profile = ingest.run(lambda split, _, rows: parts[split].append(rows))
     if profile.problems:
         profile.verify(ingest.job)
     splits = {split: Rows.joined(rows) for split, rows in sorted(parts.items(), reverse=True)}
+    # Only eval windows hold the readings of the naive baselines.
+    shared = set.intersection(*(set(rows.columns) for rows in splits.values())) if splits else ()
+    alike = [Rows(rows.values, {n: rows.columns[n] for n in shared}) for rows in splits.values()]
     return SimpleNamespace(
         **splits,
-        all=Rows.joined(list(splits.values())) if splits else None,
+        all=Rows.joined(alike) if splits else None,
         profile=profile,
         record=ingest.record(profile),
         settings=ingest.job,

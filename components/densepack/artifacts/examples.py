@@ -3,30 +3,24 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from densepack._upstream import releases
-from densepack.core import durations, files, fingerprints
+from densepack.core import files, fingerprints
 
 # Features of densepack's own. They are never served, and get no statistics.
 PRIVATE = "densepack_"
 ROW = f"{PRIVATE}row"  # A table row's place: the number of its range, and its number within that.
 ROW_BITS = 36  # Of the second of those numbers.
 TIME = f"{PRIVATE}time"  # A window's time, in milliseconds since 1970 on its series' clock.
-SEASONS = {"day": durations.DAY, "week": durations.WEEK}
-
-
-def targets(value: str) -> str:
-    """Returns the name of the feature that holds the readings that follow a window."""
-    return f"{value}_next"
-
-
-def earlier(season: str, value: str) -> str:
-    """Returns the name of the feature that holds the readings a season before the targets."""
-    return f"{PRIVATE}{season}_{value}"
+SERIES = f"{PRIVATE}series"  # The number of an eval window's series.
+# A number that rises from the training rows to the eval rows, as the bits of a float64. It lets the
+# Trainer choose its validation rows as the eval rows were chosen. A split by hash stores none.
+SPLIT_KEY = f"{PRIVATE}split_key"
 
 
 def whole_row(names: Sequence[str]) -> str:
@@ -49,7 +43,7 @@ class Rows:
 
     values: np.ndarray  # float32 [rows, readings], with NaN for a gap.
     # The other columns: numbers as `[rows]` or `[rows, n]`, and text as `[rows]` of objects.
-    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    columns: dict[Any, np.ndarray] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)

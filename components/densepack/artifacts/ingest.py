@@ -3,11 +3,13 @@
 It lies in the Examples artifact, and in each version so that `predict` reads files the same way.
 """
 
-from typing import ClassVar
+import re
+from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from densepack.artifacts.record import Record
+from densepack.artifacts.windows import WindowSpec
 from densepack.settings.data import Data
 from densepack.settings.format import Format
 
@@ -36,6 +38,9 @@ class DateStyle(BaseModel):
 
     format: str | None = None
     day_first: bool | None = None
+    # For a time in several columns: whether the first is a year, and whether 5 is 05:00 or 00:05.
+    year_first: bool | None = None
+    bare_hours: bool | None = None
 
 
 class IngestRecord(Record):
@@ -63,6 +68,29 @@ class IngestRecord(Record):
     # The `data` section with all that depends on the files spelled out. The first release did not
     # store it.
     data: Data | None = None
+    distinct: dict[str, int] = {}  # The values of each column in the eval rows, up to a bound.
+
+    # The rest is for series.
+    window: WindowSpec | None = None
+    trained_until: str | None = None  # The first time that a forecast has not learned.
+    eval_history: int = 0  # The readings that an eval window holds, if the served model needs more.
+    # With no time column, only the first readings can tell whether a file starts as this one did.
+    opening: dict[str, list[float]] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_the_second_release(cls, given: Any) -> Any:
+        """That release stored the windows as settings, and the end of training in a note."""
+        if (
+            isinstance(given, dict)
+            and "window" not in given
+            and isinstance(given.get("data"), dict)
+        ):
+            data = Data.model_validate(given["data"])
+            note = re.search(r"predict the readings from (\S+ \S+)", str(given.get("notes")))
+            given["window"] = data.series and WindowSpec.of(data)
+            given["trained_until"] = note and note[1]
+        return given
 
     @property
     def reading(self) -> str:

@@ -3,7 +3,7 @@
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from densepack.artifacts.record import Record
 from densepack.core import files
@@ -50,6 +50,8 @@ def moments_of(columns: list[Column]) -> Moments:
 class Label(BaseModel):
     """What a model predicts, as the training rows showed it."""
 
+    model_config = ConfigDict(frozen=True)
+
     task: str
     names: tuple[str, ...]
     classes: dict[str, int] = {}  # The rows of each class, in the order of the model's outputs.
@@ -90,6 +92,8 @@ class SideFeature(BaseModel):
 class Layout(Record):
     """Everything needed to repeat the packing and, in a model's copy, to call the model."""
 
+    model_config = ConfigDict(frozen=True)
+
     file_name: ClassVar[str] = "layout.json"
 
     format: Literal[1] = 1
@@ -126,9 +130,14 @@ class Layout(Record):
         assert self.label is not None, "this layout is not a trained model's"
         return self.label
 
+    @property
+    def history(self) -> int:
+        """How many readings a forecast looks back over. It is 0 for any other model."""
+        return self.pack.length if self.trained_label.horizon else 0
+
     def mismatch(self, other: "Layout") -> str | None:
         """Says why another model does not take the same columns, in any order, for the same job."""
-        old, new = other.pack.names, self.pack.names
+        old, new = (list(x.pack.channels) if x.history else x.pack.names for x in (other, self))
         if len(old) != len(new):
             return f"it takes {len(old)} columns, and there are now {len(new)}"
         if gone := sorted(set(old) - set(new)):

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 
-SECOND, HOUR, DAY = 1000, 3_600_000, 86_400_000
+from densepack.core.durations import SECOND
 
 _QUARTER = 900_000  # Clocks change on a quarter of an hour.
 _START = datetime(1970, 1, 1)

@@ -1,34 +1,29 @@
-"""Lengths of time as users write them, such as `5min`."""
+"""Lengths of time, in milliseconds and as users write them."""
 
 import re
 
-from densepack.core.errors import InputError
+SECOND, MINUTE, HOUR, DAY, WEEK = 1000, 60_000, 3_600_000, 86_400_000, 604_800_000
 
-HOUR, DAY, WEEK = 3600, 86_400, 604_800
-
-_UNITS = {"d": DAY, "h": HOUR, "min": 60, "s": 1, "ms": 0.001}
+_UNITS = {"d": DAY, "h": HOUR, "min": MINUTE, "s": SECOND, "ms": 1}
 _SYNONYMS = {
     "w|weeks?": WEEK,
     "d|days?": DAY,
     "h|hrs?|hours?": HOUR,
-    "t|mins?|minutes?": 60,
-    "s|secs?|seconds?": 1,
-    "ms|milliseconds?": 0.001,
+    "t|mins?|minutes?": MINUTE,
+    "s|secs?|seconds?": SECOND,
+    "ms|milliseconds?": 1,
 }
 
 
-def seconds(text: str) -> float:
-    """Returns the length in seconds. A bare `m` is refused, because it could mean months."""
+def parsed(text: str) -> int | None:
+    """Returns the length of a text such as `5min`. A bare `m` has none: it could mean months."""
     if match := re.fullmatch(r"(\d{1,9}(?:\.\d{1,9})?)? *([a-z]+)", text.strip().lower()):
         for spellings, unit in _SYNONYMS.items():
-            length = round(float(match[1] or 1) * unit, 3)
-            if re.fullmatch(spellings, match[2]) and length:
-                return length
-    raise InputError(f"{text!r} is not a fixed length of time; write it like 30s, 5min, 1h or 1d")
+            if re.fullmatch(spellings, match[2]):
+                return round(float(match[1] or 1) * unit)
+    return None
 
 
-def spelled(length: float) -> str:
-    """Returns seconds in the largest unit that gives a whole number."""
-    milliseconds = round(length * 1000)
-    name = next(name for name, unit in _UNITS.items() if milliseconds % round(unit * 1000) == 0)
-    return f"{milliseconds // round(_UNITS[name] * 1000)}{name}"
+def spelled(length: int) -> str:
+    """Returns a length in the largest unit that gives a whole number."""
+    return next(f"{length // unit}{name}" for name, unit in _UNITS.items() if length % unit == 0)

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,6 @@ _WARNINGS = {
     "unlabelled": "rows have no label and are left out",
     "missing targets": "targets are among data.missing, and count as blank",
     "missing features": "values of number features are among data.missing, and count as blank",
-    "short series": "series are shorter than a window, and are left out",
-    "blank end": "series end in lines with no reading, and their forecasts start after those",
     "no history": "windows have no reading in their history, and are left out",
     "no target": "windows have no reading to predict, and are left out",
     "no reading": "days have no reading, and are left out",
@@ -30,12 +29,19 @@ _NOTES = {
 }
 
 
-def counted(counts: Counter[str]) -> tuple[list[str], list[str]]:
+def counted(counts: Counter[Any]) -> tuple[list[str], list[str]]:
     """Returns warnings and notes on what was skipped."""
     warnings, notes = (
         [f"{counts[kind]:,} {text}" for kind, text in texts.items() if counts[kind]]
         for texts in (_WARNINGS, _NOTES)
     )
+    if wild := {
+        key[1]: n for key, n in counts.items() if isinstance(key, tuple) and key[0] == "wild"
+    }:
+        warnings.append(
+            f"{sum(wild.values()):,} readings lie far from all others of their series: "
+            f"{describe(sorted(wild))}; if a value stands for a gap, list it in data.missing"
+        )
     return warnings, notes
 
 

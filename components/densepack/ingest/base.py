@@ -34,8 +34,8 @@ class Ingest(ABC):
         self.warnings, self.notes = list[str](), list[str]()
 
     @abstractmethod
-    def run(self, store: Store | None, scratch: str) -> DataProfile:
-        """Reads all the data, and gives it to `store`. Temporary files go into `scratch`."""
+    def run(self, store: Store | None) -> DataProfile:
+        """Reads all the data, and gives it to `store`."""
 
     def describe(self) -> list[str]:
         """Returns lines for `densepack check` on what is particular to this kind of data."""
@@ -66,6 +66,7 @@ class Ingest(ABC):
             text_form=self.dataset.form,
             dates=self.dates,
             data=without_paths,
+            distinct={name: len(values) for name, values in profile.distinct.items()},
         )
 
     def _place(self, row: int) -> str:

@@ -4,6 +4,7 @@ import functools
 import operator
 import posixpath
 
+from densepack import framings
 from densepack.artifacts.ingest import SPLITS
 from densepack.core import spelling
 from densepack.core.moments import Moments
@@ -17,7 +18,7 @@ _CLASSES_SHOWN = 20
 def lines(ingest: Ingest, profile: DataProfile) -> list[str]:
     """Returns lines on the files, the rows, the gaps, the values and the label."""
     data, spec, rows = ingest.job.data, ingest.job.spec, profile.rows
-    unit = "Windows:" if data.horizon else "Rows:"
+    unit = f"{framings.of(ingest.job).unit}:"
     found = [
         f"Files:   {describe([posixpath.basename(path) for path in ingest.dataset.files])}",
         *ingest.describe(),

@@ -22,6 +22,7 @@ def record_of(artifact: str, job: Job) -> IngestRecord:
         unlabelled=profile.counts["unlabelled"],
         classes={split: dict(profile.classes_in(split)) for split in SPLITS},
         warnings=advice.counted(profile.counts)[0] + advice.warnings(profile, job),
+        distinct={name: len(values) for name, values in profile.distinct.items()},
         id=data.id,
         gap_words=data.gap_words,
         file_format=data.file_format,

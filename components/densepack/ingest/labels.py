@@ -24,28 +24,24 @@ def labelled(
 ) -> tuple[np.ndarray, DataProfile]:
     """Tidies the label and the number features in place, and returns which rows have a label."""
     data, task, found = job.data, job.task, DataProfile()
+    labels = task.label_features(data)
     marked = {"missing features": data.features_of("number")}
-    marked["missing targets"] = data.labels if task.label_in_units else ()
+    marked["missing targets"] = labels if task.label_in_units else ()
     for kind, names in marked.items():
         for name in names:
-            before, rows.columns[name] = (
-                rows.columns[name],
-                gaps.as_nan(rows.columns[name], data.missing_numbers),
-            )
+            before = rows.columns[name]
+            rows.columns[name] = gaps.as_nan(before, data.missing_numbers)
             found.counts[kind] += int((np.isfinite(before) & np.isnan(rows.columns[name])).sum())
 
     if task.has_classes:
-        cells, exact = (
-            pa.array(rows.columns[data.labels[0]], pa.string()),
-            data.label_type == "text",
-        )
+        cells, exact = pa.array(rows.columns[labels[0]], pa.string()), data.label_type == "text"
         classes = {c: spelling.class_name(c, decimal, exact) for c in cells.unique().to_pylist()}
         spelling.check_count(len(set(classes.values())) - 1)
         found.spellings = {(name, cell) for cell, name in classes.items()}
         rows.columns[data.labels[0]] = map_distinct(cells, classes.__getitem__)
         chosen = rows.columns[data.labels[0]] != ""
     else:
-        targets = rows.numbers(data.labels)
+        targets = rows.numbers(labels)
         faults = task.label_faults(targets, job.spec.length)
         found.problems = [f"{place(row)}: {fault}" for row, fault in faults.items()]
         chosen = task.labelled(targets)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from densepack.core import files, fingerprints
 from densepack.core.parallel import SumOver, in_a_loop
 from densepack.ingest.base import Ingest
+from densepack.ingest.series import SeriesIngest
 from densepack.ingest.tables import TableIngest
-from densepack.ingest.windows import SeriesIngest
 from densepack.job.requested import Settings
 from densepack.reading import source
 from densepack.settings.data import Data
@@ -18,10 +18,24 @@ Listing = list[list[source.DataFile]]
 
 
 def open_data(
-    settings: Settings, keep: Sequence[str] = (), sum_over: SumOver = in_a_loop
+    settings: Settings,
+    scratch: str,
+    keep: Sequence[str] = (),
+    sum_over: SumOver = in_a_loop,
+    history: int = 0,
 ) -> Ingest:
-    """Opens the data that the settings name. `keep` lists more columns to pass on."""
-    return (SeriesIngest if settings.data.series else TableIngest)(settings, keep, sum_over)
+    """Opens the data that the settings name.
+
+    Args:
+        settings: The job.
+        scratch: A folder for temporary files.
+        keep: More columns to pass on.
+        sum_over: How the parts of the data are worked through.
+        history: How many readings a forecast's eval windows need for the served model.
+    """
+    if settings.data.series:
+        return SeriesIngest(settings, keep, sum_over, scratch, history)
+    return TableIngest(settings, keep, sum_over)
 
 
 def listing(data: Data) -> Listing:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
@@ -12,8 +13,10 @@ from densepack.artifacts.ingest import SPLITS
 from densepack.core import spelling
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
+from densepack.ingest.totals import Totals
 from densepack.job.resolved import Job
 from densepack.reading.request import MAX_PROBLEMS
+from densepack.settings.judging import MAX_SLICES
 
 GAP_MARKERS = (-1, -9, -99, -999, -9999, -99.9, -999.9, -200, 999, 9999, 99999, 999.9, 65535)
 MOST_ROWS_NAMED = 10
@@ -26,9 +29,9 @@ class DataProfile:
     readings: dict[str, Moments] = field(default_factory=dict)  # These three are by split.
     targets: dict[str, Moments] = field(default_factory=dict)
     classes: dict[str, Counter[str]] = field(default_factory=dict)
-    spellings: set[tuple[str, str]] = field(
-        default_factory=set
-    )  # A class, and a cell that gave it.
+    spellings: set[tuple[str, str]] = field(default_factory=set)  # Each class, with its cells.
+    distinct: dict[str, frozenset[Any]] = field(default_factory=dict)  # Of the eval rows' columns.
+    totals: Totals = field(default_factory=Totals)
     counts: Counter[Any] = field(default_factory=Counter)  # Of what was skipped or looks odd.
     # For each column, the most that float32 changed a value, and the extremes before it did.
     rounding: Moments | None = None
@@ -45,6 +48,10 @@ class DataProfile:
             found.classes[split] = Counter(rows.columns[labels[0]])
         else:
             found.targets[split] = Moments.of(rows.numbers(labels))
+        for name, cells in rows.columns.items() if split == "eval" else ():
+            if cells.ndim == 1 and not name.startswith(examples.PRIVATE):
+                values = pa.array(cells, from_pandas=True).unique()[: MAX_SLICES + 1]
+                found.distinct[name] = frozenset(values.to_pylist())
         found._count_gap_markers(rows.values, found.readings[split])
         if rows.values.shape[1] >= 8 and not job.data.horizon:
             found._count_flat_rows(rows, job)
@@ -80,14 +87,16 @@ class DataProfile:
         def both(one: Any, two: Any) -> Any:
             if isinstance(one, dict):
                 return {key: both(one.get(key), two.get(key)) for key in one | two}
-            return two if one is None else one if two is None else one + two
+            if isinstance(one, frozenset) and two:
+                return one if len(one) > MAX_SLICES else one | two
+            return two if one is None else one if not two else one + two
 
         total = DataProfile(
             readings=both(self.readings, other.readings),
             targets=both(self.targets, other.targets),
-            classes={
-                s: self.classes_in(s) + other.classes_in(s) for s in self.classes | other.classes
-            },
+            classes={s: self.classes_in(s) + other.classes_in(s) for s in SPLITS},
+            distinct=both(self.distinct, other.distinct),
+            totals=self.totals + other.totals,
             spellings=self.spellings | other.spellings,
             counts=self.counts + other.counts,
             rounding=both(self.rounding, other.rounding),
@@ -118,6 +127,7 @@ class DataProfile:
                 f"{self.rows['eval']} eval rows, {self.counts['unlabelled']} with no label); "
                 f"add rows, {window}or change data.split or data.eval_fraction"
             )
+        job.check_slices({name: len(values) for name, values in self.distinct.items()})
         if job.task.has_classes and len(self.classes_in("train")) < 2:
             train, held_out = (dict(self.classes_in(split)) for split in SPLITS)
             raise InputError(

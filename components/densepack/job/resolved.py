@@ -4,11 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from densepack.artifacts.ingest import IngestRecord
+from densepack.artifacts.windows import WindowSpec
+from densepack.core.errors import InputError
+from densepack.core.names import fold
 from densepack.job.requested import Settings
+from densepack.settings.judging import MAX_SLICES
 
 
 class Job(Settings):
     """What every step after the ingest works from. Its `data` names each column, and the step."""
+
+    window: WindowSpec | None = None  # None for a table.
 
     @classmethod
     def resolved(
@@ -18,5 +24,15 @@ class Job(Settings):
         settings = Settings.of(given)
         sections = {name: getattr(settings, name) for name in Settings.model_fields}
         if record and record.data:
-            sections["data"] = record.data
+            sections |= {"data": record.data, "window": record.window}
+        elif settings.data.series:
+            sections["window"] = WindowSpec.of(settings.data)
         return cls(**sections)
+
+    def check_slices(self, distinct: Mapping[str, int]) -> None:
+        """Refuses to slice by a column with too many values, given their number in each column."""
+        for name, column in self.slice_columns.items():
+            if fold(name) == fold(column) and distinct.get(column, 0) > MAX_SLICES:
+                raise InputError(
+                    f"evaluation.slices: {name} has more than {MAX_SLICES:,} values, the limit"
+                )

@@ -13,7 +13,7 @@ from tensorflow_model_analysis.proto.validation_result_pb2 import ValidationFail
 from densepack.artifacts.scores import Metrics, Scores, Slices
 from densepack.core import spelling
 from densepack.job.resolved import Job
-from densepack.judging import scoring, slices
+from densepack.judging import scoring
 from densepack.judging.scoring import BASELINE, GUESS, ROWS
 
 _CANDIDATE = "candidate"
@@ -23,7 +23,7 @@ _MOST_FAILURES = 8
 
 def eval_config(plan: scoring.Plan) -> EvalConfig:
     """Returns TFMA's config. It drops the baseline and `worse_by` itself when nothing is served."""
-    job = Job.resolved(plan.job)
+    job = plan.job()
     by_value = [SlicingSpec(feature_keys=[name]) for name in job.evaluation.slices]
     config = EvalConfig(slicing_specs=[SlicingSpec(), *by_value])
     config.options.include_default_metrics.value = False
@@ -79,7 +79,6 @@ def read_scores(evaluation: str, job: Job, limited: bool) -> Scores:
     sliced: Slices = {}
     for name in job.evaluation.slices:
         found = {value: m[_CANDIDATE] for (column, value), m in by_slice.items() if column == name}
-        slices.check_count(name, len(found))
         sliced[name] = {
             v: {ROWS: found[v][ROWS]} | in_order(found[v]) for v in spelling.in_order(found)
         }

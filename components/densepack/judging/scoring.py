@@ -12,8 +12,9 @@ from pydantic import BaseModel
 from tensorflow_model_analysis.extractors.slice_key_extractor import SLICE_KEY_EXTRACTOR_STAGE_NAME
 from tensorflow_model_analysis.metrics import metric_types
 
-from densepack import tasks
-from densepack.artifacts.examples import Rows
+from densepack import framings, tasks
+from densepack.artifacts.examples import Rows, RowSample
+from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.layout import Layout
 from densepack.job.resolved import Job
 from densepack.judging import predictions, slices
@@ -30,17 +31,23 @@ _Measured = dict[str, Sums]  # By the name of a model or of a guess.
 class Plan(BaseModel):
     """What TFMA's workers need to know. It reaches them as the config of the metric."""
 
-    job: dict[str, Any]
-    candidate: str = ""  # These four are set once the step runs.
+    settings: dict[str, Any]
+    examples: str = ""  # These four folders are set once the step runs.
+    candidate: str = ""
     baseline: str | None = None
     output: str = ""
-    range_rows: list[int] = []
 
     @classmethod
     def of(cls, config: tfma.EvalConfig) -> "Plan":
         """Reads the plan back from TFMA's config."""
         return cls.model_validate_json(
             json.loads(config.metrics_specs[0].metrics[0].config)["plan"]
+        )
+
+    def job(self) -> Job:
+        """Returns the settings, as the ingest resolved them."""
+        return Job.resolved(
+            self.settings, IngestRecord.find(self.examples) if self.examples else None
         )
 
 
@@ -59,9 +66,15 @@ def _Score(batches: beam.PCollection, plan: Plan, name: str) -> beam.PCollection
     _ = (
         found.sample
         | beam.CombineGlobally(predictions.merged).without_defaults()
-        | beam.Map(predictions.write, plan.job, plan.candidate, plan.range_rows, plan.output)
+        | beam.Map(_write_predictions, plan)
     )
     return found.measured
+
+
+def _write_predictions(sample: RowSample, plan: Plan) -> None:
+    record = IngestRecord.find(plan.examples)
+    range_rows = record.range_rows if record else []
+    predictions.write(sample, plan.job(), plan.candidate, range_rows, plan.output)
 
 
 class _Measure(beam.DoFn):
@@ -71,7 +84,7 @@ class _Measure(beam.DoFn):
         self._plan, self._name = plan, name
 
     def setup(self) -> None:
-        self._job = Job.resolved(self._plan.job)
+        self._job = self._plan.job()
         folders = {self._name: self._plan.candidate, BASELINE: self._plan.baseline}
         self._models = {name: Predictor(folder) for name, folder in folders.items() if folder}
 
@@ -81,7 +94,9 @@ class _Measure(beam.DoFn):
         if not len(rows):
             return
         task = self._models[self._name].task
-        outputs = {name: model(self._in_order(rows, model)) for name, model in self._models.items()}
+        outputs = {
+            name: model(self._as_taken_by(rows, model)) for name, model in self._models.items()
+        }
         guesses, truth = task.guesses(rows), task.truth(rows)
         outputs |= {GUESS + name: guess for name, guess in guesses.items()}
         judges = dict.fromkeys(outputs, task) | {name: m.task for name, m in self._models.items()}
@@ -100,13 +115,11 @@ class _Measure(beam.DoFn):
         sample = predictions.sample(rows, values, task, outputs[self._name], guesses)
         yield beam.pvalue.TaggedOutput("sample", sample)
 
-    def _in_order(self, rows: Rows, model: Predictor) -> Rows:
-        """The served model may take the same columns in another order."""
-        names, wanted = self._job.spec.names, model.layout.pack.names
-        if names == wanted:
+    def _as_taken_by(self, rows: Rows, model: Predictor) -> Rows:
+        own, other = self._job.spec, model.layout.pack
+        if own.names == other.names:
             return rows
-        places = {name: place for place, name in enumerate(names)}
-        return Rows(rows.values[:, [places[name] for name in wanted]], rows.columns)
+        return Rows(framings.of(self._job).readings_for(rows, own, other), rows.columns)
 
 
 class _Unwrap(metric_types.Preprocessor):

@@ -8,13 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from densepack.artifacts.examples import Rows
-from densepack.core.errors import InputError
 from densepack.core.names import fold
 from densepack.job.resolved import Job
 from densepack.reading.context import map_distinct
 from densepack.tasks.base import Columns
 
-MAX_VALUES = 5000
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _PARTS = {  # Each takes ISO text.
     "weekday": lambda time: _WEEKDAYS[date.fromisoformat(time[:10]).weekday()],
@@ -45,16 +43,7 @@ def groups(by_name: Columns) -> Iterator[tuple[SliceKey, slice | np.ndarray]]:
     yield (), slice(None)
     for name, cells in by_name.items():
         encoded = pa.array(cells, pa.string()).dictionary_encode()
-        check_count(name, len(encoded.dictionary))
         codes = encoded.indices.to_numpy()
         rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
         for value, chosen in zip(encoded.dictionary.to_pylist(), rows, strict=True):
             yield ((name, value),), chosen
-
-
-def check_count(name: str, count: int) -> None:
-    """Refuses a column that has too many values to slice by."""
-    if count > MAX_VALUES:
-        raise InputError(
-            f"evaluation.slices: {name} has more than {MAX_VALUES:,} values, the limit"
-        )

@@ -9,8 +9,10 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
+from densepack.artifacts.layout import Layout
 from densepack.core import spelling
 from densepack.core.errors import InputError
+from densepack.framings import splitting
 from densepack.job.resolved import Job
 from densepack.modeling import inputs
 from densepack.modeling.transformed import Transformed
@@ -25,8 +27,8 @@ _BLOCKS_IN_A_SHUFFLE = 4096
 class TrainingData:
     """The network's inputs, float32 `[rows, label values]` labels, and `[rows]` weights."""
 
-    def __init__(self, transformed: Transformed, encoder: inputs.Encoder) -> None:
-        layout, task = transformed.layout, transformed.job.task
+    def __init__(self, transformed: Transformed, layout: Layout, encoder: inputs.Encoder) -> None:
+        task = transformed.job.task
         self._spec = inputs.feature_spec(layout)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         classes = layout.trained_label.classes
@@ -34,23 +36,26 @@ class TrainingData:
         places = {name: place for place, name in enumerate(classes)}
         index = {cell: places.get(name, math.nan) for cell, name in transformed.class_of.items()}
 
-        timed = [preprocessing.TIME] if preprocessing.TIME in transformed.spec else []
-        batches = transformed.parsed([*self._spec, *transformed.label_keys, *timed]).map(
-            lambda p: (encoder(p), transformed.labels(p), [p[key] for key in timed] or 0)
+        keyed = [preprocessing.SPLIT_KEY] if preprocessing.SPLIT_KEY in transformed.spec else []
+        batches = transformed.parsed([*self._spec, *transformed.label_keys, *keyed]).map(
+            lambda p: (encoder(p), transformed.labels(p), [p[key] for key in keyed] or 0)
         )
-        times, rows = [], 0
-        for features, labels, time in batches.as_numpy_iterator():
+        split_keys, rows = [], 0
+        for features, labels, keys in batches.as_numpy_iterator():
             if task.has_classes:
                 labels = np.array(list(map(index.__getitem__, labels)))[:, None]
             columns = [features[key].reshape(len(labels), -1) for key in self._spec]
             chosen = task.labelled(labels)
             table = np.concatenate([*columns, labels], axis=1, dtype=np.float32)[chosen]
             self._file.write(table.tobytes())
-            times += [time.ravel()[chosen]] if timed else []
+            split_keys += [keys.ravel()[chosen].view(np.float64)] if keyed else []
             rows += len(table)
         self._file.flush()
         self._width, self._numbers = table.shape[1], np.arange(rows)
-        self._times = np.concatenate(times) if timed else None
+        self._horizon, self._keys = layout.trained_label.horizon, None
+        if keyed or transformed.job.data.split.by in ("date", "order"):
+            # Another ExampleGen stores no keys, and then the rows' order has to stand for time.
+            self._keys = np.concatenate(split_keys) if keyed else np.arange(rows, dtype=float)
 
     @property
     def rows(self) -> int:
@@ -58,9 +63,22 @@ class TrainingData:
         return len(self._numbers)
 
     @property
-    def times(self) -> np.ndarray | None:
-        """Each window's time in milliseconds, if the rows are windows of series."""
-        return None if self._times is None else self._times[self._numbers]
+    def split_keys(self) -> np.ndarray:
+        """Each row's split key. That of a forecast's window is the period of its origin."""
+        return self._hashes() if self._keys is None else self._keys[self._numbers]
+
+    def divided(self, share: float) -> tuple["TrainingData", "TrainingData | None"]:
+        """Returns the rows to fit on and, if any can be spared, about that share to validate on."""
+        sides = splitting.validation(self.split_keys, share, self._horizon)
+        if not sides[1].any() and not self._horizon:  # All the rows have one date or one group.
+            sides = splitting.validation(self._hashes(), share)
+        if not all(side.any() for side in sides):
+            return self, None
+        return self.only(sides[0]), self.only(sides[1])
+
+    def _hashes(self) -> np.ndarray:
+        packed = math.prod(next(iter(self._spec.values())).shape)
+        return np.concatenate([splitting.by_hash(t[:, :packed]) for t in self._tables(None)])
 
     def only(self, chosen: np.ndarray) -> "TrainingData":
         """Returns some of the rows, by a mask or by their positions."""
@@ -74,7 +92,8 @@ class TrainingData:
 
     def sample(self, rows: int) -> Batch:
         """Returns `at_most` so many rows as one batch."""
-        return self._split(self._read(self.at_most(rows)._numbers))
+        table = tf.constant(self._read(self.at_most(rows)._numbers))
+        return tf.nest.map_structure(np.asarray, self._split(table))
 
     def batches(self, size: int, seed: int | None = None) -> tf.data.Dataset:
         """Returns one epoch. With a seed, each epoch has another order."""
@@ -112,23 +131,17 @@ class TrainingData:
             table[positions] = span[numbers[positions] - first]
         return table
 
-    def _split(self, table: np.ndarray | tf.Tensor) -> Batch:
-        """Takes a table's columns apart again, in NumPy or in a graph."""
-        in_graph, features, start = tf.is_tensor(table), {}, 0
+    def _split(self, table: tf.Tensor) -> Batch:
+        """Takes a table's columns apart again."""
+        features, start = {}, 0
         for key, feature in self._spec.items():
             cells = table[:, start : (start := start + math.prod(feature.shape))]
-            if in_graph:
-                features[key] = tf.cast(tf.reshape(cells, [-1, *feature.shape]), feature.dtype)
-            else:
-                features[key] = cells.reshape(-1, *feature.shape).astype(
-                    feature.dtype.name, copy=False
-                )
+            features[key] = tf.cast(tf.reshape(cells, [-1, *feature.shape]), feature.dtype)
         labels = table[:, start:]
         classes = tf.cast(
             labels[:, 0] if self._weights[1:] else tf.zeros_like(labels[:, 0]), tf.int32
         )
-        weights = tf.gather(self._weights, classes)
-        return features, labels, weights if in_graph else weights.numpy()
+        return features, labels, tf.gather(self._weights, classes)
 
 
 def _class_weights(job: Job, classes: dict[str, int]) -> list[float]:

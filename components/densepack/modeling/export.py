@@ -4,25 +4,26 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from densepack import tasks
 from densepack.artifacts import versions, weights
 from densepack.core import files
 from densepack.core.errors import InputError
 from densepack.modeling.example_parser import ExampleParser
+from densepack.modeling.fitted import Fitted
 from densepack.modeling.inputs import Encoder, Tensors
-from densepack.modeling.learners import Learner
 from densepack.modeling.raw_inputs import RawInputs
 from densepack.packing.gather import as_text, floats
 
 
-def export(learner: Learner, raw: RawInputs, encoder: Encoder, folder: str) -> None:
+def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite: bool) -> None:
     """Writes the model with the signatures `serving_default`, `examples` and `transform`."""
-    layout, network = raw.layout, learner.network
+    layout, task = raw.layout, tasks.of(raw.layout)
     width, sides = len(layout.pack.names), layout.inputs
     texts, numbers = ([s for s in sides if s.is_text is text] for text in (True, False))
     # Tracking the variables, and not the Keras model, spares tracing every layer again.
     module = tf.Module()
     module.weights, module.encoder, module.transform = (
-        list(network.variables),
+        list(fitted.variables),
         encoder,
         raw.resources,
     )
@@ -44,8 +45,8 @@ def export(learner: Learner, raw: RawInputs, encoder: Encoder, folder: str) -> N
         values = tf.TensorSpec([None, width], tf.float32, "values")
         return tf.function(function, autograph=False).get_concrete_function(values=values, **specs)
 
-    call = tf.function(lambda features: network(features, training=False))
-    predict = traced(lambda **given: learner.task.serve(call(encoder(transformed(**given)))))
+    call = tf.function(lambda features: fitted.predict(features))
+    predict = traced(lambda **given: task.serve(call(encoder(transformed(**given)))))
 
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string, "examples")], autograph=False)
     def predict_examples(examples: tf.Tensor) -> Tensors:
@@ -64,8 +65,8 @@ def export(learner: Learner, raw: RawInputs, encoder: Encoder, folder: str) -> N
     }
     tf.saved_model.save(module, folder, signatures)
     layout.write(folder)
-    weights.write(network.get_weights(), folder)
-    if learner.model.tflite:
+    weights.write(fitted.weights, folder)
+    if tflite:
         files.write(files.join(folder, versions.TFLITE), _to_tflite(predict, module.weights))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from densepack.artifacts import examples
-from densepack.artifacts.layout import SideInput
+from densepack.artifacts.layout import Layout, SideInput
 from densepack.core.errors import InputError
 from densepack.core.names import identifier
 from densepack.modeling.inputs import Tensors
@@ -22,26 +22,28 @@ _PLUMBING = ("Const", "Identity", "NoOp", "Placeholder", "PlaceholderWithDefault
 class RawInputs:
     """Computes the transformed features from `values` and the side inputs.
 
-    Making one sets the layout's `inputs` and `raw`. Where a `preprocessing_fn` does nothing to the
-    readings but pack them, they are packed straight from `values`. The result is the same, and a
-    request may then hold a gap or a fraction in a column that the schema took for integers.
+    Where a `preprocessing_fn` does nothing to the readings but pack them, they are packed straight
+    from `values`. The result is the same, and a request may then hold a gap or a fraction in a
+    column that the schema took for integers.
+
+    Attributes:
+        layout: The model's layout, which also says what its signatures take.
     """
 
-    def __init__(self, rows: Transformed) -> None:
-        self.layout, self._graph = rows.layout, rows.graph
-        self._spec, spec = rows.output.raw_feature_spec(), rows.layout.pack
-        self._whole = examples.whole_row(spec.names)
-        self._keys = [side.key for side in self.layout.features]
-        self.layout.raw = all(map(self._is_only_packed, spec.keys))
-        self._keys += [] if self.layout.raw else spec.keys
+    def __init__(self, rows: Transformed, layout: Layout) -> None:
+        self._graph, self._packing, spec = rows.graph, rows.packing, layout.pack
+        self._spec, self._whole = rows.output.raw_feature_spec(), examples.whole_row(spec.names)
+        raw = all(map(self._is_only_packed, spec.keys))
+        self._keys = [*(side.key for side in layout.features), *([] if raw else spec.keys)]
         self._sources = set().union(*map(self._graph.sources, self._keys))
         declared = rows.job.data.side_features
-        self.layout.inputs = [
+        inputs = [
             SideInput(
                 column=name, name=identifier(name), kind=declared.get(name) or self._kind(name)
             )
             for name in sorted(self._sources - {self._whole, *spec.names})
         ]
+        self.layout = layout.model_copy(update={"raw": raw, "inputs": inputs})
         self.resources = self._graph.resources if self._keys else None
 
     def __call__(self, values: tf.Tensor, side: Tensors) -> Tensors:
@@ -68,22 +70,22 @@ class RawInputs:
             for op in self._graph.operations(key)
             if op.type not in _PLUMBING
         }
-        spec, sources = self.layout.pack, self._graph.sources(key)
+        spec, sources = self._packing.pack, self._graph.sources(key)
         if len(scopes) > 1 or not scopes.pop().startswith(preprocessing.SCOPE):
             return False
         if sources == {self._whole} or sources != set(spec.names):
             return sources == {self._whole}
         # The function may still have handed `pack` the columns under one another's names.
         probe = tf.range(1, len(spec.names) + 1, dtype=tf.float32)[None]
-        expected = arithmetic.apply(probe, fitted_scaling(self.layout), spec)[key]
+        expected = arithmetic.apply(probe, fitted_scaling(self._packing), spec)[key]
         found = self._graph(self._readings(probe, sources), [key])[key]
         return np.allclose(found, expected, rtol=1e-5, atol=1e-5)
 
     def _readings(self, values: tf.Tensor, wanted: set[str]) -> dict[str, Feature]:
         found = {self._whole: values} if self._whole in wanted else {}
-        if wanted.intersection(names := self.layout.pack.names):
+        if wanted.intersection(names := self._packing.pack.names):
             # The ingest makes gaps of the `missing` values before a user's function sees them.
-            absent = arithmetic.gap_mask(values, self.layout.pack.missing)
+            absent = arithmetic.gap_mask(values, self._packing.pack.missing)
             columns = zip(
                 names, tf.unstack(tf.where(absent, math.nan, values), axis=1), strict=True
             )

@@ -1,16 +1,15 @@
-"""Ridge regression whose penalty is chosen by leave-one-out error, at the cost of one fit."""
+"""Ridge regression: by leave-one-out error on few rows, and by the normal equations on many."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg
 
 PENALTIES = np.geomspace(1e-4, 1e3, 22)  # for features whose variances add up to about 1
 BATCH_PENALTIES = np.geomspace(1e-2, 1e2, 5)
-_PULL = 0.1
-_REFILLS = 10
-_HELD_OUT_EVERY = 11
+_REFILLS, _ROUNDS = 10, 12
+_CHUNK = 1 << 14
 
 
 @dataclass
@@ -62,44 +61,85 @@ def solve(features: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Sol
     )
 
 
+class NormalEquations:
+    """Least squares with no intercept, on more rows than features. The rows may come in batches."""
+
+    def __init__(self, features: int) -> None:
+        self._gram = np.zeros((features, features), order="F")
+
+    def add(self, design: np.ndarray) -> None:
+        """Takes in rows. Their product is float32, which is twice as fast, and the sum float64."""
+        self._gram += linalg.blas.ssyrk(1, design.T)
+
+    def solver(self, penalty: float | np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+        """Returns the function from the features' products with any targets to their map."""
+        penalised = self._gram.copy(order="F")
+        penalised[np.diag_indices(len(penalised))] += penalty
+        try:
+            factor = linalg.cho_factor(penalised, overwrite_a=True, check_finite=False)
+        except linalg.LinAlgError:  # The penalty is lost in float32's rounding.
+            return self.solver(10 * penalty)
+        return lambda products: linalg.cho_solve(factor, products, check_finite=False).astype("f")
+
+
 def solve_in_batches(
-    batches: Iterable[tuple[np.ndarray, ...]],
-) -> tuple[Solution, np.ndarray, np.ndarray]:
+    batches: Iterable[tuple[np.ndarray, ...]], validation: tuple[np.ndarray, ...]
+) -> Solution:
     """Fits rows that are too many to hold, given as features, targets and weights with no NaN.
 
-    Some rows of each batch are held out to choose the penalty. Returns the solution, whose
-    `held_out` is for those rows alone, with their targets and their weights.
+    The validation rows choose the penalty, and the solution's `held_out` is for them alone.
     """
-    gram, moment, aside = None, np.zeros(1), []
-    for features, targets, weights in batches:
-        features = np.pad(features, [(0, 0), (0, 1)], constant_values=1)
-        held = np.arange(len(features)) % _HELD_OUT_EVERY == 0
-        aside.append((features[held], targets[held], weights[held]))
-        root = np.sqrt(weights[~held, None], dtype=np.float32)
-        design = features[~held] * root
-        # Each batch's product is float32, which is twice as fast, and their sum is float64.
-        product = linalg.blas.ssyrk(1, design.T)
-        gram = product.astype(np.float64) if gram is None else np.add(gram, product, out=gram)
-        moment = moment + design.T @ (targets[~held] * root)
-    assert gram is not None
-    features, targets, weights = map(np.concatenate, zip(*aside, strict=True))
-    maps, errors, diagonal = [], [], gram.diagonal().copy()
-    for penalty in BATCH_PENALTIES:
-        np.fill_diagonal(gram, diagonal + np.append(np.full(len(gram) - 1, penalty), 0))
-        try:
-            maps.append(
-                linalg.cho_solve(
-                    linalg.cho_factor(gram, check_finite=False), moment, check_finite=False
-                )
-            )
-        except linalg.LinAlgError:  # The penalty is lost in float32's rounding.
-            maps.append(np.zeros_like(moment))
-        errors.append(
-            weights * ((features @ maps[-1].astype(np.float32) - targets) ** 2).mean(axis=1)
-        )
-    curve = [float(error.mean()) for error in errors]
-    found = maps[best := int(np.argmin(curve))]
-    return Solution(found[:-1], found[-1], features @ found, errors[best], curve), targets, weights
+    features, targets, weights = validation
+    equations, products = NormalEquations(features.shape[1] + 1), np.zeros(1)
+    for x, y, w in batches:
+        root = np.sqrt(w[:, None], dtype=np.float32)
+        equations.add(design := np.pad(x, [(0, 0), (0, 1)], constant_values=1) * root)
+        products = products + design.T @ np.float32(y * root)
+    but_the_intercept = np.append(np.ones(features.shape[1]), 1e-9)
+    maps = [equations.solver(p * but_the_intercept)(products) for p in BATCH_PENALTIES]
+    scores = [features @ found[:-1] + found[-1] for found in maps]
+    errors = [weights * ((score - targets) ** 2).mean(axis=1) for score in scores]
+    best = int(np.argmin(curve := [float(error.mean()) for error in errors]))
+    return Solution(maps[best][:-1], maps[best][-1], scores[best], errors[best], curve)
+
+
+class Ridge:
+    """Maps `[rows, features]` in memory to any targets. A penalty is given for each row."""
+
+    def __init__(self, features: np.ndarray) -> None:
+        self._features, self._equations = features, NormalEquations(features.shape[1])
+        self._chunks = [slice(start, start + _CHUNK) for start in range(0, len(features), _CHUNK)]
+        for chunk in self._chunks:
+            self._equations.add(features[chunk])
+
+    def path(self, targets: np.ndarray, penalties: Iterable[float]) -> list[np.ndarray]:
+        """Returns the least-squares map at each penalty. A NaN target counts as 0."""
+        products = self._products(np.nan_to_num(targets))
+        return [self._equations.solver(p * len(targets))(products) for p in penalties]
+
+    def fit(self, targets: np.ndarray, penalty: float, loss: str) -> np.ndarray:
+        """Returns the map of least `mae` or `mse`. A NaN target has no influence.
+
+        This is ADMM (Boyd and others, 2011, section 6.1). Each round solves the same least-squares
+        problem, for targets that have been moved towards the fit.
+        """
+        observed, filled = ~np.isnan(targets), np.nan_to_num(targets)
+        aim, pull, limit = filled, np.zeros_like(filled), None
+        solved = self._equations.solver(penalty * len(targets))
+        for _ in range(1 if loss == "mse" and observed.all() else _ROUNDS):
+            weights = solved(self._products(aim))
+            fitted = self._features @ weights
+            residual = (filled - fitted) * observed
+            if loss == "mse":
+                aim = fitted + residual
+                continue
+            limit = limit or np.abs(residual).sum() / max(1, observed.sum())
+            before, pull = pull, np.clip(residual + pull, -limit, limit)
+            aim = fitted + 2 * pull - before
+        return weights
+
+    def _products(self, targets: np.ndarray) -> np.ndarray:
+        return np.sum([self._features[c].T @ targets[c] for c in self._chunks], 0, np.float64)
 
 
 def _left_singular(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,39 +156,3 @@ def choose(trials: list[Solution]) -> int:
     best = int(np.argmin([trial.errors.mean() for trial in trials]))
     gain = trials[0].errors - trials[best].errors
     return best if gain.mean() > 2 * gain.std() / np.sqrt(len(gain)) else 0
-
-
-def sharpness(scores: np.ndarray, one_hot: np.ndarray, weights: np.ndarray) -> float:
-    """Returns the factor that makes the best logits of held-out scores.
-
-    The truth is softened by one row's worth of doubt, or separable classes would ask for infinity.
-    """
-    doubt = 1 / (len(scores) + 1)
-    truth = (one_hot * (1 - doubt) + doubt / one_hot.shape[1]) * weights[:, None]
-    factors = np.geomspace(0.5, 200, 60)
-    losses = [-(truth * special.log_softmax(scores * factor, axis=1)).sum() for factor in factors]
-    return float(factors[np.argmin(losses)])
-
-
-def calibration(
-    scores: np.ndarray, one_hot: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the `[classes, classes]` matrix and the offsets that make the best logits of scores.
-
-    Least squares lets a class that lies between two others be masked by them, and this undoes that.
-    It is a logistic regression that starts from, and is drawn towards, the `sharpness` alone.
-    """
-    classes, scores = one_hot.shape[1], np.pad(scores, [(0, 0), (0, 1)], constant_values=1)
-    start = sharpness(scores[:, :-1], one_hot, weights) * np.eye(classes + 1, classes)
-
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        change = flat.reshape(start.shape)
-        logs = special.log_softmax(scores @ (start + change), axis=1)
-        slope = scores.T @ ((np.exp(logs) - one_hot) * weights[:, None]) + _PULL * change
-        return _PULL / 2 * flat @ flat - weights @ (one_hot * logs).sum(axis=1), slope.ravel()
-
-    found = optimize.minimize(
-        loss, np.zeros(start.size), jac=True, method="L-BFGS-B", options={"maxiter": 100}
-    )
-    matrix = start + found.x.reshape(start.shape)
-    return matrix[:-1], matrix[-1]

@@ -19,7 +19,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-from densepack.modeling import ridge
+from densepack.modeling import probabilities, ridge
 
 _STEPS = (-1.5, -0.5, 0.5, 1.5)  # the middle of each step, in standard deviations
 _WINDOWS = (3, 6, 12, 24, 48)  # for a row of up to _NOMINAL values; longer rows get wider ones
@@ -48,11 +48,9 @@ class FixedFeatures(keras.layers.Layer):
 
     def build(self, input_shape: tf.TensorShape) -> None:
         _, self._length, self._channels = input_shape
-        self._stretch = math.ceil(self._length * self._value_channels / _NOMINAL)
-        self._widths = [
-            w * self._stretch for w in _WINDOWS if 2 * w * self._stretch <= self._length
-        ]
-        self._pooled = math.ceil(self._length / min(self._stretch, self._length))
+        self._pool = math.ceil(self._length * self._value_channels / _NOMINAL)
+        self._widths = [w * self._pool for w in _WINDOWS if 2 * w * self._pool <= self._length]
+        self._pooled = math.ceil(self._length / min(self._pool, self._length))
         reach = max(1, (self._pooled - 1) / (_TAPS - 1))
         self._dilations = sorted({int(d) for d in np.geomspace(1, reach, _DILATIONS)})
 
@@ -92,7 +90,7 @@ class FixedFeatures(keras.layers.Layer):
         return (tf.concat(features, axis=1) - self.mean) * self.gain
 
     def _shorten(self, rows: tf.Tensor) -> tf.Tensor:
-        width = min(self._stretch, self._length)
+        width = min(self._pool, self._length)
         return tf.nn.avg_pool1d(rows, width, width, "SAME") if width > 1 else rows
 
     def _smooth(self, rows: tf.Tensor) -> tf.Tensor:
@@ -176,19 +174,26 @@ def fit(
 
     layer.mean.assign(mean)
     layer.gain.assign(gain)
-    sharpness = ridge.sharpness(solution.held_out, targets[some], weights[some]) if logits else 1
-    head.set_weights([solution.coefficients * sharpness, solution.intercept * sharpness])
+    factor = (
+        probabilities.inverse_temperature(solution.held_out, targets[some], weights[some])
+        if logits
+        else 1
+    )
+    head.set_weights([solution.coefficients * factor, solution.intercept * factor])
     return solution
 
 
 def refit(
-    head: keras.layers.Dense, batches: Iterable[tuple[np.ndarray, ...]], logits: bool
+    head: keras.layers.Dense,
+    batches: Iterable[tuple[np.ndarray, ...]],
+    validation: tuple[np.ndarray, ...],
+    logits: bool,
 ) -> ridge.Solution:
     """Solves for the head again, on batches of the fitted layer's features, targets and weights."""
-    solution, targets, weights = ridge.solve_in_batches(batches)
+    solution = ridge.solve_in_batches(batches, validation)
     coefficients, intercept = solution.coefficients, solution.intercept
     if logits:
-        matrix, offsets = ridge.calibration(solution.held_out, targets, weights)
+        matrix, offsets = probabilities.calibration(solution.held_out, *validation[1:])
         coefficients, intercept = coefficients @ matrix, intercept @ matrix + offsets
     head.set_weights([coefficients, intercept])
     return solution

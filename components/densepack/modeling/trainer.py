@@ -3,17 +3,21 @@
 import tempfile
 from typing import TYPE_CHECKING
 
+import tf_keras as keras
+
 from densepack._upstream import autograph
 from densepack.artifacts import outcomes
 from densepack.artifacts.layout import Layout
 from densepack.job.resolved import Job
-from densepack.modeling import inputs, workers
+from densepack.modeling import inputs, row_learner, workers
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.export import export
-from densepack.modeling.learners import Learner
+from densepack.modeling.fitted import Fitted
+from densepack.modeling.forecasting import learner as forecasting
 from densepack.modeling.raw_inputs import RawInputs
 from densepack.modeling.transformed import Transformed
-from densepack.modeling.warm_start import Start
+from densepack.modeling.warm_start import WarmStart
+from densepack.settings.model import is_own_code
 
 if TYPE_CHECKING:
     from tfx.components.trainer.fn_args_utils import FnArgs
@@ -32,22 +36,33 @@ def run_fn(fn_args: "FnArgs") -> None:
     if fn_args.hyperparameters and job.model.tune:
         chosen = outcomes.tuned_keys(fn_args.hyperparameters)
         job = job.changed(model=job.model.changed(**chosen))
-    if Learner.of(job).descends(job.model):
+    if row_learner.is_shared(job.model) and not _has_a_forecaster(job):
         workers.strategy()
     elif not workers.is_chief():
         return
-    start = Start.find(job.model, fn_args.base_model)
+    start = WarmStart.find(job.model, fn_args.base_model)
     raw, encoder, data = prepare(fn_args, job, start)
-
-    learner = Learner.of(job)(job, raw.layout, data, start.weights if start else None)
-    if start:
-        start.restore(learner.network, raw.layout)
-    if workers.is_chief():
-        learner.fit(data, fn_args.model_run_dir).write(fn_args.model_run_dir)
-        export(learner, raw, encoder, fn_args.serving_model_dir)
-    else:
+    if not workers.is_chief():
         with tempfile.TemporaryDirectory() as logs:
-            learner.fit(data, logs)
+            fit(job, raw.layout, data, start, logs)
+        return
+    fitted = fit(job, raw.layout, data, start, fn_args.model_run_dir)
+    fitted.curves.write(fn_args.model_run_dir)
+    export(fitted, raw, encoder, fn_args.serving_model_dir, job.model.tflite)
+
+
+def fit(
+    job: Job, layout: Layout, data: TrainingData, start: WarmStart | None, log_dir: str
+) -> Fitted:
+    """Fits the job's model, and writes TensorBoard's logs into a folder."""
+    keras.utils.set_random_seed(job.model.seed)
+    if _has_a_forecaster(job):
+        return forecasting.fit(job, layout, data, start, log_dir)
+    return row_learner.RowLearner(job, layout, data).fit(data, start, log_dir)
+
+
+def _has_a_forecaster(job: Job) -> bool:
+    return job.task.looks_ahead and not is_own_code(job.model.architecture)
 
 
 def _in_fitted_order(job: Job, graph: str) -> Job:
@@ -59,15 +74,20 @@ def _in_fitted_order(job: Job, graph: str) -> Job:
 
 
 def prepare(
-    fn_args: "FnArgs", job: Job, start: Start | None = None
+    fn_args: "FnArgs", job: Job, start: WarmStart | None = None
 ) -> tuple[RawInputs, inputs.Encoder, TrainingData]:
-    """Completes the layout, and reads the training rows as the network will take them."""
+    """Works out the model's layout, and reads the training rows as the network will take them."""
     autograph.exempt_own_code()
     every_output = bool((fn_args.custom_config or {}).get(EVERY_OUTPUT))
     rows = Transformed(fn_args.train_files, fn_args.transform_graph_path, job, every_output)
-    layout = rows.layout
-    layout.features, codes = rows.side_features(start.layout if start else None)
-    order = start.channel_order(layout) if start else Learner.of(job).channel_order(job)
-    layout.network_channels = None if order == list(layout.pack.channels) else order
-    encoder = inputs.Encoder(layout, codes)
-    return RawInputs(rows), encoder, TrainingData(rows, encoder)
+    features, codes = rows.side_features(start.layout if start else None)
+    order = declared = list(rows.packing.pack.channels)
+    if start:
+        order = start.channel_order(rows.packing) or declared
+    elif not job.task.looks_ahead and not is_own_code(job.model.architecture):
+        order = sorted(declared)  # So their declared order cannot change a score.
+    channels = None if order == declared else order
+    trained = {"label": rows.label, "features": features, "network_channels": channels}
+    raw = RawInputs(rows, rows.packing.model_copy(update=trained))
+    encoder = inputs.Encoder(raw.layout, codes)
+    return raw, encoder, TrainingData(rows, raw.layout, encoder)

@@ -12,6 +12,7 @@ import tensorflow_transform as tft
 from densepack._upstream.transform import SavedTransform
 from densepack.artifacts.layout import Label, Layout, SideFeature, columns_of
 from densepack.core import files, spelling
+from densepack.core.durations import DAY
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.job.resolved import Job
@@ -20,16 +21,14 @@ from densepack.packing import calendar, preprocessing
 from densepack.packing.arithmetic import gap_mask
 from densepack.packing.gather import as_text, floats
 
-_MOST_SERIES_KEYS = 100_000  # A forecast embeds its keys, and so can afford more of them.
-
 
 class Transformed:
     """The transformed training rows. Nothing here reads the eval split."""
 
     def __init__(self, patterns: Sequence[str], graph: str, job: Job, every_output: bool) -> None:
         """With `every_output`, the network takes all of the graph's outputs but the label."""
-        self.job, self.layout = job, Layout.fitted(graph, job.spec)
-        if self.layout.pack.model_dump_json() != job.spec.model_dump_json():
+        self.job, self.packing = job, Layout.fitted(graph, job.spec)
+        if self.packing.pack.model_dump_json() != job.spec.model_dump_json():
             raise InputError("give Transform and Trainer the same data and pack sections")
         self.output = tft.TFTransformOutput(graph)
         self.graph = SavedTransform(files.join(graph, "transform_fn"))
@@ -46,14 +45,15 @@ class Transformed:
             if self.spec[key].dtype == tf.int64 and math.prod(self.spec[key].shape) == 1
         }
         self.class_of: dict[bytes, str] = {}  # By each spelling of the label.
-        self.layout.label = self._survey()
+        self._periods: list[float] = []  # The first and the last origin in each batch of windows.
+        self.label = self._survey()
 
     def parsed(self, keys: Sequence[str]) -> tf.data.Dataset:
         """Returns batches of some of the features, in the order of the rows."""
         spec = {key: self.spec[key] for key in keys}
         compression = "GZIP" if self._paths[0].endswith(".gz") else ""
         records = tf.data.TFRecordDataset(self._paths, compression)
-        size = max(1, (1 << 19) // (len(self.layout.pack.names) + 64))
+        size = max(1, (1 << 19) // (len(self.packing.pack.names) + 64))
         return records.batch(size).map(lambda batch: tf.io.parse_example(batch, spec))
 
     def labels(self, parsed: Tensors) -> tf.Tensor:
@@ -70,48 +70,44 @@ class Transformed:
     ) -> tuple[list[SideFeature], dict[str, dict[int, int]]]:
         """Returns the side features, and each category's slots by the graph's integers.
 
-        A model that is continued keeps the slots that it has.
+        A model that is continued keeps the slots that it has. A forecast adds any new series.
         """
         before = {side.key: side for side in start.features} if start else {}
         level = f"{preprocessing.LEVEL}_x"  # The first release's models do without it.
         keys = [key for key in self.side_keys if key != level or not start or key in before]
-        features, codes = [], {}
+        spec, features, codes = self.job.window, [], {}
+        series_keys = set(map(preprocessing.side_key, spec.static if spec and spec.horizon else ()))
         for key in keys:
             if key not in self._counts:
-                hidden = before[key].hidden if key in before else self._unlearnable(key)
-                features.append(
-                    SideFeature(key=key, width=math.prod(self.spec[key].shape), hidden=hidden)
-                )
+                width, hidden = math.prod(self.spec[key].shape), self._hidden(key, before.get(key))
+                features.append(SideFeature(key=key, width=width, hidden=hidden))
                 continue
-            names = self._names(key)
+            names, kept = self._names(key), (key in before and before[key].categories) or []
             ranked = sorted(names, key=lambda code: (-self._counts[key][code], names[code]))
-            embedded = self.job.data.horizon and key in map(
-                preprocessing.side_key, self.job.data.ids
-            )
-            most = _MOST_SERIES_KEYS if embedded else MOST_CATEGORIES
-            kept = (key in before and before[key].categories) or sorted(
-                names[code] for code in ranked[:most]
-            )
+            if key in series_keys:
+                kept = kept + sorted({*names.values()} - {*kept})
+            kept = kept or sorted(names[code] for code in ranked[:MOST_CATEGORIES])
             slots = {name: slot for slot, name in enumerate(kept, start=1)}
             codes[key] = {code: slots[name] for code, name in names.items() if name in slots}
             features.append(SideFeature(key=key, categories=kept))
         return features, codes
 
-    def _unlearnable(self, key: str) -> list[int]:
-        """Returns the time of year, if the eval rows lie in a season that training may not show."""
-        data = self.job.data
+    def _hidden(self, key: str, before: SideFeature | None) -> list[int]:
+        """Returns the parts of a calendar that came round too seldom in training to be learned."""
+        data, spec, places = self.job.data, self.job.window, list(range(calendar.WIDTH))
         is_time = key in map(preprocessing.side_key, data.features_of("calendar"))
-        if (
-            not is_time
-            or data.split.by not in ("date", "order")
-            or self.spec[key].shape != [calendar.WIDTH]
-        ):
+        if not is_time or self.spec[key].shape != [calendar.WIDTH]:
             return []
+        if spec and spec.horizon and key == preprocessing.side_key(spec.time) and self._periods:
+            span = np.ptp(self._periods) * spec.frequency.step / DAY
+            return places[calendar.WEEKDAYS] * int(span < 21) + places[calendar.YEAR] * int(
+                span < 3 * 365
+            )
+        if before or data.split.by not in ("date", "order"):
+            return before.hidden if before else []
         batches = self.parsed([key]).as_numpy_iterator()
         sums = np.sum([batch[key].sum(axis=0, dtype=float) for batch in batches], axis=0)
-        return (
-            [] if calendar.go_round_the_year(sums) else list(range(calendar.WIDTH)[calendar.YEAR])
-        )
+        return [] if calendar.go_round_the_year(sums) else places[calendar.YEAR]
 
     def _names(self, key: str) -> dict[int, str]:
         """Returns the text behind each integer of a category, where there is a vocabulary."""
@@ -124,7 +120,7 @@ class Transformed:
         """Returns the outputs that are neither packed nor computed from the label."""
         labels = set(self.job.task.label_features(self.job.data))
         found = []
-        for key in self.spec.keys() - {*self.layout.pack.keys, preprocessing.TIME}:
+        for key in self.spec.keys() - {*self.packing.pack.keys, preprocessing.SPLIT_KEY}:
             if self.graph.sources(key) & labels:
                 continue
             feature = self.spec[key]
@@ -137,8 +133,11 @@ class Transformed:
     def _survey(self) -> Label:
         data, task = self.job.data, self.job.task
         spellings, moments = Counter[bytes](), list[Moments]()
-        batches = self.parsed([*self.label_keys, *self._counts]).map(lambda p: (self.labels(p), p))
-        for labels, parsed in batches.as_numpy_iterator():
+        keyed = {preprocessing.SPLIT_KEY} & self.spec.keys()
+        batches = self.parsed([*self.label_keys, *self._counts, *keyed])
+        for labels, parsed in batches.map(lambda p: (self.labels(p), p)).as_numpy_iterator():
+            for key in keyed:
+                self._periods += [end(parsed[key].view(np.float64)) for end in (np.min, np.max)]
             for key, counts in self._counts.items():
                 codes, rows = np.unique(parsed[key], return_counts=True)
                 counts.update(dict(zip(codes.tolist(), rows.tolist(), strict=True)))
@@ -147,18 +146,22 @@ class Transformed:
                 spelling.check_count(len(spellings))
             else:
                 moments = [sum(moments, Moments.of(labels[task.labelled(labels)]))]
-        label = Label(task=self.job.model.task, names=data.labels)
         if task.has_classes:
-            label.classes = self._classes(spellings)
-        elif not moments or not moments[0].count.any():
+            return Label(
+                task=self.job.model.task, names=data.labels, classes=self._classes(spellings)
+            )
+        if not moments or not moments[0].count.any():
             raise InputError("the label is blank in every training row")
-        else:
-            pooled = moments[0].pooled(len(data.labels)) if data.horizon else moments[0]
-            label.targets = columns_of(data.labels, pooled)
-        if data.series and data.horizon:
-            label.horizon, label.every = data.horizon, data.series.every
-            label.quantiles = self.job.model.quantiles
-        return label
+        return Label(
+            task=self.job.model.task,
+            names=data.labels,
+            targets=columns_of(
+                data.labels, moments[0].pooled(len(data.labels)) if data.horizon else moments[0]
+            ),
+            horizon=data.horizon,
+            every=data.series.every if data.series and data.horizon else None,
+            quantiles=self.job.model.quantiles,
+        )
 
     def _classes(self, spellings: Counter[bytes]) -> dict[str, int]:
         """The classes are sorted, so that each has the same index in every run."""

@@ -6,8 +6,6 @@ import tempfile
 from typing import Any
 
 import keras_tuner
-import numpy as np
-import tensorflow as tf
 from tfx.components.trainer.fn_args_utils import FnArgs
 from tfx.components.tuner.component import TunerFnResult
 
@@ -16,12 +14,11 @@ from densepack.artifacts.layout import Layout
 from densepack.core import progress
 from densepack.core.errors import InputError
 from densepack.job.resolved import Job
-from densepack.modeling import trainer
+from densepack.modeling import trainer, training
 from densepack.modeling.dataset import TrainingData
-from densepack.modeling.learners import Learner
 from densepack.settings.model import Model, Range, Space
 
-_HELD_OUT = 5  # One row in so many.
+_VALIDATION = 1 / 5
 _FAILED = 1e30  # The score of a trial whose loss was not finite.
 _RATES = Range(min=3e-4, max=2e-2)
 _NETWORK = Space(learning_rate=_RATES, batch_size=(32, 64, 256))
@@ -46,13 +43,11 @@ class _Search(keras_tuner.RandomSearch):
     def __init__(self, job: Job, layout: Layout, data: TrainingData, folder: str) -> None:
         model = job.model
         assert model.tune
-        self._job, self._layout, self._trials, self._done = (
-            job,
-            layout,
-            model.tune.trials,
-            0,
-        )
-        self._fitted, self._held_out = _divided(data, job)
+        self._job, self._layout, self._trials, self._done = job, layout, model.tune.trials, 0
+        self._training, validation = data.divided(_VALIDATION)
+        if not validation or min(self._training.rows, validation.rows) < 2:
+            raise InputError(f"{data.rows} training rows are too few to tune on; unset model.tune")
+        self._validation = validation
         space = _hyperparameters(model)
         # A default space must not make things worse, so its first trial is the config as it stands.
         self._first = (
@@ -76,17 +71,14 @@ class _Search(keras_tuner.RandomSearch):
         self._done += 1
         chosen = outcomes.tuned_keys(trial.hyperparameters.get_config())
         job = self._job.changed(model=self._job.model.changed(**chosen))
-        learner = Learner.of(job)(job, self._layout, self._fitted, None)
         with tempfile.TemporaryDirectory() as logs:
             try:
-                learner.fit(self._fitted, logs)
-            except InputError:
-                return {"loss": _FAILED}
-        total = sum(
-            float(tf.reduce_sum(weights * learner.loss(labels, learner.network(features))))
-            for features, labels, weights in self._held_out.batches(1024)
-        )
-        return {"loss": total / self._held_out.rows if math.isfinite(total) else _FAILED}
+                loss = trainer.fit(job, self._layout, self._training, None, logs).loss(
+                    self._validation
+                )
+            except training.Diverged:
+                loss = math.nan
+        return {"loss": loss if math.isfinite(loss) else _FAILED}
 
 
 def _hyperparameters(model: Model) -> keras_tuner.HyperParameters:
@@ -104,19 +96,3 @@ def _hyperparameters(model: Model) -> keras_tuner.HyperParameters:
         else:
             found.Int(key, math.ceil(options.min), int(options.max), sampling="log")
     return found
-
-
-def _divided(data: TrainingData, job: Job) -> tuple[TrainingData, TrainingData]:
-    """Holds out the latest rows where the job is split in time, and else a random fifth."""
-    order = np.arange(data.rows) if data.times is None else data.times
-    held_out = order >= np.quantile(order, 1 - 1 / _HELD_OUT)
-    fitted = ~held_out
-    if job.data.series and job.data.horizon and data.times is not None:
-        reach = job.data.horizon * job.data.series.step * 1000
-        fitted = order + reach <= order[held_out].min()
-    elif job.data.split.by not in ("date", "order"):
-        held_out = np.random.default_rng(0).permutation(data.rows) % _HELD_OUT == 0
-        fitted = ~held_out
-    if min(fitted.sum(), held_out.sum()) < 2:
-        raise InputError(f"{data.rows} training rows are too few to tune on; unset model.tune")
-    return data.only(fitted), data.only(held_out)

@@ -21,7 +21,7 @@ from densepack.packing.scaling import HALF, row_scaling
 from densepack.settings.packing import PackSpec
 
 SCOPE = "densepack_pack"  # The export knows by this name which operations are the packing's own.
-NUMBERS, LEVEL, TIME = "densepack_numbers", "densepack_level", f"{examples.TIME}_x"
+NUMBERS, LEVEL, SPLIT_KEY = "densepack_numbers", "densepack_level", f"{examples.SPLIT_KEY}_x"
 
 
 def pack(inputs: Mapping[str, Feature], spec: PackSpec) -> dict[str, tf.Tensor]:
@@ -68,8 +68,8 @@ def preprocessing_fn(
         outputs |= _pack(gather(inputs, names), numbers)
     if spec.per == "row" and task.label_in_units:
         outputs |= _level(_raw_values(inputs, spec), spec)
-    if data.series and examples.TIME in inputs:
-        outputs[TIME] = inputs[examples.TIME]
+    if examples.SPLIT_KEY in inputs:
+        outputs[SPLIT_KEY] = inputs[examples.SPLIT_KEY]
     return outputs
 
 

@@ -1,6 +1,6 @@
 """The columns beside the readings: ids, side features, and those that are only passed on."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -46,11 +46,17 @@ class Context:
         readers = {n: reader.settled(texts_of(dataset, n)) for n, reader in self.readers.items()}
         return replace(self, readers=readers)
 
-    def columns(self, batch: Batch) -> dict[str, np.ndarray]:
-        """Returns numbers as float32, and the rest as text, in which a time has the ISO form."""
+    def columns(
+        self, batch: Batch, missing: Mapping[str, Sequence[float]] = {}
+    ) -> dict[str, np.ndarray]:
+        """Returns numbers as float32, and the rest as text, in which a time has the ISO form.
+
+        `missing` gives some of the numbers' columns the values that are gaps in them.
+        """
         numbers = [name for name, kind in self.kinds.items() if kind == "number"]
         values = batch.numbers[:, batch.numbers.shape[1] - len(numbers) :].astype(np.float32)
         found = dict(zip(numbers, values.T, strict=True))
+        found |= {name: gaps.as_nan(found[name], missing[name]) for name in missing.keys() & found}
         for name, reader in self.readers.items():
             found[name] = iso(reader.read(batch.texts[name], batch.place).clock)
         others = (name for name in self.kinds if name not in found)

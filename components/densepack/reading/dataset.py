@@ -1,7 +1,7 @@
 """A dataset: files that are read in one form, which is decided once for them all."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from densepack.artifacts import examples
@@ -55,7 +55,8 @@ def first_table(path: str, request: Request) -> tuple[DataFile, Table]:
 class Dataset:
     """The files at one or more paths, cut into ranges."""
 
-    def __init__(self, paths: dict[str, str], request: Request) -> None:
+    def __init__(self, paths: Mapping[str, str | Table], request: Request) -> None:
+        self.name = " and ".join(p.path if isinstance(p, Table) else p for p in paths.values())
         self.request, self.files = request, list[str]()
         self.form: TextForm | None = None  # These two are set if there is a text file.
         self.positions: Positions | None = None
@@ -90,8 +91,10 @@ class Dataset:
             batch.place(row - first) for first, batch in batches if row < first + len(batch)
         )
 
-    def _parts_at(self, path: str) -> list[_Part]:
+    def _parts_at(self, path: str | Table) -> list[_Part]:
         """Opens each file at a path, of which at least one must have rows."""
+        if isinstance(path, Table):
+            return self._parts(path, {})
         found, parts, faults = source.find(path), list[_Part](), list[str]()
         joined: JoinedFiles | None = None
         notes, partition = list[str](), dict[str, str]()  # Those of the file that was opened last.
@@ -111,7 +114,11 @@ class Dataset:
                     faults.append(str(fault))
                     self._notes["skipped, because it holds no rows"].append(file.path)
                     continue
-                own, notes, partition = self._parts(file, table), list(table.notes), file.partition
+                own, notes, partition = (
+                    self._parts(table, file.partition),
+                    list(table.notes),
+                    file.partition,
+                )
                 if joined := self._joinable(table, own[0][0]) if small else None:
                     own = [(joined, *own[0][1:])]
                 parts += own
@@ -133,8 +140,8 @@ class Dataset:
             )
         return JoinedFiles.starting_with(part) if plain else None
 
-    def _parts(self, file: DataFile, table: Table) -> list[_Part]:
-        given = {fold(key): value for key, value in file.partition.items()}
+    def _parts(self, table: Table, partition: dict[str, str]) -> list[_Part]:
+        given = {fold(key): value for key, value in partition.items()}
         constants = {name: given[fold(name)] for name in self.request.names if fold(name) in given}
         request = self.request
         if request.all_others:

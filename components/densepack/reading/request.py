@@ -1,6 +1,6 @@
 """What is asked of a dataset's files, and what every format answers with."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -19,6 +19,11 @@ BATCH_CELLS = 1 << 21
 
 # Takes a row's number within a batch, and returns its file and line for a message.
 Place = Callable[[int], str]
+
+
+def numbered(what: str, before: int, row: int) -> str:
+    """The `Place` of rows that are simply counted, given what they are and how many came before."""
+    return f"{what} {before + row + 1}"
 
 
 class EmptyFile(InputError):
@@ -74,6 +79,9 @@ class Batch:
     decimal: str | None = None
     empty_rows: int = 0  # Rows of nothing but separators, which were skipped.
     repeated_headers: int = 0
+    file_starts: Sequence[
+        int
+    ] = ()  # Where small files were joined, the first row of each later one.
 
     def __len__(self) -> int:
         return len(self.numbers)

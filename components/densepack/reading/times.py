@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -54,12 +54,12 @@ class TimeReader:
         for texts in batches:
             dates = [text for text in _split(texts.unique())["date"].unique().to_pylist() if text]
             if found := _format_of_numbers(dates):
-                return TimeReader(self.column, DateStyle(format=found), self.setting)
+                return replace(self, style=self.style.model_copy(update={"format": found}))
             if self.style.day_first is not None:
                 break
             orders = [_day_first(date) for date in dates if _EITHER_ORDER.search(date)]
             if shown := [order for order in orders if order is not None]:
-                return TimeReader(self.column, DateStyle(day_first=shown[0]), self.setting)
+                return replace(self, style=self.style.model_copy(update={"day_first": shown[0]}))
             if dates and not orders:
                 break
         return self
@@ -115,14 +115,14 @@ class TimeReader:
                 digits = len(datetime(2000, 1, 1).strftime(form)) if text.isdecimal() else 0
                 moment = datetime.strptime(text.zfill(digits), form)
             else:
-                moment = self._guess(text)
+                moment = self._in_any_spelling(text)
             offset = moment.utcoffset()
         except (ValueError, ArithmeticError, re.error):
             return np.nan, np.nan
         since = (moment.replace(tzinfo=None) - _START) / _MILLISECOND
         return since, np.nan if offset is None else offset / _MILLISECOND
 
-    def _guess(self, text: str) -> datetime:
+    def _in_any_spelling(self, text: str) -> datetime:
         if re.fullmatch(f"{_ISO_DATE.pattern}(/{_ISO_DATE.pattern})?", text):  # Or a period.
             return datetime.fromisoformat(text[:10])
         # dateutil would read JavaScript's GMT+0100 with the opposite sign.

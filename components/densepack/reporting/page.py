@@ -11,6 +11,7 @@ import pandas as pd
 import yaml
 from matplotlib.figure import Figure
 
+from densepack import framings
 from densepack.artifacts.curves import Curves
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import IngestRecord
@@ -20,7 +21,7 @@ from densepack.artifacts.summary import Summary, figure
 from densepack.job.resolved import Job
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
-from densepack.reporting import plots, positions, worst
+from densepack.reporting import plots, worst
 
 _ROWS_SHOWN = 30
 
@@ -122,7 +123,7 @@ def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
 
 def _on_the_data(material: Material) -> _Section:
     layout, spec, values = material.layout, material.layout.pack, material.rows.values
-    job, names = material.job, positions.names(material.job)
+    job, names = material.job, framings.of(material.job).positions(spec)
     classes = material.rows.columns[job.data.labels[0]] if job.task.has_classes else None
     title = f"The mean row and its spread, in {len(values):,} training rows"
     section = _Section("The data")

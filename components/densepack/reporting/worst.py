@@ -30,8 +30,9 @@ def worst_slices(job: Job, scores: Scores, lines: pd.DataFrame) -> dict[str, Tab
         ]
         found[name] = [[name, "rows", *scores.metrics], *body]
     for name in job.data.features_of("category"):
-        if name not in found and name in lines and 1 < lines[name].nunique() <= _MOST_GROUPS:
-            groups = lines.groupby(name)
+        column = _column(name, lines)
+        if name not in found and column in lines and 1 < lines[column].nunique() <= _MOST_GROUPS:
+            groups = lines.groupby(column)
             means = groups[["error", "naive_error"]].mean().nlargest(_SHOWN, "error")
             rows = groups.size() // (job.data.horizon or 1)
             body = [[v, f"{rows[v]:,}", *map(figure, errors)] for v, errors in means.iterrows()]
@@ -43,7 +44,8 @@ def worst_rows(job: Job, lines: pd.DataFrame) -> Table:
     """Returns the lines with the largest errors. Of a forecast, each series and day gives one."""
     worst = lines.nlargest(5000, "error")
     if job.data.horizon:
-        worst = worst[~worst.assign(day=worst["time"].str[:10]).duplicated([*job.data.ids, "day"])]
+        keys = [_column(name, lines) for name in job.data.ids]
+        worst = worst[~worst.assign(time=worst["time"].str[:10]).duplicated([*keys, "time"])]
     hidden = [name for name in lines if name.startswith("probability_") or name == "naive_error"]
     worst = worst.drop(columns=hidden).head(_SHOWN)
     worst = worst if worst.shape[1] <= 12 else worst.iloc[:, [*range(11), -1]]
@@ -54,3 +56,7 @@ def worst_rows(job: Job, lines: pd.DataFrame) -> Table:
         return str(cell)
 
     return [list(worst.columns), *([*map(shown, row)] for row in worst.itertuples(index=False))]
+
+
+def _column(name: str, lines: pd.DataFrame) -> str:
+    return f"id_{name}" if f"id_{name}" in lines else name

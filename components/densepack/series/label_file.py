@@ -4,13 +4,16 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import DateStyle
-from densepack.core import clock, spelling
+from densepack.core import spelling
+from densepack.core.durations import DAY
 from densepack.core.errors import InputError
 from densepack.core.names import describe, fold
+from densepack.reading import numbers
 from densepack.reading.context import texts_of
 from densepack.reading.dataset import Dataset, first_table
 from densepack.reading.request import Request
@@ -25,16 +28,17 @@ MAX_LINES = 2_000_000
 
 @dataclass(frozen=True)
 class DayLabels:
-    """The labels of the listed days, as text."""
+    """The labels of the listed days."""
 
     keys: tuple[str, ...]  # Those of the series' key columns that the file has too.
     names: tuple[str, ...]
     by_day: dict[tuple[int | str, ...], tuple[str, ...]]
     default: str
+    are_classes: bool
     notes: list[str]
 
     @classmethod
-    def read(cls, data: Data, axis: Axis) -> "DayLabels":
+    def read(cls, data: Data, axis: Axis, are_classes: bool) -> "DayLabels":
         """Reads the file. One with no column for the label marks its days with the label's name."""
         file = data.label_file
         assert file
@@ -57,7 +61,7 @@ class DayLabels:
             times = reader.read(batch.texts[file.time], batch.place)
             if (blank := np.isnan(times.clock)).any():
                 raise InputError(f"{batch.place(int(blank.argmax()))}: the day is blank")
-            days = (axis.place(times)[0] // clock.DAY).tolist()
+            days = (axis.place(times)[0] // DAY).tolist()
             columns = (batch.texts[name].to_pylist() for name in (*keys, *names))
             for row, (day, *cells) in enumerate(zip(days, *columns, strict=True)):
                 exact = data.label_type == "text"
@@ -70,7 +74,9 @@ class DayLabels:
             if len(by_day) > MAX_LINES:
                 raise InputError(f"{file.path} lists more than {MAX_LINES:,} days, the limit")
         notes = [f"the days in {file.path} have the label {data.labels[0]}"] if marks else []
-        return cls(keys, data.labels, by_day, file.default or "", dataset.notes + notes)
+        return cls(
+            keys, data.labels, by_day, file.default or "", are_classes, dataset.notes + notes
+        )
 
     def doubts(self, keys: Sequence[str], series: Iterable[Key]) -> list[str]:
         """Returns warnings on a join that may not be the one meant, given the series' keys."""
@@ -84,11 +90,19 @@ class DayLabels:
 
     def columns(self, rows: Rows) -> dict[str, np.ndarray]:
         """Returns the labels of some days."""
-        days = (rows.columns[examples.TIME] // clock.DAY).tolist()
+        days = (rows.columns[examples.TIME] // DAY).tolist()
         unlisted = (self.default,) * len(self.names)
         found = [
             self.by_day.get((day, *identity(tuple(key))), unlisted)
             for day, *key in zip(days, *(rows.columns[key] for key in self.keys), strict=True)
         ]
         table = np.array(found, object).reshape(len(rows), len(self.names))
-        return dict(zip(self.names, table.T, strict=True))
+        cells = zip(self.names, table.T, strict=True)
+        return {name: c if self.are_classes else _numbers(c, name) for name, c in cells}
+
+
+def _numbers(cells: np.ndarray, name: str) -> np.ndarray:
+    values, unread = numbers.parse(pa.array(cells, pa.string()), numbers.Marks(), Request().words)
+    if unread.any():
+        raise InputError(f"data.labels: the label {name} is {cells[unread][0]!r}, not a number")
+    return values.astype(np.float32)

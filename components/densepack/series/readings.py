@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from densepack.artifacts.ingest import DateStyle
-from densepack.core import clock, gaps, spelling
+from densepack.core import gaps, spelling
+from densepack.core.durations import DAY, SECOND
 from densepack.core.errors import InputError
 from densepack.core.names import clock_seconds, expand, fold
 from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange
 from densepack.reading.request import Batch, Request
 from densepack.reading.times import TimeReader, Times, one_time
+from densepack.series import time_columns
 from densepack.series.axis import AVERAGED, Axis
 from densepack.settings.data import Data
 from densepack.settings.series import Series
@@ -36,10 +36,9 @@ class Readings:
     batch: Batch
     offsets: set[float]  # Those from UTC that the times state, with infinity for none.
 
-    @property
-    def observed(self) -> np.ndarray:
-        """Which entries have any value."""
-        return ~np.isnan(self.values).all(axis=1)
+    def observed(self, channels: list[int] | None = None) -> np.ndarray:
+        """Returns which entries have any value, or any of some values."""
+        return ~np.isnan(self.values[:, channels or slice(None)]).all(axis=1)
 
     def place(self, entry: int) -> str:
         """Returns an entry's file and line."""
@@ -67,48 +66,7 @@ def clock_times(series: Series) -> np.ndarray | None:
     if len(seconds) < max(2, len(expand(series.across))):
         return None
     days = np.cumsum(np.diff(seconds, prepend=seconds[0]) < 0)
-    return np.array(seconds) * clock.SECOND + days * clock.DAY
-
-
-def time_texts(series: Series, batch: Batch) -> pa.Array:
-    """Returns each line's time as one text, though a date and a clock may stand apart."""
-    date, *clocks = (batch.texts[name] for name in series.time)
-    if not clocks:
-        return date
-    if clocks[1:] and (pc.max(pc.utf8_length(_whole(date))).as_py() or 0) <= 4:  # It is a year.
-        day = pc.binary_join_element_wise(*map(_two_digits, (date, *clocks[:2])), "-")
-        return _with_parts(day, clocks[2:])
-    # A spreadsheet gives the date a midnight of its own.
-    date = pc.replace_substring_regex(date, r"[ T]0?0:00(:00(\.0*)?)?$", "")
-    if clocks[1:]:
-        return _with_parts(date, clocks)
-    for around in r"^(1899-12-3\d|1900-01-01|0 days)[ T]", r"\.0$", r" ?- ?\d\d?:\d\d$":
-        clocks[0] = pc.replace_substring_regex(clocks[0], around, "")
-    # Some loggers write 0015, 00.15.00 or only the hour.
-    time = pc.replace_substring_regex(clocks[0], r"^(\d\d?)(\d\d)$", r"\1:\2")
-    time = pc.replace_substring_regex(time, r"^(\d\d?)\.(\d\d)\.(\d\d)$", r"\1:\2:\3")
-    if pc.max(pc.utf8_length(clocks[0])).as_py() in (1, 2):
-        time = pc.replace_substring_regex(time, r"^(\d\d?)$", r"\1:00")
-    elif series.date_format and "%H" in series.date_format and ":" not in series.date_format:
-        time = clocks[0]
-    else:
-        time = pc.replace_substring_regex(time, r"^(\d\d?)$", r"0:0\1")
-        time = pc.replace_substring_regex(time, r"^0:0(\d\d)$", r"0:\1")
-    return pc.binary_join_element_wise(date, time, " ")
-
-
-def _with_parts(date: pa.Array, parts: list[pa.Array]) -> pa.Array:
-    """Adds to each date the hour, the minute and the second, as far as they are given."""
-    time = pc.binary_join_element_wise(*[*map(_two_digits, parts), "00", "00", "00"][:3], ":")
-    return pc.binary_join_element_wise(date, time, " ")
-
-
-def _whole(numbers: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(numbers, r"\.0*$", "")
-
-
-def _two_digits(numbers: pa.Array) -> pa.Array:
-    return pc.utf8_lpad(_whole(numbers), 2, "0")
+    return np.array(seconds) * SECOND + days * DAY
 
 
 @dataclass(frozen=True)
@@ -118,7 +76,7 @@ class SeriesReader:
     data: Data
     times: TimeReader
     axis: Axis
-    extra_numbers: int = 0  # How many of a batch's numbers, at their end, are not readings.
+    numbers_beside: int = 0  # How many of a batch's numbers, at their end, are not readings.
     rows_before: Mapping[int, int] = field(default_factory=dict)  # By range, if no time is given.
 
     @property
@@ -126,10 +84,17 @@ class SeriesReader:
         assert self.data.series
         return self.data.series
 
+    @property
+    def awaited(self) -> list[int] | None:
+        """The values that a forecast predicts. A line that has none of them holds no reading."""
+        return (
+            list(map(self.series.channels.index, self.data.labels)) if self.data.horizon else None
+        )
+
     def read(self, part: DataRange) -> Iterator[Readings]:
         """Yields a range's readings, a batch at a time."""
         names, before = part.convert.request.numbers, self.rows_before.get(part.number, 0)
-        names = names[: len(names) - self.extra_numbers]
+        names = names[: len(names) - self.numbers_beside]
         if not names:
             raise InputError("the file has no column of readings beside its time and its keys")
         for first_row, batch in part.batches():
@@ -172,10 +137,10 @@ class SeriesReader:
         """Returns how long after its row's time each reading comes. Clock times in names count."""
         named = clock_times(self.series)
         if named is None:
-            return np.tile(np.arange(steps) * self.axis.step, len(starts))
+            return np.tile(np.arange(steps) * self.axis.frequency.step, len(starts))
         # The row's time is that of its first reading, unless it is a bare date. Names that run from
         # 00:15 to 24:00 give each interval's end, so there too the first reading is at midnight.
-        late = (starts % clock.DAY == 0) & (named[0] > np.diff(named).min())
+        late = (starts % DAY == 0) & (named[0] > np.diff(named).min())
         return (named - np.where(late, 0, named[0])[:, None]).ravel()
 
     def _times(
@@ -185,16 +150,18 @@ class SeriesReader:
         axis = self.axis
         if self.series.start:
             start = one_time(self.series.start, DateStyle(), "data.series.start")
-            elapsed = np.arange(before * steps, (before + len(batch)) * steps) * axis.step
+            elapsed = np.arange(before * steps, (before + len(batch)) * steps) * axis.frequency.step
             return axis.place(start)[0] + elapsed, np.zeros(len(elapsed), np.int64), set()
-        first = self.times.read(time_texts(self.series, batch), batch.place)
+        first = self.times.read(
+            time_columns.joined(self.times.style, self.series.time, batch), batch.place
+        )
         if (blank := np.isnan(first.clock)).any():
             where = batch.place(int(blank.argmax()))
             raise InputError(f"{where}: the time is blank; mend the line, or remove it")
         elapsed = self._along_the_row(first.clock, steps)
         offsets = set(np.unique(np.nan_to_num(first.offset, nan=np.inf)).tolist())
         starts = Times(first.clock.repeat(steps), first.offset.repeat(steps))
-        if steps > 1 and axis.zone and steps * axis.step > clock.DAY:
+        if steps > 1 and axis.zone and steps * axis.frequency.step > DAY:
             # Such a row has room for the longest day, so its readings follow the passing time.
             instants = replace(axis, local=False).place(starts)[0] + elapsed
             return *axis.place(Times(instants.astype(float), np.zeros(len(instants)))), offsets

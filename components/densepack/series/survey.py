@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from densepack.core import clock, durations, spelling
+from densepack.core import spelling
+from densepack.core.durations import DAY
 from densepack.core.errors import InputError
 from densepack.core.timeline import Timeline
 from densepack.reading.dataset import DataRange
@@ -19,7 +20,7 @@ _STRAY_SHARE = 0.01
 
 @dataclass(frozen=True)
 class Extent:
-    """The slots of one series. Its lines may reach further than its readings, with blank cells."""
+    """The periods of one series. Its lines may reach further than its readings, if blank."""
 
     key: Key  # As the files spell it.
     first: int
@@ -27,6 +28,16 @@ class Extent:
     first_line: int
     last_line: int
     readings: int
+
+    @property
+    def length(self) -> int:
+        """The periods from its first reading to its last."""
+        return max(0, self.last - self.first + 1)
+
+    @property
+    def name(self) -> str:
+        """What a message calls the series."""
+        return "/".join(self.key) if self.key else "the series"
 
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(
@@ -50,32 +61,33 @@ class Survey:
 
     extents: dict[Key, Extent] = field(default_factory=dict)  # By `identity`.
     respelled: set[Key] = field(default_factory=set)
-    slots: Timeline = field(default_factory=Timeline)
+    periods: Timeline = field(default_factory=Timeline)
     days: Timeline = field(default_factory=Timeline)
-    ends: list[tuple[int, int]] = field(default_factory=list)  # The extreme slots, with their rows.
+    ends: list[tuple[int, int]] = field(default_factory=list)  # Extreme periods, with their rows.
     empty_rows: int = 0
     offsets: set[float] = field(default_factory=set)
 
     @classmethod
     def of(cls, reader: SeriesReader, part: DataRange) -> "Survey":
         """Reads a range."""
-        return sum((cls._of_batch(found, reader.axis) for found in reader.read(part)), cls())
+        return sum((cls._of_batch(found, reader) for found in reader.read(part)), cls())
 
     @classmethod
-    def _of_batch(cls, readings: Readings, axis: Axis) -> "Survey":
-        slots, seen = axis.slots(readings.times), readings.observed
-        _refuse_times_off_the_grid(readings, slots, axis)
-        _refuse_days_that_end_at_their_start(readings, slots, axis)
+    def _of_batch(cls, readings: Readings, reader: SeriesReader) -> "Survey":
+        axis, seen = reader.axis, readings.observed(reader.awaited)
+        periods = axis.frequency.periods(readings.times)
+        _refuse_times_off_the_grid(readings, periods, axis)
+        _refuse_days_that_end_at_their_start(readings, periods, axis)
         limits = np.full((4, len(readings.keys)), _NEVER)
-        for limit, signed, chosen in zip(limits, [slots, -slots] * 2, [seen] * 2 + [...] * 2):  # noqa: B905
+        for limit, signed, chosen in zip(limits, [periods, -periods] * 2, [seen] * 2 + [...] * 2):  # noqa: B905
             np.minimum.at(limit, readings.series[chosen], signed[chosen])
         counts = np.bincount(readings.series[seen], minlength=len(readings.keys))
         table = np.vstack([limits * [[1], [-1], [1], [-1]], counts]).T.tolist()
         rows = readings.first_row + readings.lines
         found = cls(
-            slots=Timeline.of(slots[seen]),
-            days=Timeline.of(axis.times(slots) // clock.DAY),
-            ends=[(int(slots[at]), int(rows[at])) for at in (slots.argmin(), slots.argmax())],
+            periods=Timeline.of(periods[seen]),
+            days=Timeline.of(axis.frequency.times(periods) // DAY),
+            ends=[(int(periods[at]), int(rows[at])) for at in (periods.argmin(), periods.argmax())],
             empty_rows=readings.batch.empty_rows,
             offsets=readings.offsets,
         )
@@ -88,7 +100,7 @@ class Survey:
         total = Survey(
             dict(self.extents),
             self.respelled | other.respelled,
-            self.slots + other.slots,
+            self.periods + other.periods,
             self.days + other.days,
             ends[:1] + ends[-1:],
             self.empty_rows + other.empty_rows,
@@ -119,39 +131,48 @@ class Survey:
         few, most = (slice(gap + 1), slice(gap + 1, None))[:: 1 if early else -1]
         length = days[gap + 1] - days[gap]
         rare = counts[few].sum() <= _STRAY_SHARE * counts.sum() or len(days[few]) == 1
-        if rare and length > max(366, np.ptp(days[most]), 100 * axis.step / clock.DAY):
-            slot, row = self.ends[0 if early else 1]
+        if rare and length > max(366, np.ptp(days[most]), 100 * axis.frequency.step / DAY):
+            period, row = self.ends[0 if early else 1]
             raise InputError(
-                f"{place(row)}: the time {axis.name(slot)} lies {length:,.0f} days from the other "
-                "readings; mend the line, or remove it"
+                f"{place(row)}: the time {axis.name(period)} lies {length:,.0f} days from the "
+                "other readings; mend the line, or remove it"
             )
 
 
-def _refuse_times_off_the_grid(readings: Readings, slots: np.ndarray, axis: Axis) -> None:
-    if (skipped := (readings.changes == SKIPPED) & readings.observed).any():
+def _refuse_times_off_the_grid(readings: Readings, periods: np.ndarray, axis: Axis) -> None:
+    if (skipped := (readings.changes == SKIPPED) & readings.observed()).any():
         raise InputError(
             f"{readings.place(int(skipped.argmax()))}: the clocks of {axis.zone} skipped this "
             "time; check data.series.timezone, or unset it if the file ignores summer time"
         )
-    if (off := np.abs(readings.times - axis.times(slots)) > TOLERANCE * axis.step).any():
+    if (
+        off := np.abs(readings.times - axis.frequency.times(periods))
+        > TOLERANCE * axis.frequency.step
+    ).any():
         entry = int(off.argmax())
         raise InputError(
             f"{readings.place(entry)}: the time {axis.iso(readings.times[[entry]])[0]} is not on "
-            f"the grid of a reading every {durations.spelled(axis.step / clock.SECOND)}; "
+            f"the grid of a reading every {axis.frequency.name}; "
             "mend it, or set data.series.every. Readings at irregular times need resampling first"
         )
 
 
-def _refuse_days_that_end_at_their_start(readings: Readings, slots: np.ndarray, axis: Axis) -> None:
+def _refuse_days_that_end_at_their_start(
+    readings: Readings, periods: np.ndarray, axis: Axis
+) -> None:
     """Some meters date 24:00 as 00:00 of the day that is ending, which would move it back a day."""
-    if 3 * axis.step > clock.DAY:
+    if 3 * axis.frequency.step > DAY:
         return
-    shown = axis.on_the_clock(axis.times(slots))
-    near = np.flatnonzero(-shown % clock.DAY <= 2 * axis.step)  # Midnight, and two steps before.
+    shown = axis.on_the_clock(axis.frequency.times(periods))
+    near = np.flatnonzero(-shown % DAY <= 2 * axis.frequency.step)  # Midnight, and just before.
     near = near[np.argsort(readings.series[near], kind="stable")]
     steps = np.where(np.diff(readings.series[near]) == 0, np.diff(shown[near]), 0)
-    midnight = shown[near] % clock.DAY == 0
-    last = midnight[2:] & (steps[:-1] == axis.step) & (steps[1:] == axis.step - clock.DAY)
+    midnight = shown[near] % DAY == 0
+    last = (
+        midnight[2:]
+        & (steps[:-1] == axis.frequency.step)
+        & (steps[1:] == axis.frequency.step - DAY)
+    )
     if last.sum() > max(1, midnight.sum() / 2):
         raise InputError(
             f"{readings.place(int(near[2:][last][0]))}: 00:00 comes last in its day, so it may "

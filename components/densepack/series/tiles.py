@@ -2,11 +2,13 @@
 
 The series and the time axis are cut into tiles. One pass sorts each batch of readings by tile and
 spills it to a file. A second pass loads one tile at a time, with the edges of its neighbours.
+Readings that are in memory already, as a DataFrame's are, stay there.
 """
 
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -22,17 +24,20 @@ from densepack.series.survey import Extent, identity
 
 TILE_CELLS = 1 << 19
 
-_Span = tuple[str, int]  # A spill file, and the number of a record batch in it.
+# A record batch, or else a spill file and the number of a record batch in it.
+_Span: TypeAlias = pa.RecordBatch | tuple[str, int]
+# A batch has these columns, and after them those that lie beside the readings.
+_FIELDS = ("series", "period", "row", "change", "values")
 
 
 @dataclass(frozen=True)
 class Tiling:
-    """A tile is a group of series over `length` slots."""
+    """A tile is a group of series over `length` periods."""
 
     numbers: dict[Key, int]  # Each series' position, by its identity.
     groups: np.ndarray  # Each series' group.
     length: int
-    reach: tuple[int, int]  # How many slots before and after its own a tile needs.
+    reach: tuple[int, int]  # How many periods before and after its own a tile needs.
 
     @classmethod
     def of(
@@ -70,33 +75,49 @@ class Spills:
 
 
 def spill(
-    reader: SeriesReader, context: Context, tiling: Tiling, folder: str, part: DataRange
+    reader: SeriesReader, context: Context, tiling: Tiling, folder: str | None, part: DataRange
 ) -> Spills:
-    """Writes a range's readings to files, by tile."""
+    """Sorts a range's readings by tile. Given a folder, it writes them to files there."""
     spills = Spills()
     for readings in reader.read(part):
         numbers = np.array([tiling.numbers[identity(key)] for key in readings.keys], np.int32)
-        series, slots = numbers[readings.series], reader.axis.slots(readings.times)
-        groups, blocks = tiling.groups[series], slots // tiling.length
+        series, periods = numbers[readings.series], reader.axis.frequency.periods(readings.times)
+        groups, blocks = tiling.groups[series], periods // tiling.length
         order = np.lexsort((blocks, groups))
-        columns = {
-            "series": series,
-            "slot": slots,
-            "row": readings.first_row + readings.lines,
-            "change": readings.changes.astype(np.int32),
-            **{f"value {n}": values for n, values in enumerate(readings.values.T)},
-        }
-        for name, cells in context.columns(readings.batch).items():
-            columns[f"extra {name}"] = pa.array(cells).take(readings.lines)
-        table = pa.RecordBatch.from_pydict(columns).take(order)
-        cuts = np.flatnonzero(np.diff(groups[order]) | np.diff(blocks[order])) + 1
-        path = files.join(folder, f"{readings.first_row}.arrow")
-        with files.writer(path) as file, pa.ipc.new_file(file, table.schema) as writer:
-            for number, (start, end) in enumerate(itertools.pairwise([0, *cuts, len(order)])):
-                writer.write_batch(table[start:end])
-                tile = int(groups[order[start]]), int(blocks[order[start]])
-                spills.spans.setdefault(tile, []).append((path, number))
+        values = pa.FixedSizeListArray.from_arrays(
+            readings.values.ravel(), readings.values.shape[1]
+        )
+        own = (
+            series,
+            periods,
+            readings.first_row + readings.lines,
+            np.int32(readings.changes),
+            values,
+        )
+        beside = context.columns(readings.batch, reader.data.missing_in_features)
+        arrays = [*own, *(pa.array(cells).take(readings.lines) for cells in beside.values())]
+        table = pa.record_batch(arrays, [*_FIELDS, *beside]).take(order)
+        cuts = [0, *np.flatnonzero(np.diff(groups[order]) | np.diff(blocks[order])) + 1, len(order)]
+        spans = [table[start:end] for start, end in itertools.pairwise(cuts)]
+        if folder:
+            spans = _written(spans, files.join(folder, f"{readings.first_row}.arrow"))
+        for first, span in zip(order[cuts[:-1]], spans, strict=True):
+            spills.spans.setdefault((int(groups[first]), int(blocks[first])), []).append(span)
     return spills
+
+
+def _written(batches: list[pa.RecordBatch], path: str) -> list[_Span]:
+    with files.writer(path) as file, pa.ipc.new_file(file, batches[0].schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    return [(path, number) for number in range(len(batches))]
+
+
+def _loaded(span: _Span) -> pa.RecordBatch:
+    if not isinstance(span, tuple):
+        return span
+    with files.reader(span[0]) as file:
+        return pa.ipc.open_file(file).get_batch(span[1])
 
 
 class Conflict(InputError):
@@ -108,15 +129,15 @@ class Stretch:
     """A part of one series on its grid."""
 
     series: int
-    start: int  # The first slot.
-    values: np.ndarray  # float32 [slots, channels], with NaN for a gap.
-    has_line: np.ndarray  # [slots]
-    extras: dict[str, np.ndarray]  # [slots], with NaN or empty text where there is none.
+    start: int  # The first period.
+    values: np.ndarray  # float32 [periods, channels], with NaN for a gap.
+    has_line: np.ndarray  # [periods]
+    beside: dict[str, np.ndarray]  # The other columns, with NaN or empty text where they are blank.
     repeats: int  # How many readings were given again with the same value.
 
-    def take(self, slots: np.ndarray) -> np.ndarray:
-        """Returns the values at slots of any shape, with NaN outside the stretch."""
-        at = slots - self.start
+    def take(self, periods: np.ndarray) -> np.ndarray:
+        """Returns the values at periods of any shape, with NaN outside the stretch."""
+        at = periods - self.start
         inside = (at >= 0) & (at < len(self.values))
         found = self.values.take(at, axis=0, mode="clip")
         found[~inside] = np.nan
@@ -128,55 +149,61 @@ class Tile:
     """All that a worker needs to load one tile."""
 
     number: int
-    slots: range
+    periods: range
     reach: tuple[int, int]
     spans: list[_Span]
 
     def stretches(self, step: int) -> Iterator[Stretch]:
         """Yields each series that has lines within the tile's reach."""
-        low, high = self.slots.start - self.reach[0], self.slots.stop + self.reach[1]
+        low, high = self.periods.start - self.reach[0], self.periods.stop + self.reach[1]
         parts = []
-        for path, number in self.spans:
-            with files.reader(path) as file:
-                batch = pa.ipc.open_file(file).get_batch(number)
-            slots = batch.column("slot")
-            parts.append(batch.filter(pc.and_(pc.greater_equal(slots, low), pc.less(slots, high))))
-        table = pa.Table.from_batches(parts).sort_by(
-            [("series", "ascending"), ("row", "ascending")]
-        )
-        columns = {name: table[name].to_numpy() for name in table.column_names}
-        cuts = np.flatnonzero(np.diff(columns["series"])) + 1
-        for start, end in itertools.pairwise([0, *cuts, len(table)] if len(table) else []):
-            yield _on_grid({n: cells[start:end] for n, cells in columns.items()}, step, self.slots)
+        for batch in map(_loaded, self.spans):
+            periods = batch.column(_FIELDS.index("period")).to_numpy()
+            parts.append(batch.filter((periods >= low) & (periods < high)))
+        table, own = pa.Table.from_batches(parts), len(_FIELDS)
+        if not len(table):
+            return
+        arrays = [cells.to_numpy() for cells in table.columns[: own - 1]]
+        arrays.append(pc.list_flatten(table.column(own - 1)).to_numpy().reshape(len(table), -1))
+        arrays += [cells.to_numpy() for cells in table.columns[own:]]
+        order = np.lexsort((arrays[2], arrays[0]))
+        for chosen in np.split(order, np.flatnonzero(np.diff(arrays[0][order])) + 1):
+            taken = [cells[chosen] for cells in arrays]
+            beside = dict(zip(table.column_names[own:], taken[own:], strict=True))
+            yield _on_grid(dict(zip(_FIELDS, taken, strict=False)), beside, step, self.periods)
 
 
-def _on_grid(columns: dict[str, np.ndarray], step: int, own: range) -> Stretch:
-    slots, rows, changes = _told_apart(columns, step), columns["row"], columns["change"]
-    start = int(slots.min())
-    at, size = slots - start, int(slots.max()) - start + 1
-    channels = [cells for name, cells in columns.items() if name.startswith("value ")]
-    values, repeats = np.full((size, len(channels)), np.nan, np.float32), 0
-    for grid, cells in zip(values.T, channels, strict=True):
+def _on_grid(
+    columns: dict[str, np.ndarray], beside: dict[str, np.ndarray], step: int, own: range
+) -> Stretch:
+    periods, rows, changes = _told_apart(columns, step), columns["row"], columns["change"]
+    start = int(periods.min())
+    at, size = periods - start, int(periods.max()) - start + 1
+    values, repeats = np.full((size, columns["values"].shape[1]), np.nan, np.float32), 0
+    for grid, cells in zip(values.T, columns["values"].T, strict=True):
         seen = ~np.isnan(cells)
         grid[at[seen]] = cells[seen]
         averaged = seen & (changes == AVERAGED)
         if (clash := seen & ~averaged & (grid[at] != cells)).any():
             entry = clash.argmax()
             other = seen & (at == at[entry]) & (cells != cells[entry])
-            raise Conflict(*sorted([int(rows[entry]), int(rows[other][0])]), int(slots[entry]))
+            raise Conflict(*sorted([int(rows[entry]), int(rows[other][0])]), int(periods[entry]))
         counts = np.bincount(at[seen & ~averaged], minlength=size)
         repeats += (counts - 1)[max(0, own.start - start) : max(0, own.stop - start)].clip(0).sum()
         shared, where, times = np.unique(at[averaged], return_inverse=True, return_counts=True)
         grid[shared] = np.bincount(where, cells[averaged]) / times
 
-    extras = {}
-    for name, cells in columns.items():
-        if name.startswith("extra "):
-            grid = np.full(size, "" if cells.dtype == object else np.nan, cells.dtype)
-            grid[at[~is_blank(cells)]] = cells[~is_blank(cells)]
-            extras[name.removeprefix("extra ")] = grid
+    others = {}
+    for name, cells in beside.items():
+        others[name] = np.full(size, blank_like(cells), cells.dtype)
+        others[name][at[~is_blank(cells)]] = cells[~is_blank(cells)]
     has_line = np.bincount(at, minlength=size) > 0
-    return Stretch(int(columns["series"][0]), start, values, has_line, extras, int(repeats))
+    return Stretch(int(columns["series"][0]), start, values, has_line, others, int(repeats))
+
+
+def blank_like(cells: np.ndarray) -> str | np.float32:
+    """Returns what stands for an absent one of some numbers or texts."""
+    return "" if cells.dtype == object else np.float32("nan")
 
 
 def is_blank(cells: np.ndarray) -> np.ndarray:
@@ -185,11 +212,11 @@ def is_blank(cells: np.ndarray) -> np.ndarray:
 
 
 def _told_apart(columns: dict[str, np.ndarray], step: int) -> np.ndarray:
-    """Returns the slots. Of two lines at a time that the clock shows twice, one is the later."""
-    slots, twice = columns["slot"].copy(), np.flatnonzero(columns["change"] > 0)
+    """Returns the periods. Of two lines at a time that the clock shows twice, one is the later."""
+    periods, twice = columns["period"].copy(), np.flatnonzero(columns["change"] > 0)
     if twice.size:
-        newest_first = np.sign(np.diff(slots)).sum() < 0
+        newest_first = np.sign(np.diff(periods)).sum() < 0
         twice = twice[::-1] if newest_first else twice
-        later = np.delete(twice, np.unique(slots[twice], return_index=True)[1])
-        slots[later] += columns["change"][later] // step
-    return slots
+        later = np.delete(twice, np.unique(periods[twice], return_index=True)[1])
+        periods[later] += columns["change"][later] // step
+    return periods

@@ -10,6 +10,7 @@ from densepack.artifacts.layout import Layout, moments_of
 from densepack.core import spelling
 from densepack.core.moments import Moments
 from densepack.core.names import describe
+from densepack.framings.base import Counts
 from densepack.ingest import advice
 
 _FAR = 3.0  # In standard deviations.
@@ -17,15 +18,15 @@ _VALUES_NAMED = 5
 
 
 @dataclass
-class Seen:
+class RowFindings:
     """What some rows held. These add up."""
 
     moments: Moments
-    counts: Counter[str] = field(default_factory=Counter)
+    counts: Counts = field(default_factory=Counter)
     unseen: dict[str, list[str]] = field(default_factory=dict)  # Some new values of each category.
 
     @classmethod
-    def of(cls, rows: Rows, categories: dict[str, set[str]]) -> "Seen":
+    def of(cls, rows: Rows, categories: dict[str, set[str]]) -> "RowFindings":
         """Measures a batch, given the values that each category had in training."""
         unseen = {
             name: [
@@ -36,14 +37,14 @@ class Seen:
         blank = int(np.isnan(rows.values).all(axis=1).sum())
         return cls(Moments.of(rows.values), Counter({"blank rows": blank}), unseen)
 
-    def __add__(self, other: "Seen") -> "Seen":
+    def __add__(self, other: "RowFindings") -> "RowFindings":
         unseen = {
             name: sorted({*self.unseen.get(name, ()), *other.unseen.get(name, ())})[
                 : _VALUES_NAMED + 1
             ]
             for name in self.unseen | other.unseen
         }
-        return Seen(self.moments + other.moments, self.counts + other.counts, unseen)
+        return RowFindings(self.moments + other.moments, self.counts + other.counts, unseen)
 
     def in_words(self, layout: Layout) -> tuple[list[str], list[str]]:
         """Returns warnings and notes."""

@@ -3,14 +3,15 @@
 import os
 import tempfile
 import warnings
+from contextlib import ExitStack
 from datetime import datetime
 
 import pandas as pd
 
 from densepack.core import quiet
-from densepack.core.errors import InputError
-from densepack.reading import frames
+from densepack.reading.frames import FrameTable
 from densepack.serving.prediction import Prediction, PushedModel
+from densepack.serving.sources import Query
 from densepack.settings.format import Format
 
 
@@ -31,29 +32,31 @@ class Model:
             _ = self._model.predictor
 
     def predict(
-        self, data: pd.DataFrame | str | os.PathLike[str], *, start: str | datetime | None = None
+        self,
+        data: pd.DataFrame | str | os.PathLike[str],
+        *,
+        start: str | datetime | None = None,
+        first_time: str | datetime | None = None,
     ) -> pd.DataFrame:
         """Returns what `densepack predict` would write. Its warnings become Python's.
 
         Args:
             data: A DataFrame in the form of the training data, or the path of such data.
             start: For a forecast, the time from which to backtest, as with `--from`.
+            first_time: For series with no time column, the time of the first row, as `--start`.
 
         Raises:
             InputError: If the data cannot be used as it is.
         """
-        with tempfile.TemporaryDirectory() as folder:
-            path = os.path.join(folder, "DataFrame")
+        times = (None if time is None else str(time) for time in (start, first_time))
+        with ExitStack() as stack:
             if isinstance(data, str | os.PathLike):
-                path = os.fspath(data)
+                query = Query(os.fspath(data), Format(), *times)
+                scratch = stack.enter_context(tempfile.TemporaryDirectory())
             else:
-                frames.write(data, self._data, path)
-            try:
-                when = None if start is None else str(start)
-                prediction = Prediction(self._model, path, Format(), when)
-                found = pd.concat(map(pd.DataFrame, prediction.columns(folder)), ignore_index=True)
-            except InputError as error:
-                raise InputError(str(error).replace(f"{folder}/", "the ")) from None
+                query, scratch = Query(FrameTable(data, self._data), Format(), *times), None
+            prediction = Prediction(self._model, query, scratch)
+            found = pd.concat(map(pd.DataFrame, prediction.columns()), ignore_index=True)
         for warning in prediction.warnings:
             warnings.warn(warning, stacklevel=2)
         if isinstance(data, pd.DataFrame) and not (self._data and self._data.series):

@@ -2,24 +2,24 @@
 
 import functools
 import pickle
-from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from densepack.artifacts import versions
+from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.layout import Layout
 from densepack.core import files, gaps
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.core.parallel import SumOver, in_a_loop
-from densepack.series import lines
+from densepack.framings.base import Counts, indexed
 from densepack.serving import sources
-from densepack.serving.findings import Seen
+from densepack.serving.findings import RowFindings
 from densepack.serving.predictor import Predictor
-from densepack.settings.format import Format
+from densepack.serving.sources import Query
 from densepack.tasks.base import Columns
 
 
@@ -38,11 +38,15 @@ class PushedModel:
 
     @property
     def categories(self) -> dict[str, set[str]]:
-        """The values that each declared category had in training, with those that mean a blank."""
+        """The values that each declared category had in training, with those that mean a blank.
+
+        In a series' key, nothing means a blank.
+        """
         data = self.record.data if self.record else None
+        keys = data.ids if data and data.series else ()
         known = {side.key: side.categories for side in self.layout.features if side.categories}
         return {
-            side.column: {*known[f"{side.name}_x"], *gaps.WORDS}
+            side.column: {*known[f"{side.name}_x"], *(() if side.column in keys else gaps.WORDS)}
             for side in self.layout.inputs
             if data and side.column in data.features_of("category") and f"{side.name}_x" in known
         }
@@ -57,35 +61,26 @@ class Prediction:
     """
 
     def __init__(
-        self,
-        model: PushedModel,
-        path: str,
-        form: Format,
-        start: str | None,
-        sum_over: SumOver | None = None,
+        self, model: PushedModel, query: Query, scratch: str | None, sum_over: SumOver | None = None
     ) -> None:
-        """With `sum_over`, a Beam runner's workers predict. Otherwise this process does."""
-        layout, record = model.layout, model.record
-        if start is not None and not layout.trained_label.horizon:
-            raise InputError("--from is for a forecast, and this model does not make one")
-        base = sources.request_like(record, form, "--")
-        self._rows: sources.TableRows | sources.SeriesRows
-        if record and record.data and record.data.series:
-            self._rows = sources.SeriesRows(
-                path, layout, record, base, start, sum_over or in_a_loop
-            )
-        else:
-            self._rows = sources.TableRows(path, layout, record, base)
-        self._model, self._sum_over = model, sum_over
-        self._scorer = _Scorer(self._rows.reader, model.categories, backtest=start is not None)
-        self.files, self.lines = self._rows.dataset.files, 0
+        """With `sum_over`, a Beam runner's workers predict. Otherwise this process does.
+
+        Temporary files go into the folder `scratch`. Without one, series are kept in memory.
+        """
+        self._source = source = sources.opened(
+            query, model.layout, model.record, sum_over or in_a_loop, scratch
+        )
+        self._model, self._scratch, self._sum_over = model, scratch, sum_over
+        self._scorer = _Scorer(source.read, model.categories, query.backtest_from is not None)
+        self.files, self.lines = source.dataset.files, 0
         self.warnings, self.notes = list[str](), list[str]()
 
-    def columns(self, scratch: str) -> Iterator[Columns]:
-        """Yields the output's columns, some lines at a time. Temporary files go into `scratch`."""
-        parts, seen = self._rows.parts(scratch), _nothing(self._model.layout)
-        with self._rows.naming_conflicts():
-            if self._sum_over:
+    def columns(self) -> Iterator[Columns]:
+        """Yields the output's columns, some lines at a time."""
+        source, scratch, seen = self._source, self._scratch, _nothing(self._model.layout)
+        parts = source.parts()
+        with source.naming_conflicts():
+            if self._sum_over and scratch:
                 work = functools.partial(
                     _to_file, self._scorer, self._model.version.folder, scratch
                 )
@@ -95,7 +90,7 @@ class Prediction:
                 for part in parts:
                     seen += yield from self._scorer(self._model.predictor, part)
         warnings, notes = seen.in_words(self._model.layout)
-        self.warnings, self.notes = self._rows.warnings + warnings, self._rows.dataset.notes + notes
+        self.warnings, self.notes = [*source.warnings, *warnings], source.dataset.notes + notes
         self.lines = seen.moments.rows * (self._model.layout.trained_label.horizon or 1)
         if not self.lines:
             remedies = ["give an earlier --from"] if self._scorer.backtest else []
@@ -106,31 +101,31 @@ class Prediction:
 
 @dataclass(frozen=True)
 class _Scorer:
-    read: sources.Reader
+    read: Callable[[Any, Counts], Iterator[tuple[Columns, Rows]]]
     categories: dict[str, set[str]]
     backtest: bool
 
-    def __call__(self, predictor: Predictor, part: Any) -> Generator[Columns, None, Seen]:
+    def __call__(self, predictor: Predictor, part: Any) -> Generator[Columns, None, RowFindings]:
         """Yields a part's lines, and returns what its rows held."""
-        task, seen, counts = predictor.task, _nothing(predictor.layout), Counter[str]()
-        for leading, rows in self.read(part, counts):
+        task, seen, counts = predictor.task, _nothing(predictor.layout), Counts()
+        for index, rows in self.read(part, counts):
             if len(rows):
-                seen += Seen.of(rows, self.categories)
+                seen += RowFindings.of(rows, self.categories)
                 found = task.columns(outputs := predictor(rows))
                 found |= task.actual_columns(task.truth(rows), outputs) if self.backtest else {}
-                yield lines.joined(leading, found)
+                yield indexed(index, found)
         seen.counts += counts
         return seen
 
 
-def _nothing(layout: Layout) -> Seen:
-    return Seen(Moments.empty(len(layout.columns)))
+def _nothing(layout: Layout) -> RowFindings:
+    return RowFindings(Moments.empty(len(layout.columns)))
 
 
 _loaded_once = functools.lru_cache(1)(Predictor)
 
 
-def _to_file(scorer: _Scorer, model: str, scratch: str, numbered: tuple[int, Any]) -> Seen:
+def _to_file(scorer: _Scorer, model: str, scratch: str, numbered: tuple[int, Any]) -> RowFindings:
     """Runs on a worker. A second try replaces the first one's file."""
     batches = scorer(_loaded_once(model), numbered[1])
     with files.replacing(files.join(scratch, f"{numbered[0]}.lines")) as file:

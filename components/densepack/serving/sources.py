@@ -1,171 +1,173 @@
-"""The rows to predict, read from files in the way that the model's own data was."""
+"""The rows to predict, read in the way that the model's own data was."""
 
 import functools
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
+from densepack import framings
 from densepack.artifacts.examples import Rows
-from densepack.artifacts.ingest import IngestRecord, Positions
+from densepack.artifacts.ingest import DateStyle, IngestRecord, Positions
 from densepack.artifacts.layout import Layout
-from densepack.core import gaps
+from densepack.core.errors import InputError
 from densepack.core.parallel import SumOver
+from densepack.framings import table
+from densepack.framings.base import Counts, Cutter, Framing
 from densepack.reading.context import Context, map_distinct
 from densepack.reading.dataset import DataRange, Dataset
+from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
-from densepack.series import days, lines, windows
-from densepack.series.axis import Axis
+from densepack.reading.times import one_time
 from densepack.series.source import SeriesSource
-from densepack.series.survey import Extent
-from densepack.series.tiles import Stretch, Tile
-from densepack.settings.data import Data
+from densepack.series.tiles import Tile
 from densepack.settings.format import Format
 from densepack.settings.packing import PackSpec
-from densepack.settings.series import Window
 from densepack.tasks.base import Columns
 
 _UNKNOWN = Positions(width=0, index={})
+_ROWS_IN_A_CALL = 2048  # A call of the model costs the same for one row as for hundreds.
 
 
-def request_like(record: IngestRecord | None, form: Format, prefix: str) -> Request:
-    """Returns a request that reads as training did, but for the header and for what `form` sets."""
+@dataclass(frozen=True)
+class Query:
+    """What is to be predicted."""
+
+    data: str | Table
+    form: Format
+    backtest_from: str | None = None
+    first_time: str | None = None  # That of the first row, for data with no time column.
+
+
+@dataclass(frozen=True)
+class Source:
+    """Opened data."""
+
+    dataset: Dataset
+    parts: Callable[[], Sequence[Any]]  # In the order of the output.
+    # Yields a part's rows after the index of their lines. It can be sent to a worker.
+    read: Callable[[Any, Counts], Iterator[tuple[Columns, Rows]]]
+    warnings: Sequence[str] = ()
+    naming_conflicts: Callable[[], AbstractContextManager[Any]] = nullcontext
+
+
+def opened(
+    query: Query,
+    layout: Layout,
+    record: IngestRecord | None,
+    sum_over: SumOver,
+    scratch: str | None,
+) -> Source:
+    """Opens the data as training did, but for the header and for what the query's form sets."""
+    if query.backtest_from is not None and not layout.history:
+        raise InputError("--from is for a forecast, and this model does not make one")
+    series = record and record.data and record.data.series
+    if query.first_time is not None and not (series and series.start):
+        raise InputError("--start is for a model that was trained with data.series.start")
     if not record:  # The model was exported by a pipeline of the user's own.
-        return Request(format=form, positions=_UNKNOWN, prefix=prefix)
-    given = form.model_dump(exclude_unset=True)
-    return Request(
+        return _table(
+            query, layout, None, Request(format=query.form, positions=_UNKNOWN, prefix="--")
+        )
+    base = Request(
         gap_words=record.gap_words,
         replace=record.data.replace if record.data else {},
-        format=record.file_format.changed(**{"header": None} | given),
-        prefix=prefix,
+        format=record.file_format.changed(
+            **{"header": None} | query.form.model_dump(exclude_unset=True)
+        ),
+        prefix="--",
         known=record.text_form,
         positions=record.positions or _UNKNOWN,
     )
+    if series:
+        return _series(query, layout, record, base, sum_over, scratch)
+    return _table(query, layout, record, base)
 
 
-# Takes a part of the data, and a count of what is left out. Yields the columns that lead each line
-# of the output, with the rows. It can be sent to a worker.
-Reader = Callable[[Any, Counter[str]], Iterator[tuple[Columns, Rows]]]
-
-
-class TableRows:
-    """A row for each row of the files."""
-
-    def __init__(
-        self, path: str, layout: Layout, record: IngestRecord | None, base: Request
-    ) -> None:
-        ids = record.id if record else None
-        ids = (ids,) if isinstance(ids, str) else ids or ()
-        context = Context.of(
-            {i.column: i.kind for i in layout.inputs}, record.dates if record else None
-        )
-        optional = frozenset(ids) - context.kinds.keys()
-        request = replace(base, numbers=layout.pack.names, texts=ids, optional=optional)
-        self.dataset = Dataset({"path": path}, context.added_to(request))
-        found = [name for name in ids if name in self.dataset.found]
-        self.reader: Reader = functools.partial(
-            _read_range, layout.pack, context.settled(self.dataset), found
-        )
-        self.warnings = list[str]()
-
-    def parts(self, scratch: str) -> Sequence[Any]:
-        """Returns what `reader` takes, in the order of the output."""
-        return self.dataset.ranges
-
-    def naming_conflicts(self) -> AbstractContextManager[None]:
-        """A table's rows cannot conflict."""
-        return nullcontext()
+def _table(query: Query, layout: Layout, record: IngestRecord | None, base: Request) -> Source:
+    ids = record.id if record else None
+    ids = (ids,) if isinstance(ids, str) else ids or ()
+    context = Context.of(
+        {i.column: i.kind for i in layout.inputs}, record.dates if record else None
+    )
+    optional = frozenset(ids) - context.kinds.keys()
+    request = replace(base, numbers=layout.pack.names, texts=ids, optional=optional)
+    dataset = Dataset({"path": query.data}, context.added_to(request))
+    found = [name for name in ids if name in dataset.found]
+    read = functools.partial(_read_range, layout.pack, context.settled(dataset), found)
+    return Source(dataset, lambda: dataset.ranges, read)
 
 
 def _read_range(
-    spec: PackSpec, context: Context, ids: list[str], part: DataRange, counts: Counter[str]
+    pack: PackSpec, context: Context, ids: list[str], part: DataRange, counts: Counts
 ) -> Iterator[tuple[Columns, Rows]]:
     for _, batch in part.batches():
         counts["empty rows"] += batch.checked().empty_rows
         counts["repeated headers"] += batch.repeated_headers
         blank = pa.repeat("", len(batch))
-        values = gaps.as_nan(batch.numbers[:, : len(spec.names)], spec.missing)
-        leading = {name: map_distinct(batch.texts.get(name, blank), str) for name in ids}
-        yield leading, Rows(values, context.columns(batch))
+        index = {name: map_distinct(batch.texts.get(name, blank), str) for name in ids}
+        yield index, table.cut(batch, pack, context)
 
 
-class SeriesRows:
-    """A row for each day, for the end of each series, or for each origin of a backtest."""
-
-    def __init__(
-        self,
-        path: str,
-        layout: Layout,
-        record: IngestRecord,
-        base: Request,
-        start: str | None,
-        sum_over: SumOver,
-    ) -> None:
-        assert record.data and record.data.series
-        own = (*record.data.ids, record.data.series.time_feature)
-        kinds = {side.column: side.kind for side in layout.inputs if side.column not in own}
-        context = Context.of(kinds, record.dates)
-        self._source = source = SeriesSource(
-            record.data, path, base, context, record.dates, sum_over
-        )
-        self.dataset, self.warnings = source.dataset, source.warnings
-        self.naming_conflicts = source.naming_conflicts
-        first = None if start is None else source.slot_from(start, "--from")
-        self.reader = _TileReader(source.data, source.axis, source.extents, first)
-
-    def parts(self, scratch: str) -> Sequence[Any]:
-        """Returns what `reader` takes, in the order of the output."""
-        window = self._source.data.window
-        reach = (window.history, window.horizon) if isinstance(window, Window) else (0, 0)
-        return self._source.tiles(reach, scratch)
-
-
-@dataclass(frozen=True)
-class _TileReader:
-    data: Data
-    axis: Axis
-    extents: list[Extent]
-    first: int | None  # The first slot that a backtest forecasts.
-
-    def __call__(self, tile: Tile, counts: Counter[str]) -> Iterator[tuple[Columns, Rows]]:
-        stretches = tile.stretches(self.axis.step)
-        for rows in _gathered(rows for s in stretches for rows in self._cut(s, tile, counts)):
-            yield lines.leading_columns(rows, self.data), rows
-
-    def _cut(self, stretch: Stretch, tile: Tile, counts: Counter[str]) -> Iterable[Rows]:
-        series, window, extent = self.data.series, self.data.window, self.extents[stretch.series]
-        assert series
-        if not isinstance(window, Window):
-            return [days.cut(stretch, extent.key, series, self.axis, (), counts)]
-        if self.first is not None:
-            origins = windows.Origins(self.first - 1).of(extent, 0, window)
-            short = extent.last - extent.first + 1 < window.history + window.horizon
-        else:
-            # The last row of the day form is padded with blanks that have not happened yet.
-            end = extent.last if series.across else extent.last_line
-            short = end - extent.first_line + 1 < window.history
-            origins = range(end, end + (not short))
-            if not short and end in tile.slots:
-                last = dict(
-                    zip(series.channels, stretch.take(np.array([[end]]))[0, 0], strict=True)
-                )
-                counts["blank end"] += all(np.isnan(last[name]) for name in self.data.labels)
-        counts["short series"] += short and extent.last_line in tile.slots
-        cutter = windows.Cutter(self.data, window, self.axis, {})
-        return cutter.cut(stretch, extent.key, windows.within(origins, tile.slots), False, counts)
+def _series(
+    query: Query,
+    layout: Layout,
+    record: IngestRecord,
+    base: Request,
+    sum_over: SumOver,
+    scratch: str | None,
+) -> Source:
+    data, spec = record.data, record.window
+    assert data and data.series and spec
+    if query.first_time is not None:
+        one_time(query.first_time, DateStyle(), "--start")
+        data = data.changed(series=data.series.changed(start=query.first_time))
+    kinds = {i.column: i.kind for i in layout.inputs if i.column not in (*spec.keys, spec.time)}
+    context = Context.of(kinds, record.dates)
+    source = SeriesSource(data, query.data, base, context, sum_over, scratch, record)
+    warnings, first = list(source.warnings), None
+    if data.series and data.series.start and query.first_time is None:
+        warnings += _on_the_first_time(source, record, data.series.start)
+    if query.backtest_from is not None:
+        first = source.period_from(query.backtest_from, "--from")
+        if record.trained_until and first < source.period_from(record.trained_until, "census.json"):
+            warnings.append(
+                f"the model was trained on the readings before {record.trained_until}, so its "
+                "errors before then flatter it; give a later --from"
+            )
+    framing = framings.of_series(source.spec)
+    cutter = framing.for_prediction(source, first)
+    parts = functools.partial(source.tiles, cutter.reach)
+    read = functools.partial(_read_tile, framing, cutter)
+    return Source(source.dataset, parts, read, warnings + cutter.warnings, source.naming_conflicts)
 
 
-def _gathered(parts: Iterator[Rows]) -> Iterator[Rows]:
-    """Joins small parts, because a call of the model costs the same for one row as for hundreds."""
-    waiting, rows = list[Rows](), 0
-    for part in parts:
-        waiting.append(part)
-        if (rows := rows + len(part)) >= 2048:
-            yield Rows.joined(waiting)
-            waiting, rows = [], 0
-    if waiting:
-        yield Rows.joined(waiting)
+def _on_the_first_time(source: SeriesSource, record: IngestRecord, start: str) -> list[str]:
+    """Rows with no time are dated from training's start only if they are the rows that it read."""
+    remedy = "give the time of the first row with --start (in Python, first_time)"
+    if record.opening is None:
+        return [f"the rows are dated from {start}, as in training; if they start later, {remedy}"]
+    given = source.opening()
+    pairs = [
+        zip(given[name], record.opening[name], strict=False)
+        for name in given.keys() & record.opening
+    ]
+    if not pairs or not all(math.isclose(a, b, rel_tol=1e-5) for p in pairs for a, b in p):
+        raise InputError(f"the rows have no times, and do not start as training's did; {remedy}")
+    return []
+
+
+def _read_tile(
+    framing: Framing, cutter: Cutter, tile: Tile, counts: Counts
+) -> Iterator[tuple[Columns, Rows]]:
+    waiting, size = list[Rows](), 0
+    for part in itertools.chain(cutter.rows(tile, counts), [None]):
+        if part is not None:
+            waiting.append(part)
+            size += len(part)
+        if waiting and (part is None or size >= _ROWS_IN_A_CALL):
+            rows, waiting, size = Rows.joined(waiting), [], 0
+            yield framing.index(rows), rows

@@ -57,6 +57,11 @@ class Data(Columns, Format):
         """How many steps ahead are forecast, which is 0 for any other task."""
         return self.window.horizon if isinstance(self.window, Window) else 0
 
+    @property
+    def stride(self) -> int | None:
+        """Which of a forecast's windows are used, if the user has chosen that."""
+        return self.window.stride if isinstance(self.window, Window) else None
+
     @cached_property
     def labels(self) -> tuple[str, ...]:
         """The label's columns. For a forecast, these are the values that it predicts."""
@@ -73,7 +78,7 @@ class Data(Columns, Format):
         if isinstance(self.window, Window):
             length = self.window.history
         else:
-            length = round(durations.DAY / self.series.step) if self.series.every else 1
+            length = durations.DAY // self.series.frequency.step if self.series.every else 1
         ranges: dict[str, Names] = {
             name: (list_items(name, length),) for name in self.series.channels
         }
@@ -113,6 +118,11 @@ class Data(Columns, Format):
     def missing_numbers(self) -> tuple[float, ...]:
         """The entries of `missing` that a float32 can hold."""
         return tuple(n for n in map(_number, self.missing) if abs(n) <= FLOAT32_MAX)
+
+    @property
+    def missing_in_features(self) -> dict[str, tuple[float, ...]]:
+        """The same, for each feature that is a number."""
+        return dict.fromkeys(self.features_of("number"), self.missing_numbers)
 
     @property
     def gap_words(self) -> tuple[str, ...]:
@@ -193,7 +203,7 @@ class Data(Columns, Format):
                     f"a forecast's label picks among the series' values "
                     f"({describe(series.channels)}), and {describe(unknown)} is not one"
                 )
-        elif series.every and round(durations.DAY / series.step, 6) % 1:
+        elif series.every and durations.DAY % series.frequency.step:
             raise InputError(f"window: day needs a step that divides a day, unlike {series.every}")
         if self.split.by == "group" and self.split.column not in series.keys:
             raise InputError("a split of series by group takes one of their keys as its column")

@@ -8,6 +8,7 @@ from densepack.core.errors import InputError
 from densepack.settings.section import AnyCase, Names, Section
 
 CALENDAR_PARTS = ("weekday", "hour", "month", "year")
+MAX_SLICES = 5000  # Of one column.
 
 
 class Limit(Section):

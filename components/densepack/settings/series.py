@@ -6,8 +6,9 @@ from datetime import datetime, tzinfo
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from densepack.core import durations
+from densepack.core import frequencies
 from densepack.core.errors import InputError
+from densepack.core.frequencies.base import Frequency
 from densepack.core.names import MAX_COLUMNS, expand, fold
 from densepack.settings.format import Format
 from densepack.settings.section import Names, Section
@@ -38,24 +39,24 @@ class Series(Section):
 
     @property
     def time_feature(self) -> str:
-        """The name of the side feature that holds a window's time."""
+        """The name of the covariate that holds a window's time."""
         return self.time[0] if self.time else "time"
 
     @property
-    def step(self) -> float:
-        """The seconds between readings, once they are known."""
+    def frequency(self) -> Frequency:
+        """What `every` means, once it is known."""
         assert self.every, "the step has not been read off the data yet"
-        return durations.seconds(self.every)
+        return frequencies.named(self.every)
 
     @property
     def zone(self) -> tzinfo | None:
         """The time zone in which days and weekdays are counted."""
-        return _zone(self.timezone) if self.timezone else None
+        return zone_named(self.timezone)
 
     @field_validator("every")
     @classmethod
-    def _fixed_length(cls, given: str | None) -> str | None:
-        return given and durations.spelled(durations.seconds(given))
+    def _one_spelling(cls, given: str | None) -> str | None:
+        return given and frequencies.named(given).name
 
     @model_validator(mode="after")
     def _check_form(self) -> "Series":
@@ -72,7 +73,10 @@ class Series(Section):
         return self
 
 
-def _zone(name: str) -> tzinfo | None:
+def zone_named(name: str | None) -> tzinfo | None:
+    """Returns the zone that a name or an offset from UTC means."""
+    if not name:
+        return None
     if re.fullmatch(r"[-+]\d\d:\d\d", name):
         return datetime.strptime(name, "%z").tzinfo
     try:

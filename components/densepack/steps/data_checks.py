@@ -29,9 +29,10 @@ class DataChecksExecutor(Executor):
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         served, found = model_in(inputs, "baseline"), Findings()
+        job = job_in(parameters, inputs)
+        record = foreign.record_of(uri(inputs, "examples"), job)
+        job.check_slices(record.distinct)
         if served and files.exists(files.join(served, versions.STATISTICS.format(split="train"))):
-            job = job_in(parameters, inputs)
-            record = foreign.record_of(uri(inputs, "examples"), job)
             found = checks.compare(job, record, uri(inputs, "statistics"), versions.Version(served))
         (artifact,) = outputs["anomalies"]
         found.write(artifact.uri)
@@ -69,4 +70,4 @@ class DataChecks(BaseComponent):
         baseline: BaseChannel | None = None,
     ) -> None:
         given = {"examples": examples, "statistics": statistics, "baseline": baseline}
-        super().__init__(filled(self, settings=as_parameter(settings, "data"), **given))
+        super().__init__(filled(self, settings=as_parameter(settings, "evaluation"), **given))

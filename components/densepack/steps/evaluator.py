@@ -14,7 +14,6 @@ from densepack.core import files
 from densepack.core.errors import InputError
 from densepack.core.names import describe
 from densepack.job.requested import Settings
-from densepack.job.resolved import Job
 from densepack.judging import gate, predictions, scoring
 from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, model_in, uri
 
@@ -24,27 +23,27 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         plan = scoring.Plan.of(json_format.Parse(parameters["eval_config"], EvalConfig()))
-        record = ingest.IngestRecord.find(uri(inputs, "examples"))
-        job = Job.resolved(plan.job, record)
+        plan.examples = uri(inputs, "examples")
+        job, record = plan.job(), ingest.IngestRecord.find(plan.examples)
         candidate, served = model_in(inputs, "model"), model_in(inputs, "baseline_model")
         if not candidate:
             raise InputError("the Evaluator's model is empty")
         layout, warnings = Layout.read(candidate), []
         if served and (mismatch := layout.mismatch(Layout.read(served))):
             served, warnings = None, [f"the served model is no baseline: {mismatch}"]
+        held = max(layout.history, record.eval_history if record else 0)
+        if served and (needed := Layout.read(served).history) > held:
+            cause = (
+                f"it takes {needed} readings; give ExampleGen the baseline, so that it cuts them"
+            )
+            served, warnings = None, [f"the served model is no baseline: {cause}"]
         known = {*job.data.ids, *(side.column for side in layout.inputs)}
         if served and (
             gone := [s.column for s in Layout.read(served).inputs if s.column not in known]
         ):
             warnings.append(f"the served model is scored without its feature {describe(gone)}")
 
-        plan = scoring.Plan(
-            job=job.custom_config("pack", "gate", "evaluation"),
-            candidate=candidate,
-            baseline=served,
-            output=uri(outputs, "evaluation"),
-            range_rows=record.range_rows if record else [],
-        )
+        plan.candidate, plan.baseline, plan.output = candidate, served, uri(outputs, "evaluation")
         config = {"eval_config": json_format.MessageToJson(gate.eval_config(plan))}
         super().run(
             inputs if served else inputs | {"baseline_model": []}, outputs, parameters | config
@@ -87,7 +86,9 @@ class Evaluator(components.Evaluator):
         model: BaseChannel,
         baseline_model: BaseChannel | None = None,
     ) -> None:
-        plan = scoring.Plan(job=Settings.of(settings).custom_config("pack", "gate", "evaluation"))
+        plan = scoring.Plan(
+            settings=Settings.of(settings).custom_config("pack", "gate", "evaluation")
+        )
         super().__init__(
             examples=examples,
             model=model,

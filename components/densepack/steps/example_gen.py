@@ -8,19 +8,29 @@ from tfx.components.util import examples_utils
 from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
 from tfx.proto import example_gen_pb2
-from tfx.types import artifact_utils, standard_artifacts
+from tfx.types import BaseChannel, artifact_utils, standard_artifacts
 
 from densepack._upstream.executors import BeamExecutor
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import SPLITS
+from densepack.artifacts.layout import Layout
 from densepack.core import files, fingerprints
 from densepack.core.errors import InputError
 from densepack.ingest import opening
 from densepack.job.requested import Settings
 from densepack.settings.data import PATH_KEYS
 from densepack.steps import on_beam
-from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, Text, filled, spec
+from densepack.steps.base import (
+    AnySettings,
+    Artifacts,
+    Executor,
+    Parameters,
+    Text,
+    filled,
+    model_in,
+    spec,
+)
 
 
 class ExampleGenExecutor(Executor, BeamExecutor):
@@ -33,9 +43,11 @@ class ExampleGenExecutor(Executor, BeamExecutor):
         fingerprint = opening.fingerprint(before := opening.listing(settings.data))
 
         sum_over = functools.partial(on_beam.sum_over, self.beam_pipeline, scratch)
-        ingest = opening.open_data(settings, given["keep"], sum_over)
+        served = model_in(inputs, "baseline")
+        history = Layout.read(served).history if served else 0
+        ingest = opening.open_data(settings, scratch, given["keep"], sum_over, history)
         store = functools.partial(_store, artifact.uri, ingest.job.spec.names, given["whole_rows"])
-        profile = ingest.run(store, scratch)
+        profile = ingest.run(store)
         files.delete_tree(scratch)
         expected = parameters.get("fingerprint") or fingerprint
         expected = fingerprint if expected.startswith(opening.CHANGING) else expected
@@ -70,13 +82,15 @@ class ExampleGen(BaseBeamComponent):
             `densepack.pack` takes too. By default each is a feature of its own.
         paths: Run-time parameters, in place of `data.path` or of `data.train` and `data.eval`.
             No fingerprint is taken then, so the pipeline's cache must be off.
+        baseline: The output of `Baseline`, for a forecast that is to be compared with a served one
+            that looks back further. The cache cannot then keep this step's output.
     """
 
     SPEC_CLASS = spec(
-        inputs={},
+        inputs={"baseline": standard_artifacts.Model},
         outputs={"examples": standard_artifacts.Examples},
         parameters=("settings", "code", "fingerprint", *PATH_KEYS),
-        optional=("fingerprint", *PATH_KEYS),
+        optional=("baseline", "fingerprint", *PATH_KEYS),
     )
     EXECUTOR_SPEC = BeamExecutorSpec(ExampleGenExecutor)
 
@@ -87,6 +101,7 @@ class ExampleGen(BaseBeamComponent):
         keep: Sequence[str] = (),
         whole_rows: bool = False,
         paths: Mapping[str, Text] | None = None,
+        baseline: BaseChannel | None = None,
     ) -> None:
         settings = Settings.of(settings)
         data = settings.data
@@ -101,7 +116,11 @@ class ExampleGen(BaseBeamComponent):
             "whole_rows": whole_rows,
         }
         fingerprint = None if paths else opening.fingerprint(opening.listing(data))
-        arguments = {"code": fingerprints.product(), "fingerprint": fingerprint}
+        arguments = {
+            "code": fingerprints.product(),
+            "fingerprint": fingerprint,
+            "baseline": baseline,
+        }
         super().__init__(
             filled(self, settings=json.dumps(given), **arguments, **(paths or data.paths))
         )

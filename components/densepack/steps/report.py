@@ -7,6 +7,7 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import BaseChannel, standard_artifacts
 from tfx.types.experimental import simple_artifacts
 
+from densepack import framings
 from densepack.artifacts import outcomes, scores, versions
 from densepack.artifacts.curves import Curves
 from densepack.artifacts.findings import Findings
@@ -17,7 +18,7 @@ from densepack.core import files
 from densepack.ingest import foreign
 from densepack.judging import importance
 from densepack.reading import stored
-from densepack.reporting import page, positions
+from densepack.reporting import page
 from densepack.serving.predictor import Predictor
 from densepack.steps.base import (
     AnySettings,
@@ -134,7 +135,7 @@ def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
     size = importance.rows_needed(len(layout.columns))
     rows = stored.sample(uri(inputs, "examples"), "eval", job, size, layout.inputs)
     stretches, others = importance.measure(
-        predictor, rows, positions.names(job)[: layout.pack.length]
+        predictor, rows, framings.of(job).positions(layout.pack)[: layout.pack.length]
     )
     summary.importance = stretches | others
     lines = scores.read_predictions(uri(inputs, "evaluation")).to_pandas()

@@ -6,14 +6,16 @@ With quantiles there is a last axis, which holds the prediction and then each qu
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from densepack.artifacts import examples
+from densepack.artifacts import examples, windows
 from densepack.artifacts.layout import Layout, moments_of
 from densepack.artifacts.scores import Scores
+from densepack.artifacts.windows import Windows
+from densepack.core import frequencies
 from densepack.core.deferred import tf
 from densepack.core.errors import InputError
 from densepack.settings.data import Data
@@ -37,7 +39,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-LAST = "last reading"
 _MOST_FORECASTS_DRAWN = 12
 
 
@@ -82,7 +83,7 @@ class Forecast(Task):
 
     @classmethod
     def label_features(cls, data: Data) -> tuple[str, ...]:
-        return tuple(map(examples.targets, data.labels))
+        return tuple(map(windows.feature, data.labels))
 
     def loss(self, model: Model) -> Loss:
         loss = getattr(losses, model.loss)
@@ -110,26 +111,22 @@ class Forecast(Task):
 
     def truth(self, rows: examples.Rows) -> np.ndarray:
         """The form is `[rows, horizon, values]`."""
-        return self._stacked(rows, map(examples.targets, self.label.names)).astype(np.float64)
+        return self._windows(rows).targets.astype(np.float64)
 
-    def _stacked(self, rows: examples.Rows, names: Any) -> np.ndarray:
-        return np.stack([rows.columns[name].reshape(len(rows), -1) for name in names], axis=2)
+    def _windows(self, rows: examples.Rows, seasons: Iterable[str] = ()) -> Windows:
+        return Windows.of_rows(rows, self.layout.pack.depth, self.label.names, seasons)
 
     def guesses(self, rows: examples.Rows) -> dict[str, Outputs]:
-        """A seasonal guess is the last reading wherever the earlier one is absent."""
-        history = rows.values.reshape(len(rows), self.layout.pack.depth, -1)[:, self.channels]
+        """A seasonal one gives the last reading wherever the earlier reading is absent."""
+        found = self._windows(rows, frequencies.named(self.label.every or "1d").seasons)
+        history = found.history[:, self.channels]
         newest = history.shape[2] - 1 - np.isnan(history[:, :, ::-1]).argmin(axis=2)
         last = np.take_along_axis(history, newest[:, :, None], axis=2)[:, None, :, 0]
         last = np.where(np.isnan(last), self._mean, last).repeat(self.label.horizon, axis=1)
-        found = {LAST: {"prediction": last}}
-        for season in examples.SEASONS:
-            names = [examples.earlier(season, name) for name in self.label.names]
-            if names[0] in rows.columns:
-                earlier = self._stacked(rows, names)
-                found[f"a {season} earlier"] = {
-                    "prediction": np.where(np.isnan(earlier), last, earlier)
-                }
-        return found
+        return {naive_name(None): {"prediction": last}} | {
+            naive_name(season): {"prediction": np.where(np.isnan(earlier), last, earlier)}
+            for season, earlier in found.seasonal.items()
+        }
 
     def sums(self, truth: np.ndarray, outputs: Outputs) -> Sums:
         observed = ~np.isnan(truth)
@@ -211,6 +208,11 @@ class Forecast(Task):
         axes.set(xlabel=f"steps of {self.label.every} ahead", ylabel="mean absolute error", ylim=0)
         axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
         axes.legend()
+
+
+def naive_name(season: str | None) -> str:
+    """Returns the name of the naive baseline that repeats a season, or else the last reading."""
+    return f"a {season} earlier" if season else "last reading"
 
 
 def _column(share: float) -> str:

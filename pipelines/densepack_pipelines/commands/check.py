@@ -16,8 +16,8 @@ def check(
         user.log_to()
         from densepack.ingest import description, opening
 
-        ingest = opening.open_data(config)
-        profile = ingest.run(None, scratch)
+        ingest = opening.open_data(config, scratch)
+        profile = ingest.run(None)
         record = ingest.record(profile)
         user.say("\n".join(description.lines(ingest, profile)))
         user.note(record.notes)

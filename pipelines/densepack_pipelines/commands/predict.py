@@ -21,13 +21,15 @@ from densepack_pipelines.commands.console import Terminal, terminal
 _OUT = Option(metavar="FILE", help="A CSV, or a .parquet file. By default, standard output.")
 _BEAM = Option("--beam-arg", metavar="FLAG", help="Predict on a Beam runner, with this flag.")
 _FROM = Option("--from", metavar="TIME", help="Backtest a forecast from this time on.")
+_START = Option("--start", metavar="TIME", help="The first row's time, if there is no time column.")
 
 
 def predict(
     model: options.Model,
     data: options.Data,
     out: Annotated[str | None, _OUT] = None,
-    start: Annotated[str | None, _FROM] = None,
+    backtest_from: Annotated[str | None, _FROM] = None,
+    first_time: Annotated[str | None, _START] = None,
     beam_args: Annotated[list[str] | None, _BEAM] = None,
     header: options.Header = None,
     delimiter: options.Delimiter = None,
@@ -41,7 +43,7 @@ def predict(
             header=header, delimiter=delimiter, decimal=decimal, encoding=encoding
         )
         user.log_to()
-        write_predictions(user, model, data, out, form, start, beam_args or [])
+        write_predictions(user, model, data, out, form, backtest_from, first_time, beam_args or [])
 
 
 def write_predictions(
@@ -50,26 +52,27 @@ def write_predictions(
     data: str,
     out: str | None,
     form: Format,
-    start: str | None = None,
+    backtest_from: str | None = None,
+    first_time: str | None = None,
     beam_args: Sequence[str] = (),
 ) -> None:
     """Streams the data through the model, and then prints the warnings."""
     from densepack.serving import output
     from densepack.serving.prediction import Prediction, PushedModel
+    from densepack.serving.sources import Query
 
     # A worker has another working folder.
     model, data = (
         p if files.is_url(p) or not beam_args else os.path.abspath(p) for p in (model, data)
     )
+    query = Query(data, form, backtest_from, first_time)
     with _workplace(beam_args, out) as (scratch, sum_over):
-        prediction = Prediction(PushedModel(model), data, form, start, sum_over)
+        prediction = Prediction(PushedModel(model), query, scratch, sum_over)
         if out and os.path.realpath(out) in map(os.path.realpath, prediction.files):
             raise InputError(f"--out {out} is one of the data files; choose another name")
         as_parquet = out and out.lower().endswith((".parquet", ".pq"))
         with _opened(out) if out else nullcontext(user.stdout.buffer) as file:
-            (output.write_parquet if as_parquet else output.write_csv)(
-                prediction.columns(scratch), file
-            )
+            (output.write_parquet if as_parquet else output.write_csv)(prediction.columns(), file)
     user.stdout.flush()
     user.note(prediction.notes)
     user.warn(prediction.warnings)

@@ -116,14 +116,16 @@ def _try(draft: Draft, preview: Preview, given_window: layers.Layer) -> None:
         ingest, profile = _read(draft)
     profile.verify(ingest.job)
     record = ingest.record(profile)
+    if record.window:
+        data["series"]["every"] = record.window.every
     draft.guesses += [f"Note: {note}." for note in record.notes]
     draft.warnings += record.warnings
 
 
 def _read(draft: Draft) -> tuple[Ingest, DataProfile]:
-    ingest = opening.open_data(load_config(draft.sections))
     with tempfile.TemporaryDirectory() as scratch:
-        return ingest, ingest.run(None, scratch)
+        ingest = opening.open_data(load_config(draft.sections), scratch)
+        return ingest, ingest.run(None)
 
 
 def _words_among_readings(preview: Preview, known: set[str]) -> list[str]:

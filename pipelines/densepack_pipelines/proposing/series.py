@@ -92,14 +92,14 @@ def window_for(data: Data) -> dict[str, int]:
     """Returns a usual history and horizon for the series' step, cut down to suit their length."""
     path = data.paths["path"]
     source = SeriesSource(
-        resolve.with_columns(data, path), path, Request.of(data), Context.of({}), {}, in_a_loop
+        resolve.with_columns(data, path), path, Request.of(data), Context.of({}), in_a_loop, None
     )
-    step = source.axis.step / 1000
+    step = source.axis.frequency.step
     if step < durations.HOUR:
         history, horizon = min(288, round(durations.DAY / step)), 12
     else:
         history, horizon = (168, 24) if step < durations.DAY else (28, 7)
-    length = int(np.median([e.last - e.first + 1 for e in source.extents if e.readings]))
+    length = int(np.median([e.length for e in source.extents if e.readings]))
     return {
         "history": max(1, min(history, length // 4)),
         "horizon": max(1, min(horizon, length // 10)),

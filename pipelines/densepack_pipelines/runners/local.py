@@ -9,7 +9,9 @@ from densepack.artifacts.layout import Layout
 from densepack.artifacts.summary import REPORT, Summary
 from densepack.core import files, fingerprints, progress
 from densepack.core.errors import InputError, Refused
+from densepack.core.parallel import in_a_loop
 from densepack.ingest import opening
+from densepack.ingest.tables import TableIngest
 from densepack.modeling import recipe
 from densepack.reading import source
 from densepack_pipelines.config import Config
@@ -25,7 +27,7 @@ def run(config: Config, until: Literal["transform"] | None = None, push: bool = 
             return _repeat(config)
     found = [file for path in config.data.paths.values() for file in source.find(path)]
     if not config.data.series and len(found) <= 2 and not files.is_url(found[0].path):
-        opening.open_data(config)  # A wrong file is refused before TFX takes its time to load.
+        TableIngest(config, (), in_a_loop)  # A wrong file is refused before TFX is loaded.
 
     progress.working("Loading TFX")
     from densepack_pipelines.pipeline import build_pipeline

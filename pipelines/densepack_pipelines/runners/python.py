@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from densepack.artifacts.summary import REPORT, Verdict
 from densepack.core import files, imports, quiet
-from densepack.reading import frames
+from densepack.reading.frames import FrameTable
 from densepack_pipelines.config import Config, load_config
 from densepack_pipelines.runners import local, roots
 
@@ -67,7 +67,7 @@ def run(
     beside = [] if isinstance(source, Mapping) else [Path(source).absolute().parent]
     with roots.locked(config), imports.from_folders(beside), quiet.everything_to(config.log):
         if frame is not None:
-            frames.write(frame, config.data, path := files.join(config.root, _FRAME))
+            FrameTable(frame, config.data).write(path := files.join(config.root, _FRAME))
             config = config.changed(data=config.data.changed(path=path))
         summary = local.run(config, push=push)
     return Result(

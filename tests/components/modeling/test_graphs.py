@@ -71,7 +71,8 @@ def test_the_layout_pass_accepts_each_architecture_on_a_described_gpu(architectu
     autograph.exempt_own_code()
     spec = PackSpec(channels=CHANNELS, shape=shape, fill="linear", mask=True)
     layout, targets = fit(spec, VALUES), columns_of(("a", "b"), Moments.of(VALUES[:, :2]))
-    layout.label = Label(task=task, names=("a", "b"), classes={"x": 1, "y": 1}, targets=targets)
+    label = Label(task=task, names=("a", "b"), classes={"x": 1, "y": 1}, targets=targets)
+    layout = layout.model_copy(update={"label": label})
     scaling, settings = fitted_scaling(layout), Model(architecture=architecture, task=task)
     model = architectures.build(settings, layout, tasks.named(task)(layout))
     serve = tf.function(

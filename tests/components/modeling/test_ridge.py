@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from densepack.modeling import ridge
-from densepack.modeling.forecasting.linear import Ridge as WindowRidge
+from densepack.modeling import probabilities, ridge
 
 NAN = np.nan
 
@@ -41,20 +40,19 @@ def test_the_forecasts_linear_map_matches_scikit_learn_for_both_losses():
     x = rng.normal(size=(600, 3))
     y = (x @ [1, -2, 0.5] + rng.standard_cauchy(600).clip(-200, 200))[:, None]
     squares = Ridge(0.1 * 600, fit_intercept=False).fit(x, y).coef_.T
-    assert_allclose(WindowRidge(x).fit(y, 0.1, "mse"), squares, rtol=1e-5)
+    assert_allclose(ridge.Ridge(x).fit(y, 0.1, "mse"), squares, rtol=1e-5)
     median = QuantileRegressor(alpha=0, fit_intercept=False).fit(x, y[:, 0]).coef_
-    assert_allclose(WindowRidge(x).fit(y, 1e-6, "mae")[:, 0], median, atol=0.1)
+    assert_allclose(ridge.Ridge(x).fit(y, 1e-6, "mae")[:, 0], median, atol=0.1)
 
 
-def test_ridge_in_batches_matches_scikit_learn_on_the_rows_that_it_does_not_hold_out():
+def test_ridge_in_batches_matches_scikit_learn():
     from sklearn.linear_model import Ridge
 
     rng = np.random.default_rng(0)
     x, weights = np.float32(rng.normal(size=(220, 20))), np.float32(rng.uniform(0.5, 2, 220))
     y, kept = x[:, :2] + rng.normal(3, 1, (220, 2)), np.arange(220) % 11 > 0
-    solution, *_ = ridge.solve_in_batches(
-        (x[n : n + 110], y[n : n + 110], weights[n : n + 110]) for n in (0, 110)
-    )
+    batches = [(x[rows], y[rows], weights[rows]) for rows in np.split(np.flatnonzero(kept), 2)]
+    solution = ridge.solve_in_batches(batches, (x[~kept], y[~kept], weights[~kept]))
     model = Ridge(ridge.BATCH_PENALTIES[np.argmin(solution.curve)]).fit(
         x[kept], y[kept], weights[kept]
     )
@@ -67,6 +65,6 @@ def test_calibration_finds_a_class_that_least_squares_masks():
     labels = np.digitize(x[:, 0], [-1 / 3, 1 / 3])
     one_hot, weights = np.eye(3)[labels], np.ones(900)
     scores = ridge.solve(x, one_hot, weights).held_out
-    matrix, offsets = ridge.calibration(scores, one_hot, weights)
+    matrix, offsets = probabilities.calibration(scores, one_hot, weights)
     assert (scores.argmax(axis=1) == labels).mean() < 0.75
     assert ((scores @ matrix + offsets).argmax(axis=1) == labels).mean() > 0.95

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 
 from densepack import InputError
 from densepack.artifacts.examples import Rows
-from densepack.modeling import dataset, descent, learners, rocket
+from densepack.modeling import dataset, row_learner
 from support import own_code
 from support.tables import two_kinds
 from support.training import scored, train
@@ -139,24 +139,6 @@ def test_rows_sorted_by_label_are_mixed_though_they_overflow_the_shuffle(tmp_pat
     assert np.abs((in_each_hundred < 500).mean(axis=1) - 0.5).max() < 0.2
 
 
-def test_early_stopping_watches_rows_that_the_ridge_never_saw(tmp_path, monkeypatch):
-    seen = {}
-    solve, descend = rocket.fit, descent.train
-
-    def solving(layer, head, inputs, targets, *others, **options):
-        seen["ridge"] = len(targets)
-        return solve(layer, head, inputs, targets, *others, **options)
-
-    def descending(model, loss, data, aside, *others):
-        seen["descent"], seen["aside"] = data.rows, aside.rows
-        return descend(model, loss, data, aside, *others)
-
-    monkeypatch.setattr(rocket, "fit", solving)
-    monkeypatch.setattr(descent, "train", descending)
-    train(tmp_path, two_kinds(1000)[1], range(1000), task="regression", loss="mae")
-    assert seen == {"ridge": 909, "descent": 909, "aside": 91}
-
-
 def test_scaling_by_row_gives_a_regression_the_level_back(tmp_path):
     rng = np.random.default_rng(0)
     level = rng.uniform(10, 100, 400)
@@ -172,7 +154,7 @@ def test_the_ends_of_float32_give_finite_probabilities(tmp_path, architecture):
 
 
 def test_the_default_learns_from_many_rows_in_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(learners, "_MOST_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(row_learner, "_MOST_ROWS_AT_ONCE", 100)
     assert accuracy(train(tmp_path, VALUES, LABELS)) > 0.88
     assert "set aside" in (tmp_path / "run/curves.json").read_text()
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from densepack import InputError
-from densepack.series import tiles, windows
+from densepack.framings import window
+from densepack.series import tiles
 from support.ingesting import ingested
 from support.tables import waves
 
@@ -18,8 +19,8 @@ ONE = {"time": "time", "values": "value"}
 
 
 def cut(path, series=ONE, history=3, horizon=2, at=None, **data):
-    window = {"history": history, "horizon": horizon}
-    return ingested(path, series=series, window=window, split={"at": at}, **data)
+    sizes = {"history": history, "horizon": horizon}
+    return ingested(path, series=series, window=sizes, split={"at": at}, **data)
 
 
 def listed(rows):
@@ -91,10 +92,10 @@ def test_every_form_order_and_number_of_files_gives_the_same_windows(saved, tmp_
     present=st.lists(st.lists(st.booleans(), min_size=30, max_size=30), min_size=1, max_size=3),
     history=st.integers(1, 6),
     horizon=st.integers(1, 4),
-    cells=st.sampled_from([8, 1 << 19]),
+    tile=st.sampled_from([8, 1 << 19]),
 )
 def test_any_gaps_give_the_windows_of_a_plain_loop(
-    tmp_path_factory, present, history, horizon, cells
+    tmp_path_factory, present, history, horizon, tile
 ):
     grid = np.where(present, np.arange(30.0) + 100 * np.arange(len(present))[:, None], NAN)
     grid[0, [0, -1]] = 7
@@ -105,18 +106,18 @@ def test_any_gaps_give_the_windows_of_a_plain_loop(
     for name, column in wide.items():
         seen = np.flatnonzero(column.notna())
         for origin in range(seen[0] + history - 1, seen[-1] - horizon + 1) if seen.size else ():
-            window = column.to_numpy()[origin + 1 - history : origin + 1 + horizon]
+            cells = column.to_numpy()[origin + 1 - history : origin + 1 + horizon]
             split = "train" if origin + horizon < 20 else "eval" if origin >= 19 else None
             if (
                 split
-                and not np.isnan(window[:history]).all()
-                and not np.isnan(window[history:]).all()
+                and not np.isnan(cells[:history]).all()
+                and not np.isnan(cells[history:]).all()
             ):
                 expected[split].append(
-                    (name, wide.index[origin].isoformat(), np.nan_to_num(window, nan=-1).tolist())
+                    (name, wide.index[origin].isoformat(), np.nan_to_num(cells, nan=-1).tolist())
                 )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(tiles, "TILE_CELLS", cells)
+        patch.setattr(tiles, "TILE_CELLS", tile)
         found = cut(path, LONG | {"every": "1h"}, history, horizon, "2024-01-01 20:00")
     for split, due in expected.items():
         assert (listed(getattr(found, split)) if hasattr(found, split) else []) == due
@@ -127,7 +128,7 @@ def test_windows_and_series_that_are_left_out_are_counted(saved):
     wide.iloc[24:48, 0] = NAN
     path = saved(wide.melt(var_name="series", ignore_index=False).dropna().to_csv())
     assert cut(path, LONG).record.warnings == [
-        "1 series are shorter than a window, and are left out",
+        "1 series are shorter than a window, and are left out: brief",
         "22 windows have no reading in their history, and are left out",
         "3 windows have no reading to predict, and are left out",
     ]
@@ -218,7 +219,7 @@ def test_a_wrong_time_is_named(saved, line, message):
 
 
 def test_long_data_gets_a_stride_and_says_so(saved, monkeypatch):
-    monkeypatch.setattr(windows, "MOST_WINDOWS", 100)
+    monkeypatch.setattr(window, "MOST_WINDOWS", 100)
     found = cut(saved(lines(hours(1500))))
     assert (
         len(found.train) <= 100 and len({time[11:] for time in found.train.columns["time"]}) == 24

@@ -1,1 +1,1 @@
-"""The built-in forecaster: a few candidates, among which the latest training rows choose."""
+"""The built-in forecaster: some candidates, among which the latest training windows choose."""

@@ -16,6 +16,10 @@ PREVIEW_ROWS = 300
 class FileRange(Protocol):
     """A part of a file that can be read apart from the rest, on any worker."""
 
+    @property
+    def path(self) -> str:
+        """The file's path."""
+
     def batches(self, convert: Converter) -> Iterator[Batch]:
         """Yields the rows, a bounded number at a time."""
 
@@ -30,9 +34,9 @@ class Table(ABC):
         self.path = path
 
     @staticmethod
-    @abstractmethod
     def recognises(start: bytes) -> bool:
         """Whether a file that starts with these bytes, once decompressed, has this format."""
+        return False
 
     @abstractmethod
     def preview(self, column: int) -> list[str]:

@@ -50,11 +50,6 @@ class BigQueryTable(Table):
         ).names
         self.heading = Heading(self._stored)
 
-    @staticmethod
-    def recognises(start: bytes) -> bool:
-        """A table is told by its path."""
-        return False
-
     @functools.cached_property
     def _first_rows(self) -> pa.RecordBatch:
         return next(_pages(self.path, self._session.streams[0].name))[:PREVIEW_ROWS]

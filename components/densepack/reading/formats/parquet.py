@@ -13,7 +13,7 @@ from densepack.core.errors import InputError
 from densepack.reading.cells import Converter
 from densepack.reading.formats.base import PREVIEW_ROWS, Table, as_text
 from densepack.reading.heading import ROW_NAME, Heading
-from densepack.reading.request import BATCH_CELLS, Batch, EmptyFile, Request
+from densepack.reading.request import BATCH_CELLS, Batch, EmptyFile, Request, numbered
 
 RANGE_CELLS = 1 << 23
 
@@ -77,8 +77,7 @@ class RowGroups:
         with _opened(self.path) as file:
             for batch in file.iter_batches(size, list(self.groups), list({*self.stored.values()})):
                 columns = {name: batch.column(stored) for name, stored in self.stored.items()}
-                yield convert(columns, batch.num_rows, partial(self._place, before))
+                yield convert(
+                    columns, batch.num_rows, partial(numbered, f"{self.path}, row", before)
+                )
                 before += batch.num_rows
-
-    def _place(self, before: int, row: int) -> str:
-        return f"{self.path}, row {before + row + 1}"

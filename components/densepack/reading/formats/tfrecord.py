@@ -16,7 +16,7 @@ from densepack.reading import streams
 from densepack.reading.cells import Converter
 from densepack.reading.formats.base import PREVIEW_ROWS, Table, as_text
 from densepack.reading.heading import Heading
-from densepack.reading.request import BATCH_CELLS, Batch, Request
+from densepack.reading.request import BATCH_CELLS, Batch, Request, numbered
 
 MAX_RECORD = 1 << 28
 
@@ -61,13 +61,12 @@ class Records:
                     any_found |= name in request.numbers or not request.numbers
                 else:
                     columns[name] = pa.nulls(batch.num_rows)
-            yield convert(columns, batch.num_rows, partial(self._place, before))
+            yield convert(
+                columns, batch.num_rows, partial(numbered, f"{self.path}, record", before)
+            )
             before += batch.num_rows
         if not any_found:
             raise InputError(f"{self.path} has none of the columns {describe(request.numbers)}")
-
-    def _place(self, before: int, row: int) -> str:
-        return f"{self.path}, record {before + row + 1}"
 
 
 @dataclass

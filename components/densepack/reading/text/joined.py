@@ -27,6 +27,11 @@ class JoinedFiles:
     size: int
     others: list[str] = field(default_factory=list)
 
+    @property
+    def path(self) -> str:
+        """The first file's path."""
+        return self.first.path
+
     @classmethod
     def starting_with(cls, first: TextRange) -> "JoinedFiles":
         """Takes a small file that has a header."""
@@ -59,4 +64,9 @@ class JoinedFiles:
             number = min(bisect.bisect_left(before, line), len(paths)) - 1
             return f"{paths[number]}, line {skipped + line - before[number]}"
 
-        yield self.first.parsed("".join(bodies), convert, at_line)[0]
+        batch = self.first.parsed("".join(bodies), convert, at_line)[0]
+        batch.file_starts = before[1:-1]
+        if len(batch) != before[-1]:  # Some lines are not rows.
+            rows = [batch.place(row).rpartition(", line")[0] for row in range(len(batch))]
+            batch.file_starts = [row for row in range(1, len(rows)) if rows[row] != rows[row - 1]]
+        yield batch

@@ -1,0 +1,104 @@
+"""What a window of a series is, and how a batch of windows lies in the Examples artifact."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from densepack.artifacts.examples import PRIVATE, Rows
+from densepack.core import frequencies
+from densepack.core.frequencies.base import Frequency
+from densepack.settings.data import Data, FeatureKind
+
+_OLDER = f"{PRIVATE}older"
+
+
+class WindowSpec(BaseModel):
+    """A model's windows. With `window: day` the history is the day, and there is no horizon."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    every: str
+    phase: int | None  # That of the frequency. Earlier releases did not store it.
+    timezone: str | None
+    history: int
+    horizon: int
+    time: str
+    keys: tuple[str, ...]
+    values: tuple[str, ...]
+    targets: tuple[str, ...]  # Those of the values that are forecast.
+    # The covariates: known up to the origin, known for any time, and fixed for each series.
+    past: dict[str, FeatureKind]
+    known: dict[str, FeatureKind]
+    static: dict[str, FeatureKind]
+
+    @classmethod
+    def of(cls, data: Data, phase: int | None = None) -> "WindowSpec":
+        """Returns the windows that settings declare."""
+        series, features = data.series, data.side_features.items()
+        assert series
+        return cls(
+            every=series.every or "1d",  # Only a stock Trainer can be left without the step.
+            phase=phase,
+            timezone=series.timezone,
+            history=data.readings.length,
+            horizon=data.horizon,
+            time=series.time_feature,
+            keys=series.keys,
+            values=series.channels,
+            targets=data.labels if data.horizon else (),
+            past={n: kind for n, kind in features if n not in (*series.keys, series.time_feature)},
+            known={n: kind for n, kind in features if n == series.time_feature},
+            static={n: kind for n, kind in features if n in series.keys},
+        )
+
+    @property
+    def frequency(self) -> Frequency:
+        """The grid that the readings lie on."""
+        return frequencies.named(self.every, self.phase or 0)
+
+    @property
+    def target_channels(self) -> list[int]:
+        """Where each target lies among the values."""
+        return list(map(self.values.index, self.targets))
+
+
+@dataclass(frozen=True)
+class Windows:
+    """A batch of a forecast's windows. Readings are float32, with NaN for a gap."""
+
+    history: np.ndarray  # [windows, values, steps], which end at the origin.
+    targets: np.ndarray  # [windows, horizon, targets]
+    # By season, the latest readings that are whole seasons before the targets, in their shape.
+    seasonal: dict[str, np.ndarray] = field(default_factory=dict)
+    past: dict[str, np.ndarray] = field(default_factory=dict)  # [windows]: each one's latest value.
+
+    def as_rows(self, spec: WindowSpec) -> Rows:
+        """Returns the stored form. Any history from before the spec's own is kept apart."""
+        older, own = np.split(self.history, [self.history.shape[2] - spec.history], axis=2)
+        columns = self.past | ({_OLDER: older.reshape(len(older), -1)} if older.size else {})
+        for season, readings in [(None, self.targets), *self.seasonal.items()]:
+            for place, name in enumerate(spec.targets):
+                columns[feature(name, season)] = readings[:, :, place]
+        return Rows(own.reshape(len(own), -1), columns)
+
+    @classmethod
+    def of_rows(
+        cls, rows: Rows, values: int, targets: Sequence[str], seasons: Iterable[str] = ()
+    ) -> "Windows":
+        """Undoes `as_rows` for the readings, with those of the seasons that were stored."""
+
+        def stacked(season: str | None) -> np.ndarray:
+            columns = [rows.columns[feature(name, season)] for name in targets]
+            return np.stack([cells.reshape(len(rows), -1) for cells in columns], axis=2)
+
+        parts = [*([rows.columns[_OLDER]] if _OLDER in rows.columns else []), rows.values]
+        history = np.concatenate([part.reshape(len(rows), values, -1) for part in parts], axis=2)
+        stored = (season for season in seasons if feature(targets[0], season) in rows.columns)
+        return cls(history, stacked(None), {season: stacked(season) for season in stored})
+
+
+def feature(target: str, season: str | None = None) -> str:
+    """Returns the feature that holds a target's next readings, or those a season before them."""
+    return f"{PRIVATE}{season}_{target}" if season else f"{target}_next"

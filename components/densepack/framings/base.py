@@ -1,0 +1,119 @@
+"""What every framing has to provide."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from densepack.artifacts import examples
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.windows import WindowSpec
+from densepack.core import clock, outliers
+from densepack.job.resolved import Job
+from densepack.series.axis import Axis
+from densepack.series.source import SeriesSource
+from densepack.series.survey import Extent
+from densepack.series.tiles import Stretch, Tile
+from densepack.settings.packing import PackSpec
+from densepack.tasks.base import Columns
+
+Counts = Counter[Any]  # Of what was left out or looks odd, by the keys that `advice` puts in words.
+
+
+class Framing(ABC):
+    """A kind of row."""
+
+    unit: ClassVar[str] = "Rows"
+    order: tuple[str, ...]  # The columns that put rows in the order of the data.
+
+    @abstractmethod
+    def index(self, rows: Rows) -> Columns:
+        """Returns the columns that say what each line of the output is about."""
+
+    @abstractmethod
+    def positions(self, pack: PackSpec) -> list[str]:
+        """Returns what the report calls each reading of a row."""
+
+    def readings_for(self, rows: Rows, own: PackSpec, other: PackSpec) -> np.ndarray:
+        """Returns the readings as another model takes them, which may be in another order."""
+        places = {name: place for place, name in enumerate(own.names)}
+        return rows.values[:, [places[name] for name in other.names]]
+
+
+def indexed(index: Columns, results: Columns) -> Columns:
+    """Returns both sets of columns. An id that has the name of a result gets `id_` before it."""
+
+    def apart(name: str) -> str:
+        return apart(f"id_{name}") if f"id_{name}" in index | results else f"id_{name}"
+
+    return {apart(n) if n in results else n: cells for n, cells in index.items()} | results
+
+
+@dataclass
+class Cutter(ABC):
+    """Cuts the rows of one dataset, tile by tile. It can be sent to a worker."""
+
+    spec: WindowSpec
+    extents: list[Extent]
+    reach: tuple[int, int] = (0, 0)  # How many periods before and after its own a tile needs.
+    cutoff: float = np.inf  # The least split key of an eval row.
+    trained_until: str | None = None
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @abstractmethod
+    def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
+        """Yields the rows that belong to some periods of a series."""
+
+    def rows(self, tile: Tile, counts: Counts) -> Iterator[Rows]:
+        """Yields a tile's rows."""
+        axis = Axis.of(self.spec)
+        for stretch in tile.stretches(axis.frequency.step):
+            counts["repeats"] += stretch.repeats
+            counts["skipped hour"] += axis.lacks_the_skipped_hour(stretch.start, stretch.has_line)
+            counts.update(self._wild_readings(stretch, tile.periods, axis))
+            yield from self.cut(stretch, tile.periods, counts)
+
+    def described(self, rows: Rows, series: int, times: np.ndarray) -> Rows:
+        """Adds to some rows their series' key and their times."""
+        key = zip(self.spec.keys, self.extents[series].key, strict=True)
+        rows.columns |= {name: np.full(len(rows), part, object) for name, part in key}
+        shown = clock.iso(Axis.of(self.spec).on_the_clock(times))
+        rows.columns |= {examples.TIME: times, self.spec.time: shown}
+        return rows
+
+    def _wild_readings(self, stretch: Stretch, own: range, axis: Axis) -> Counts:
+        found = Counts()
+        for name, values in zip(self.spec.values, stretch.values.T, strict=True):
+            low, high = outliers.fences(values)
+            wild = np.flatnonzero((values < low) | (values > high))
+            if (
+                wild := wild[
+                    (wild >= own.start - stretch.start) & (wild < own.stop - stretch.start)
+                ]
+            ).size:
+                what = [*self.extents[stretch.series].key, *([name] if name != "value" else [])]
+                when = axis.name(stretch.start + wild[-1])
+                found["wild", f"{'/'.join(what)} is {values[wild[-1]]:.7g} at {when}"] = len(wild)
+        return found
+
+
+class SeriesFraming(Framing):
+    """A kind of row that is cut out of readings in time."""
+
+    def __init__(self, spec: WindowSpec) -> None:
+        self.spec, self.order = spec, (*spec.keys, examples.TIME)
+
+    @abstractmethod
+    def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
+        """Returns the cutter of labelled rows with split keys. Eval rows get at least `history`."""
+
+    @abstractmethod
+    def for_prediction(self, source: SeriesSource, first: int | None) -> Cutter:
+        """Returns the cutter of the rows to predict. A backtest predicts from a first period on."""
+
+    def index(self, rows: Rows) -> Columns:
+        return {name: rows.columns[name] for name in self.spec.keys}

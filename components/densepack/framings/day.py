@@ -1,0 +1,99 @@
+"""`window: day`: one row for each series and local day."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from densepack.artifacts import examples
+from densepack.artifacts.examples import Rows
+from densepack.core import clock
+from densepack.core.durations import DAY, MINUTE
+from densepack.core.errors import InputError
+from densepack.framings import splitting
+from densepack.framings.base import Counts, Cutter, SeriesFraming, indexed
+from densepack.job.resolved import Job
+from densepack.series.label_file import DayLabels
+from densepack.series.source import SeriesSource
+from densepack.series.tiles import Stretch, is_blank
+from densepack.settings.data import Split
+from densepack.settings.packing import PackSpec
+from densepack.tasks.base import Columns, observed_mean
+
+
+class DayFraming(SeriesFraming):
+    """A day that has no reading is left out."""
+
+    def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
+        data = job.data
+        days = _Days(self.spec, source.extents, split=data.split, labels=data.labels)
+        if data.split.at:
+            period = source.period_from(data.split.at, "data.split.at")
+            days.cutoff = period / self.spec.history
+        elif data.split.by in ("date", "order"):
+            days.cutoff = source.survey.days.cutoff(data.eval_fraction)
+        else:
+            days.cutoff = 1 - data.eval_fraction
+        if data.label_file:
+            days.listed = listed = DayLabels.read(data, source.axis, job.task.has_classes)
+            days.notes, days.warnings = listed.notes, listed.doubts(data.ids, source.survey.extents)
+        return days
+
+    def for_prediction(self, source: SeriesSource, first: int | None) -> Cutter:
+        return _Days(self.spec, source.extents)
+
+    def index(self, rows: Rows) -> Columns:
+        dates = clock.iso(rows.columns[examples.TIME]).astype("U10").astype(object)
+        return indexed(super().index(rows), {"date": dates})
+
+    def positions(self, pack: PackSpec) -> list[str]:
+        step = self.spec.frequency.step
+        end = 19 if step % MINUTE else 16
+        return [time[11:end] for time in clock.iso(np.arange(pack.length) * step)] * pack.depth
+
+
+@dataclass
+class _Days(Cutter):
+    split: Split | None = None  # These three are for training.
+    labels: tuple[str, ...] = ()
+    listed: DayLabels | None = None
+
+    def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
+        width, last = self.spec.history, stretch.start + len(stretch.values) - 1
+        days = np.arange(stretch.start // width, last // width + 1)
+        periods = days[:, None] * width + np.arange(width)
+        values = stretch.take(periods).swapaxes(1, 2).reshape(len(days), -1)
+        rows = self.described(Rows(values), stretch.series, days * DAY)
+        rows.columns |= {name: self._of_the_day(stretch, name, periods) for name in stretch.beside}
+        rows.columns |= self.listed.columns(rows) if self.listed else {}
+        if self.split:
+            rows.columns[examples.SPLIT_KEY] = self._split_keys(rows, self.split)
+        observed = ~np.isnan(values).all(axis=1)
+        counts["no reading"] += int((~observed).sum())
+        yield rows[observed]
+
+    def _of_the_day(self, stretch: Stretch, name: str, periods: np.ndarray) -> np.ndarray:
+        """Returns a column's mean if it holds numbers, and else its first text, or the label."""
+        cells, at = stretch.beside[name], periods - stretch.start
+        # A period outside the stretch repeats its edge, which belongs to the same day.
+        table = cells.take(at, mode="clip")
+        blank = is_blank(table) | (at < 0) | (at >= len(cells))
+        if cells.dtype != object and name not in self.labels:
+            return observed_mean(np.where(blank, np.nan, table)).astype(np.float32)
+        first = table[np.arange(len(table)), blank.argmin(axis=1)]
+        if name in self.labels and (varies := ~blank & (table != first[:, None])).any():
+            day = int(varies.any(axis=1).argmax())
+            date = clock.iso(periods[day, :1] // self.spec.history * DAY)[0][:10]
+            raise InputError(
+                f"the label {name} is both {first[day]!r} and {table[varies][0]!r} on "
+                f"{', '.join([date, *self.extents[stretch.series].key])}; "
+                "with window: day it must be the same all day"
+            )
+        return first
+
+    def _split_keys(self, rows: Rows, split: Split) -> np.ndarray:
+        if split.by == "group":
+            return splitting.by_group(pa.array(rows.columns[split.column], pa.string()))
+        by_hash = split.by == "hash"
+        return splitting.by_hash(rows.values) if by_hash else rows.columns[examples.TIME] / DAY

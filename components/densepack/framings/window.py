@@ -1,0 +1,197 @@
+"""A forecast's framing: one row for each series and origin."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from densepack.artifacts import examples
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.windows import Windows, WindowSpec
+from densepack.core import durations
+from densepack.core.errors import InputError
+from densepack.core.names import describe
+from densepack.framings.base import Counts, Cutter, SeriesFraming, indexed
+from densepack.job.resolved import Job
+from densepack.reading.request import BATCH_CELLS
+from densepack.series import windows
+from densepack.series.axis import Axis
+from densepack.series.source import SeriesSource
+from densepack.series.survey import Extent
+from densepack.series.tiles import Stretch, Tile
+from densepack.settings.packing import PackSpec
+from densepack.tasks.base import Columns
+
+# Unless `stride` is set, each split takes at most so many windows and readings.
+MOST_WINDOWS, MOST_CELLS = 400_000, 1 << 26
+_NEVER = 1 << 60
+
+
+class WindowFraming(SeriesFraming):
+    """A training window's targets all lie before the split, and an eval window's all from it on."""
+
+    unit = "Windows"
+
+    def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
+        spec, axis, split = self.spec, source.axis, job.data.split
+        first, last = min(e.first for e in source.extents), max(e.last for e in source.extents)
+        period = source.survey.periods.cutoff(job.data.eval_fraction)
+        period = source.period_from(split.at, "data.split.at") if split.at else period
+        if not first < period <= last:
+            raise InputError(
+                f"the split must lie within the readings, which run from {axis.name(first)} "
+                f"to {axis.name(last)}; set data.split.at"
+            )
+        seasons = {name: n for name, n in spec.frequency.seasons.items() if n <= last - first}
+        history, period = max(history, spec.history), int(period)
+        reach = max([history, *seasons.values()]), spec.horizon
+        cutter = _Windows(spec, source.extents, reach, period - 1, axis.name(period))
+        cutter.notes = [f"the eval windows predict the readings from {axis.name(period)} on"]
+        cutter.warnings = _short(
+            [e for e in source.extents if e.length < spec.history + spec.horizon]
+        )
+        for name, origins in (
+            ("train", _Origins(last=period - spec.horizon - 1)),
+            ("eval", _Origins(first=period - 1, seasons=seasons, history=history)),
+        ):
+            stride = job.data.stride or self._stride(source, origins, reach)
+            cutter.origins.append(replace(origins, stride=stride, staggered=not job.data.stride))
+            if stride > 1 and not job.data.stride:
+                cutter.notes.append(
+                    f"the data is long, so one {name} window in {stride} is used; "
+                    "data.window.stride chooses another stride"
+                )
+        return cutter
+
+    def for_prediction(self, source: SeriesSource, first: int | None) -> Cutter:
+        spec, extents, name = self.spec, source.extents, source.axis.name
+        cutter = _Windows(spec, extents, (spec.history, spec.horizon), needs_targets=False)
+        if first is not None:
+            cutter.origins = [_Origins(first - 1)]
+            cutter.warnings = _short([e for e in extents if e.length < spec.history + spec.horizon])
+            return cutter
+        # Blank lines after the newest reading of all are the future. So is the blank end of a row
+        # of the day form, whatever the other series hold.
+        assert source.data.series
+        now, padded = max(extent.last for extent in extents), source.data.series.across
+        ends = [e.last if padded else min(e.last_line, now) for e in extents]
+        whole = [
+            end - e.first_line + 1 >= spec.history for e, end in zip(extents, ends, strict=True)
+        ]
+        cutter.ends = [range(end, end + long) for end, long in zip(ends, whole, strict=True)]
+        cutter.warnings = _short([e for e, long in zip(extents, whole, strict=True) if not long])
+        if late := [e for e in extents if e.last < now]:
+            lasts = [
+                f"{e.name} (last reading: {name(e.last) if e.readings else 'none'})" for e in late
+            ]
+            cutter.warnings.append(
+                f"{len(late):,} series stop before {name(now)}, so their forecasts are for the "
+                f"past, rest on gaps or are left out: {describe(lasts)}"
+            )
+        return cutter
+
+    def index(self, rows: Rows) -> Columns:
+        axis, times, horizon = Axis.of(self.spec), rows.columns[examples.TIME], self.spec.horizon
+        ahead = axis.frequency.periods(times)[:, None] + np.arange(1, horizon + 1)
+        keys = {name: cells.repeat(horizon) for name, cells in super().index(rows).items()}
+        origin, time = (
+            axis.iso(times).repeat(horizon),
+            axis.iso(axis.frequency.times(ahead.ravel())),
+        )
+        return indexed(keys, {"origin": origin, "time": time})
+
+    def positions(self, pack: PackSpec) -> list[str]:
+        ages = range((pack.length - 1) * self.spec.frequency.step, 0, -self.spec.frequency.step)
+        return [*(f"-{durations.spelled(age)}" for age in ages), "now"] * pack.depth
+
+    def readings_for(self, rows: Rows, own: PackSpec, other: PackSpec) -> np.ndarray:
+        """The other model may also look back over another number of readings."""
+        history = Windows.of_rows(rows, own.depth, self.spec.targets).history
+        channels = [list(own.channels).index(name) for name in other.channels] or [0]
+        return history[:, channels, -other.length :].reshape(len(rows), -1)
+
+    def _stride(self, source: SeriesSource, origins: "_Origins", reach: tuple[int, int]) -> int:
+        spec, extents = self.spec, source.extents
+        cells = spec.history * len(spec.values) + spec.horizon * len(spec.targets)
+        most = max(1, min(MOST_WINDOWS, MOST_CELLS // cells))
+        count = sum(len(origins.of(extent, 0, spec)) for extent in extents)
+        if count > most and sum(e.readings for e in extents) < 0.9 * sum(e.length for e in extents):
+            # Time in which nothing was read gives no windows, so the real ones have to be counted.
+            cutter = _Windows(spec, extents, origins=[origins])
+            count = source.sum_over(functools.partial(_count, cutter), source.tiles(reach))[
+                "windows"
+            ]
+        stride = max(1, math.ceil(count / most))
+        # A stride that shares a factor with a season would see the same hours again and again.
+        while math.gcd(stride, math.prod(spec.frequency.seasons.values())) > 1:
+            stride += 1
+        return stride
+
+
+def _short(extents: list[Extent]) -> list[str]:
+    names = describe([extent.name for extent in extents])
+    text = f"{len(extents):,} series are shorter than a window, and are left out: {names}"
+    return [text] if extents else []
+
+
+@dataclass(frozen=True)
+class _Origins:
+    """Which windows of each series are cut, and what they hold beside the spec's readings."""
+
+    first: int = -_NEVER
+    last: int = _NEVER
+    stride: int = 1
+    staggered: bool = False  # Whether each series starts its strides at another period.
+    seasons: dict[str, int] = field(default_factory=dict)
+    history: int = 0
+
+    def of(self, extent: Extent, series: int, spec: WindowSpec) -> range:
+        """Returns the origins whose window lies between the series' first and last reading."""
+        anchor = self.first if self.last == _NEVER else self.last
+        low = max(self.first, extent.first + spec.history - 1)
+        low += (anchor + series * self.staggered - low) % self.stride
+        return range(low, min(self.last, extent.last - spec.horizon) + 1, self.stride)
+
+
+@dataclass
+class _Windows(Cutter):
+    origins: list[_Origins] = field(default_factory=list)
+    ends: list[range] = field(default_factory=list)  # In their place, each series' own origins.
+    needs_targets: bool = True
+
+    def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
+        spec = self.spec
+        for chosen in self.origins or [_Origins()]:
+            origins = self.usable(stretch, own, chosen, counts)
+            history = chosen.history or spec.history
+            size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * len(spec.values)))
+            for part in np.split(origins, range(size, len(origins), size)) if len(origins) else ():
+                rows = windows.cut(stretch, spec, part, chosen.seasons, history).as_rows(spec)
+                rows.columns[examples.SPLIT_KEY] = part.astype(float)
+                if chosen.history:
+                    rows.columns[examples.SERIES] = np.full(len(part), stretch.series)
+                yield self.described(rows, stretch.series, spec.frequency.times(part))
+
+    def usable(self, stretch: Stretch, own: range, chosen: _Origins, counts: Counts) -> np.ndarray:
+        """Returns the origins among a tile's own periods whose windows have the readings needed."""
+        series, extent = stretch.series, self.extents[stretch.series]
+        every = self.ends[series] if self.ends else chosen.of(extent, series, self.spec)
+        start, stop = (
+            max(0, -((every.start - end) // every.step)) for end in (own.start, own.stop)
+        )
+        every = every[start:stop]
+        origins = np.arange(every.start, every.stop, every.step)
+        behind, ahead = windows.have_readings(stretch, self.spec, origins)
+        ahead |= not self.needs_targets
+        counts["no history"] += int((~behind).sum())
+        counts["no target"] += int((behind & ~ahead).sum())
+        return origins[behind & ahead]
+
+
+def _count(cutter: _Windows, tile: Tile) -> Counts:
+    stretches = tile.stretches(cutter.spec.frequency.step)
+    usable = (cutter.usable(s, tile.periods, cutter.origins[0], Counter()) for s in stretches)
+    return Counter(windows=sum(map(len, usable)))

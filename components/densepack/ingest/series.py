@@ -1,0 +1,100 @@
+"""The ingest of readings in time, in which each window or day of a series is a row."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Sequence
+
+from densepack import framings
+from densepack.artifacts.examples import Rows
+from densepack.artifacts.ingest import DateStyle, IngestRecord
+from densepack.core.parallel import SumOver
+from densepack.framings import splitting
+from densepack.framings.base import Cutter
+from densepack.ingest import labels
+from densepack.ingest.base import Ingest, Store
+from densepack.ingest.profile import DataProfile
+from densepack.job.requested import Settings
+from densepack.job.resolved import Job
+from densepack.reading import resolve
+from densepack.reading.context import Context
+from densepack.reading.request import BATCH_CELLS, Request
+from densepack.series.source import SeriesSource
+from densepack.series.tiles import Tile
+
+
+class SeriesIngest(Ingest):
+    """Surveys the series when it is opened, and cuts them tile by tile when it is run."""
+
+    def __init__(
+        self, settings: Settings, keep: Sequence[str], sum_over: SumOver, scratch: str, history: int
+    ) -> None:
+        path = settings.data.paths["path"]
+        data = resolve.with_columns(settings.data, path)
+        assert data.series
+        super().__init__(Job.resolved(settings), keep, sum_over)
+        own = (*data.ids, data.series.time_feature, *data.labels)
+        kinds = {name: kind for name, kind in self._kinds().items() if name not in own}
+        kinds |= {} if data.horizon or data.label_file else labels.kinds(self.job)
+        context = Context.of(kinds, dict.fromkeys(kinds, DateStyle(format=data.date_format)))
+        self.source = source = SeriesSource(
+            data, path, Request.of(data), context, sum_over, scratch
+        )
+        self.job, self._history = self.job.changed(data=source.data, window=source.spec), history
+        self.dataset, self.dates, self.warnings = source.dataset, source.dates, source.warnings
+
+    def run(self, store: Store | None) -> DataProfile:
+        source = self.source
+        with source.naming_conflicts():
+            cutter = framings.of_series(source.spec).for_training(source, self.job, self._history)
+            read = functools.partial(_read_tile, self.job, cutter, store)
+            profile = self._sum_over(read, source.tiles(cutter.reach))
+        self.warnings += cutter.warnings
+        self.notes, self._trained_until = cutter.notes, cutter.trained_until
+        profile.counts["empty rows"] = source.survey.empty_rows
+        return profile
+
+    def record(self, profile: DataProfile) -> IngestRecord:
+        record, source = super().record(profile), self.source
+        record.window, record.trained_until = source.spec, self._trained_until
+        record.eval_history = self._history
+        record.opening = source.opening() if source.dataset.request.rows_are_steps else None
+        return record
+
+    def describe(self) -> list[str]:
+        spec, axis = self.source.spec, self.source.axis
+        extents = [extent for extent in self.source.extents if extent.readings]
+        periods = sum(extent.length for extent in extents)
+        absent = max(0, periods - sum(extent.readings for extent in extents))
+        first, last = min(e.first for e in extents), max(e.last for e in extents)
+        return [
+            f"Series:  {len(extents):,}, with the values {', '.join(spec.values)}",
+            f"Grid:    every {spec.every}, from {axis.name(first)} to {axis.name(last)}",
+            f"Absent:  {absent:,} of {periods:,} readings ({absent / periods:.2%})",
+        ]
+
+
+def _read_tile(job: Job, cutter: Cutter, store: Store | None, tile: Tile) -> DataProfile:
+    found, parts, times = DataProfile(), list[DataProfile](), cutter.spec.time
+    waiting, cells = defaultdict[str, list[Rows]](list), defaultdict[str, int](int)
+
+    def flush(split: str) -> None:
+        rows, cells[split] = Rows.joined(waiting.pop(split)), 0
+        parts.append(DataProfile.of(split, rows, job))
+        if store:
+            store(split, f"{tile.number:05}-{len(parts):05}", rows)
+
+    for rows in cutter.rows(tile, found.counts):
+        dates = rows.columns[times]
+        chosen, more = labels.labelled(rows, job, None, lambda row, d=dates: d[row][:10])  # type: ignore[misc]
+        found.counts.update(more.counts)
+        found.spellings |= more.spellings
+        found.problems += more.problems
+        rows = rows if chosen.all() else rows[chosen]
+        for split, side in splitting.divided(rows, cutter.cutoff, job.data.split.by).items():
+            waiting[split].append(side)
+            cells[split] += side.values.size + 50 * len(side)
+            if cells[split] >= BATCH_CELLS:
+                flush(split)
+    for split in list(waiting):
+        flush(split)
+    return sum(parts, found)

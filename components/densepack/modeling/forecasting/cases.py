@@ -1,0 +1,149 @@
+"""The way from windows to cases, and from a forecaster's answer back to readings."""
+
+import numpy as np
+import tensorflow as tf
+
+from densepack.artifacts.layout import Layout
+from densepack.artifacts.windows import WindowSpec
+from densepack.modeling import inputs
+from densepack.modeling.dataset import TrainingData
+from densepack.modeling.forecasting.base import Cases, Forecaster
+from densepack.modeling.forecasting.intervals import Intervals
+from densepack.modeling.forecasting.scales import SAMPLED_LAGS, Scales, key_slots, series_codes
+from densepack.packing.scaling import HALF, fitted_scaling
+from densepack.series.windows import seasonal_steps
+
+_EXACT_LAGS, _POOLED_LAGS = 2048, 256  # Older readings of a longer history are taken as means.
+_CONTEXT_LAGS = 256  # Of all the values together.
+_MOST_CELLS = 1 << 26  # Of the cases that are held in memory.
+_CHUNK_CELLS = 1 << 21
+_ABSURD = 1000  # No case with a reading that lies so many spreads away is learned from.
+
+
+class CaseMaker:
+    """Making one measures the series of some training rows."""
+
+    def __init__(self, spec: WindowSpec, layout: Layout, data: TrainingData) -> None:
+        self.spec, self.keys, self._pack = spec, key_slots(spec, layout), layout.pack
+        self._scaling = [part / np.float32(HALF) for part in fitted_scaling(layout)]
+        covariates = [side for side in layout.features if side.key not in self.keys]
+        self._covariates = inputs.SideVector(covariates) if covariates else None
+        self.seasons = {s: n for s, n in spec.frequency.seasons.items() if n <= spec.history}
+        self.lags = self._shortened(tf.zeros([1, 1, spec.history])).shape[2]
+
+        places = np.unique(np.linspace(0, spec.history - 1, SAMPLED_LAGS).round().astype(int))
+        sampled = data.batches(max(1, _CHUNK_CELLS // len(layout.columns))).map(
+            lambda given, *_: (
+                series_codes(given, self.keys),
+                tf.gather(self._history(given), places, axis=2),
+            )
+        )
+        codes, sample = map(np.concatenate, zip(*sampled.as_numpy_iterator(), strict=True))
+        self.scales = Scales.of(codes, sample, self._scaling[3][:, 0])
+        self._labelled = tf.function(self._with_actual, reduce_retracing=True)
+        self.width = self._cases(tf.nest.map_structure(tf.constant, data.sample(1)[0]))[
+            0
+        ].features.shape[1]
+
+    def cases(self, data: TrainingData) -> tuple[Cases, np.ndarray]:
+        """Returns as many cases as memory allows, in order of time, and their origins."""
+        targets = len(self.spec.targets)
+        cells = targets * (self.width + self.spec.horizon * (1 + len(self.seasons)))
+        data, done, found = data.at_most(max(100, _MOST_CELLS // cells)), 0, list[np.ndarray]()
+        for given, labels, _ in data.batches(max(1, _CHUNK_CELLS // cells)):
+            parts = [part.numpy() for part in self._labelled(given, labels)]
+            found = found or [np.empty((data.rows * targets, *p.shape[1:]), p.dtype) for p in parts]
+            for whole, part in zip(found, parts, strict=True):
+                whole[done : done + len(part)] = part
+            done += len(parts[0])
+        origins = data.split_keys.repeat(targets)
+        order = np.lexsort((self.scales.ranks[Cases(*found).series], origins))
+        for place in range(len(found)):
+            found[place] = found[place][order]
+        return Cases(*found), origins[order]
+
+    def forecast(
+        self, forecaster: Forecaster, intervals: Intervals | None, given: inputs.Tensors
+    ) -> tf.Tensor:
+        """Returns `[windows, horizon, targets]`, with a last axis of it and any quantiles."""
+        cases, last, spread = self._cases(given)
+        change = forecaster.predict(cases)[:, :, None]
+        if intervals:
+            change = tf.concat([change, change + intervals.offsets(cases)], axis=2)
+        found = last[:, :, None] + spread[:, :, None] * change
+        found = tf.reshape(found, [-1, len(self.spec.targets), self.spec.horizon, found.shape[2]])
+        return tf.transpose(found, [0, 2, 1, 3])[..., slice(None) if intervals else 0]
+
+    def _with_actual(self, given: inputs.Tensors, labels: tf.Tensor) -> Cases:
+        (cases, last, spread), horizon = self._cases(given), self.spec.horizon
+        labels = tf.reshape(labels, [-1, len(self.spec.targets), horizon])
+        series = self.scales.series(series_codes(given, self.keys))
+        wild = self.scales.are_wild(labels, series, self.spec.target_channels)
+        actual = (tf.reshape(tf.where(wild, np.nan, labels), [-1, horizon]) - last) / spread
+        sane = tf.reduce_max(tf.abs(cases.features), axis=1, keepdims=True) < _ABSURD
+        actual = tf.where(sane & (tf.abs(actual) < _ABSURD), actual, np.nan)
+        return cases._replace(features=tf.where(sane, cases.features, 0.0), actual=actual)
+
+    def _cases(self, given: inputs.Tensors) -> tuple[Cases, tf.Tensor, tf.Tensor]:
+        """Returns the cases, with the `[cases, 1]` last readings and spreads that measure them."""
+        pack, targets = self._pack, len(self.spec.targets)
+        series = self.scales.series(series_codes(given, self.keys))
+        history = self.scales.tamed(self._history(given), series)
+        (center, spread), last = self.scales.of_windows(history, series), history[:, :, -1:]
+        unit = tf.where(spread > 0, spread, np.inf)
+        changes, level = (history - last) / unit, (last - center) / unit
+
+        def own(tensor: tf.Tensor) -> tf.Tensor:
+            tensor = tf.gather(tensor, self.spec.target_channels, axis=1)
+            return tf.reshape(tensor, [-1, *tensor.shape[2:]])
+
+        def for_each_target(tensor: tf.Tensor) -> tf.Tensor:
+            return tf.repeat(tensor, targets, axis=0) if targets > 1 else tensor
+
+        target = tf.range(tf.size(series) * targets) % targets
+        parts = [own(self._shortened(changes)), own(level), tf.one_hot(target, targets)]
+        if pack.mask:
+            parts.append(own(self._shortened(self._values_first(given[pack.mask_key]))))
+        if pack.depth > 1:
+            lags = min(24, max(1, _CONTEXT_LAGS // pack.depth))
+            recent = tf.concat([changes[:, :, -lags - 1 : -1], level], axis=2)
+            parts.append(for_each_target(tf.reshape(recent, [-1, pack.depth * recent.shape[2]])))
+        if self._covariates:
+            parts.append(for_each_target(self._covariates(given)))
+        steps = [
+            pack.length - 1 + seasonal_steps(n, self.spec.horizon) for n in self.seasons.values()
+        ]
+        seasonal = tf.gather(
+            own(changes), np.array(steps, np.int32).reshape(-1, self.spec.horizon).T, axis=1
+        )
+        cases = Cases(tf.concat(parts, axis=1), for_each_target(series), target, seasonal)
+        return cases, own(last), own(spread)
+
+    def _history(self, given: inputs.Tensors) -> tf.Tensor:
+        """Returns the filled readings in their own units, as `[windows, values, history]`.
+
+        Where a window has no reading of a value, the packing gives it the mean of all the series.
+        That would let other series move this one's forecast, so it is a gap again here.
+        """
+        history, (origin, center, spread, _) = (
+            self._values_first(given[self._pack.key]),
+            self._scaling,
+        )
+        if self._pack.scale != "none":
+            return history * np.where(np.isfinite(spread), spread, 0) + center + origin
+        blank = tf.reduce_all(history == self._scaling[3], axis=2, keepdims=True)
+        return tf.where(blank & isinstance(self._pack.fill, str), np.nan, history)
+
+    def _values_first(self, packed: tf.Tensor) -> tf.Tensor:
+        return tf.transpose(
+            tf.reshape(packed, [-1, self._pack.length, self._pack.depth]), [0, 2, 1]
+        )
+
+    def _shortened(self, rows: tf.Tensor) -> tf.Tensor:
+        old = self.spec.history - _EXACT_LAGS
+        if old <= _POOLED_LAGS:
+            return rows
+        width = old // _POOLED_LAGS
+        pooled = rows[:, :, old - width * _POOLED_LAGS : old]
+        pooled = tf.reshape(pooled, [-1, rows.shape[1], _POOLED_LAGS, width])
+        return tf.concat([tf.reduce_mean(pooled, axis=3), rows[:, :, old:]], axis=2)

@@ -1,0 +1,10 @@
+"""A file for each kind of forecaster."""
+
+from densepack.modeling.forecasting.base import Forecaster
+from densepack.modeling.forecasting.forecasters import linear, naive, network
+
+FORECASTERS: list[type[Forecaster]] = [  # The simplest come first.
+    naive.Naive,
+    linear.Linear,
+    network.Network,
+]

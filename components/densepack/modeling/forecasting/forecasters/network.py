@@ -1,0 +1,64 @@
+"""A small network that all the series share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import tensorflow as tf
+
+from densepack.core import files
+from densepack.modeling.forecasting import perceptron
+from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
+from densepack.tasks import losses
+
+
+@dataclass(frozen=True)
+class Network(Forecaster):
+    """The validation cases tell for how long to train it."""
+
+    architecture = "mlp"
+
+    layers: list[np.ndarray] = field(default_factory=list)
+    steps_a_case: float = 0
+    losses: dict[int, float] = field(default_factory=dict)
+
+    @classmethod
+    def candidates(
+        cls, problem: Problem, training: Cases, validation: Cases
+    ) -> Iterator["Network"]:
+        layers, steps, curve = _trained(problem, problem.compared_start, training, validation)
+        yield cls(problem, layers, steps / len(training.actual), curve)
+
+    @property
+    def name(self) -> str:
+        return "a network"
+
+    def fit(self, cases: Cases) -> "Network":
+        steps = round(self.steps_a_case * len(cases.actual))
+        if not steps:
+            return self
+        return replace(
+            self, layers=_trained(self.problem, self.problem.final_start, cases, steps)[0]
+        )
+
+    def predict(self, cases: Cases) -> tf.Tensor:
+        return perceptron.apply(self.layers, cases.features, cases.series)
+
+    @property
+    def weights(self) -> list[np.ndarray]:
+        return self.layers
+
+    @property
+    def curve(self) -> dict[int, float]:
+        return self.losses
+
+
+def _trained(
+    problem: Problem, start: list[np.ndarray] | None, cases: Cases, until: Cases | int
+) -> tuple[list[np.ndarray], int, dict[int, float]]:
+    model, width = problem.model, cases.features.shape[1]
+    start = start or perceptron.initial(
+        problem.series, width, model.hidden, problem.horizon, model.seed
+    )
+    log_dir = files.join(problem.log_dir, "network") if isinstance(until, Cases) else None
+    return perceptron.train(start, getattr(losses, model.loss), cases, until, model, log_dir)

@@ -1,0 +1,78 @@
+"""Prediction intervals for any forecaster, from a network that learns its errors' quantiles."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import tensorflow as tf
+
+from densepack.modeling.forecasting import perceptron
+from densepack.modeling.forecasting.base import Cases, Forecaster
+
+_HIDDEN, _MOST_STEPS = (64, 64), 3000
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Gives each quantile's distance from the forecast."""
+
+    shares: np.ndarray
+    weights: list[np.ndarray]
+    is_median: bool  # Whether the forecast is the median, as the loss `mae` makes it.
+    gain: float = 1
+
+    @classmethod
+    def calibrated(cls, forecaster: Forecaster, training: Cases, validation: Cases) -> "Intervals":
+        """Learns from the training cases' errors, and sets the width on those never learned."""
+        problem = forecaster.problem
+        model = problem.model.changed(epochs=None, learning_rate=None, batch_size=None)
+        shares = np.array(model.quantiles, np.float32)
+        training, validation = (
+            cases._replace(actual=cases.actual - cases.through(forecaster.predict))
+            for cases in (training, validation)
+        )
+
+        def pinball(errors: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+            above = errors[:, :, None] - _ascending(outputs, len(shares))
+            above = tf.where(tf.math.is_nan(above), 0.0, above)
+            return tf.reduce_mean(tf.maximum(shares * above, (shares - 1) * above), axis=[1, 2])
+
+        usual = np.nan_to_num(np.nanquantile(training.at_most(50_000).actual, shares, axis=0).T)
+        start = perceptron.initial(
+            problem.series, training.features.shape[1], _HIDDEN, usual.size, model.seed
+        )
+        start[-1] += usual.ravel()
+        weights, *_ = perceptron.train(
+            start, pinball, training, validation, model, None, _MOST_STEPS
+        )
+        found = cls(shares, weights, model.loss == "mae")
+        return replace(
+            found, gain=found._best_gain(validation.at_most((1 << 21) // problem.horizon))
+        )
+
+    def offsets(self, cases: Cases) -> tf.Tensor:
+        """Returns `[cases, horizon, quantiles]`. They never cross."""
+        outputs = perceptron.apply(self.weights, cases.features, cases.series)
+        found = _ascending(outputs, len(self.shares)) * self.gain
+        if not self.is_median:
+            return found
+        low, high = (np.float32(1e30) * side for side in (self.shares < 0.5, self.shares > 0.5))
+        return tf.minimum(tf.maximum(found, -low), high)
+
+    def _best_gain(self, errors: Cases) -> float:
+        observed = ~np.isnan(errors.actual)
+        offsets, actual = errors.through(self.offsets)[observed], errors.actual[observed][:, None]
+
+        def miss(gain: float) -> float:
+            # A reading that equals a quantile, as a count often does, may be on either side of it.
+            below, up_to = (
+                (is_in(actual, offsets * gain)).mean(axis=0) for is_in in (np.less, np.less_equal)
+            )
+            excess = self.shares.clip(below, up_to) - self.shares
+            return abs(excess @ np.sign(self.shares - 0.5)) + 1e-6 * abs(np.log(gain))
+
+        return float(min(np.geomspace(0.25, 4, 57), key=miss)) if len(actual) else 1
+
+
+def _ascending(outputs: tf.Tensor, quantiles: int) -> tf.Tensor:
+    found = tf.reshape(outputs, [-1, outputs.shape[1] // quantiles, quantiles])
+    return -tf.math.top_k(-found, quantiles).values
