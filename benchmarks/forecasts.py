@@ -67,7 +67,9 @@ def random_walks(folder):
         config = {"root": folder / str(count), "data": data}
         result = densepack_pipelines.run(config, pandas.DataFrame(steps.cumsum(axis=0), times))
         ratio = 1 - result.metrics["skill"]
-        print(f"{count} random walks: {ratio:.4f} times the best naive guess's error", flush=True)
+        print(
+            f"{count} random walks: {ratio:.4f} times the best naive baseline's error", flush=True
+        )
 
 
 def game_days(folder):

@@ -20,11 +20,11 @@ class Scores(Record):
     file_name: ClassVar[str] = "scores.json"
 
     metrics: Metrics
-    guesses: dict[str, Metrics]  # The naive guesses, the best one first.
+    guesses: dict[str, Metrics]  # The naive baselinees, the best one first.
     baseline: Metrics  # Empty if no served model can be compared.
     slices: Slices
     tables: dict[str, list[list[float]]]  # What the task's plots are drawn from.
-    error_by_step: dict[str, list[float | None]] = {}  # Of a forecast, and of each naive guess.
+    error_by_step: dict[str, list[float | None]] = {}  # Of a forecast, and of each naive baseline.
     limited: bool  # Whether any limit applied.
     failures: list[str]
     warnings: list[str] = []

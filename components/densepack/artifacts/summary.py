@@ -33,7 +33,7 @@ class Summary(Record):
     date: str | None = None  # When the run ended, in ISO form.
     served: str | None = None  # The folder of the model that is served now.
     metrics: Metrics = {}
-    trivial_metrics: Metrics = {}  # Those of the best naive guess.
+    trivial_metrics: Metrics = {}  # Those of the best naive baseline.
     guess_metrics: dict[str, Metrics] = {}
     baseline_metrics: Metrics = {}
     error_by_step: dict[str, list[float | None]] = {}

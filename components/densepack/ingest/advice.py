@@ -67,7 +67,7 @@ def _on_columns(profile: DataProfile, job: Job) -> Iterator[str]:
         error, spread = np.split(exact.high, 2)[1], np.split(exact.high - exact.low, 2)[0]
         blurred = (error > 0.01 * spread) & (spread > 0)
     for chosen, finding in (
-        (train.count == 0, "blank in every training row; the slot is kept"),
+        (train.count == 0, "blank in every training row; it keeps its position"),
         ((train.low == train.high) & ~blurred, "constant in the training rows"),
         (blurred, "the spread is too fine for float32's 7 digits; subtract the offset"),
     ):

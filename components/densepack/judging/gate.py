@@ -14,7 +14,7 @@ from densepack.artifacts.scores import Metrics, Scores, Slices
 from densepack.core import spelling
 from densepack.job.resolved import Job
 from densepack.judging import scoring
-from densepack.judging.scoring import BASELINE, GUESS, ROWS
+from densepack.judging.scoring import BASELINE, NAIVE, ROWS
 
 _CANDIDATE = "candidate"
 _SLACK = 1e-9  # Without it, 0.9 - 0.1 would count as worse than 0.8.
@@ -71,11 +71,9 @@ def read_scores(evaluation: str, job: Job, limited: bool) -> Scores:
         return {name: metrics[name] for name in task.metrics if name in metrics}
 
     whole = by_slice.pop(())
-    guesses = sorted(
-        (n for n in whole if n.startswith(GUESS)), key=lambda n: task.badness(whole[n])
-    )
+    naive = sorted((n for n in whole if n.startswith(NAIVE)), key=lambda n: task.badness(whole[n]))
     steps = tables.pop("error_by_step", {})
-    titles = {_CANDIDATE: "this model"} | {name: name.removeprefix(GUESS) for name in guesses}
+    titles = {_CANDIDATE: "this model"} | {name: name.removeprefix(NAIVE) for name in naive}
     sliced: Slices = {}
     for name in job.evaluation.slices:
         found = {value: m[_CANDIDATE] for (column, value), m in by_slice.items() if column == name}
@@ -84,7 +82,7 @@ def read_scores(evaluation: str, job: Job, limited: bool) -> Scores:
         }
     return Scores(
         metrics=in_order(whole[_CANDIDATE]),
-        guesses={titles[name]: in_order(whole[name]) for name in guesses},
+        guesses={titles[name]: in_order(whole[name]) for name in naive},
         baseline=in_order(whole[BASELINE]),
         slices=sliced,
         tables={name: by_model[_CANDIDATE] for name, by_model in tables.items()},

@@ -21,7 +21,7 @@ def rows_needed(columns: int) -> int:
 def measure(
     predictor: Predictor, rows: Rows, positions: list[str]
 ) -> tuple[dict[str, float], dict[str, float]]:
-    """Returns the rise in the mean error for each stretch of the row, and for each other input.
+    """Returns the rise in the mean error for each block of the row, and for each other input.
 
     Neighbouring readings stand in for one another, so they are shuffled together: an hour at a
     time if `positions`, their names, are times of day.
@@ -39,7 +39,7 @@ def measure(
         return Rows(values.reshape(len(rows), -1), rows.columns)
 
     usual = error(rows)
-    stretches = {
+    blocks = {
         " to ".join(dict.fromkeys([positions[start], positions[end - 1]])): error(
             with_shuffled(slice(None), slice(start, end))
         )
@@ -53,7 +53,7 @@ def measure(
     for side in predictor.layout.inputs[:_MOST_SIDE_FEATURES]:
         shuffled = rows.columns | {side.column: rows.columns[side.column][order]}
         others[side.column] = error(Rows(rows.values, shuffled)) - usual
-    return stretches, others
+    return blocks, others
 
 
 def _edges(positions: list[str]) -> list[int]:

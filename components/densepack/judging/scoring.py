@@ -22,10 +22,10 @@ from densepack.reading import stored
 from densepack.serving.predictor import Predictor
 from densepack.tasks.base import Sums, Task, added
 
-BASELINE, GUESS = "baseline", "guess: "  # A model's name in TFMA, and the start of a guess's.
+BASELINE, NAIVE = "baseline", "naive: "  # A model's name in TFMA, and a naive baseline's prefix.
 ROWS = "rows"
 
-_Measured = dict[str, Sums]  # By the name of a model or of a guess.
+_Measured = dict[str, Sums]  # By the name of a model or of a naive baseline.
 
 
 class Plan(BaseModel):
@@ -78,7 +78,7 @@ def _write_predictions(sample: RowSample, plan: Plan) -> None:
 
 
 class _Measure(beam.DoFn):
-    """Scores each model through its own serving graph, and each naive guess, on raw rows."""
+    """Scores each model through its own serving graph, and each naive baseline, on raw rows."""
 
     def __init__(self, plan: Plan, name: str) -> None:
         self._plan, self._name = plan, name
@@ -97,8 +97,8 @@ class _Measure(beam.DoFn):
         outputs = {
             name: model(self._as_taken_by(rows, model)) for name, model in self._models.items()
         }
-        guesses, truth = task.guesses(rows), task.truth(rows)
-        outputs |= {GUESS + name: guess for name, guess in guesses.items()}
+        naive, truth = task.naive(rows), task.truth(rows)
+        outputs |= {NAIVE + name: found for name, found in naive.items()}
         judges = dict.fromkeys(outputs, task) | {name: m.task for name, m in self._models.items()}
 
         values = slices.values(rows, self._job)
@@ -112,7 +112,7 @@ class _Measure(beam.DoFn):
                 tfma.constants.SLICE_KEY_TYPES_KEY: [key],
                 tfma.constants.PREDICTIONS_KEY: measured,
             }
-        sample = predictions.sample(rows, values, task, outputs[self._name], guesses)
+        sample = predictions.sample(rows, values, task, outputs[self._name], naive)
         yield beam.pvalue.TaggedOutput("sample", sample)
 
     def _as_taken_by(self, rows: Rows, model: Predictor) -> Rows:
@@ -151,8 +151,8 @@ class _Total(beam.CombineFn):
         task, found = self._tasks[0], dict[metric_types.MetricKey, Any]()
         with np.errstate(invalid="ignore", divide="ignore"):
             finished = {name: self._tasks[name == BASELINE].finish(s) for name, s in total.items()}
-            guesses = (metrics for name, (metrics, _) in finished.items() if name.startswith(GUESS))
-            best = min(guesses, key=task.badness)
+            naive = (metrics for name, (metrics, _) in finished.items() if name.startswith(NAIVE))
+            best = min(naive, key=task.badness)
             for name, (metrics, tables) in finished.items():
                 metrics = metrics | task.against(metrics, best)
                 metrics |= {ROWS: total[name][ROWS]} if ROWS in total[name] else {}

@@ -24,13 +24,13 @@ _SAMPLE_CELLS = 1 << 21
 
 
 @dataclass
-class _Seen:
+class _Summary:
     moments: Moments
     zeros: np.ndarray
     sample: RowSample
 
-    def __add__(self, other: "_Seen") -> "_Seen":
-        return _Seen(
+    def __add__(self, other: "_Summary") -> "_Summary":
+        return _Summary(
             self.moments + other.moments, self.zeros + other.zeros, self.sample + other.sample
         )
 
@@ -42,19 +42,19 @@ class ReadingStatistics(beam.CombineFn):
         self._names, self._missing = names, missing
         self._size = int(np.clip(_SAMPLE_CELLS // len(names), 512, 4096))
 
-    def create_accumulator(self) -> _Seen:
+    def create_accumulator(self) -> _Summary:
         width = len(self._names)
-        return _Seen(Moments.empty(width), np.zeros(width, int), RowSample(self._size))
+        return _Summary(Moments.empty(width), np.zeros(width, int), RowSample(self._size))
 
-    def add_input(self, seen: _Seen, batch: pa.RecordBatch) -> _Seen:
+    def add_input(self, seen: _Summary, batch: pa.RecordBatch) -> _Summary:
         values = gaps.as_nan(stored.readings(batch, self._names), self._missing)
         sample = RowSample.of(Rows(values), self._size)
-        return seen + _Seen(Moments.of(values), (values == 0).sum(axis=0), sample)
+        return seen + _Summary(Moments.of(values), (values == 0).sum(axis=0), sample)
 
-    def merge_accumulators(self, accumulators: Iterable[_Seen]) -> _Seen:
+    def merge_accumulators(self, accumulators: Iterable[_Summary]) -> _Summary:
         return sum(accumulators, self.create_accumulator())
 
-    def extract_output(self, seen: _Seen) -> proto.DatasetFeatureStatistics:
+    def extract_output(self, seen: _Summary) -> proto.DatasetFeatureStatistics:
         moments, found = (
             seen.moments,
             proto.DatasetFeatureStatistics(num_examples=seen.moments.rows),

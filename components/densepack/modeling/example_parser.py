@@ -16,17 +16,19 @@ class ExampleParser(tf.Module):
     def __init__(self, names: Sequence[str], convert: Callable[[tf.Tensor], tf.Tensor]) -> None:
         """`convert` brings floats, integers and text to the one type."""
         self._names, self._convert = tuple(names), convert
-        slots = tf.range(len(names), dtype=tf.int64)
-        self._slots = tf.lookup.StaticHashTable(
-            tf.lookup.KeyValueTensorInitializer(list(names), slots), default_value=-1
+        positions = tf.range(len(names), dtype=tf.int64)
+        self._positions = tf.lookup.StaticHashTable(
+            tf.lookup.KeyValueTensorInitializer(list(names), positions), default_value=-1
         )
 
     def __call__(self, examples: tf.Tensor) -> tf.Tensor:
         """Takes string `[batch]`, and returns `[batch, columns]` with NaN or "" for a gap."""
         _, features = _field(examples, "Example", "features", single=True)
         rows, entries = _field(features, "Features", "feature")
-        slots = self._slots.lookup(_field(entries, "Features.FeatureEntry", "key", single=True)[1])
-        rows, entries, slots = (tensor[slots >= 0] for tensor in (rows, entries, slots))
+        positions = self._positions.lookup(
+            _field(entries, "Features.FeatureEntry", "key", single=True)[1]
+        )
+        rows, entries, positions = (tensor[positions >= 0] for tensor in (rows, entries, positions))
         _, cells = _field(entries, "Features.FeatureEntry", "value", single=True)
         owners, values = [], []
         for kind, dtype in ("float", tf.float32), ("int64", tf.int64), ("bytes", tf.string):
@@ -37,7 +39,7 @@ class ExampleParser(tf.Module):
         owner = tf.concat(owners, axis=0)
         return scatter(
             rows=tf.gather(rows, owner),
-            slots=tf.gather(slots, owner),
+            positions=tf.gather(positions, owner),
             values=tf.concat(values, axis=0),
             batch=tf.size(examples, tf.int64),
             names=self._names,

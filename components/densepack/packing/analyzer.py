@@ -27,7 +27,7 @@ def analyze(values: tf.Tensor, spec: PackSpec) -> Scaling:
 
 
 @dataclass
-class _Seen:
+class _Accumulator:
     moments: Moments
     quartiles: Quartiles
 
@@ -39,31 +39,31 @@ class Fit(beam.CombineFn):
         self._spec = spec
         self._ranks = spec.per != "row" and (spec.fill == "median" or spec.scale == "robust")
 
-    def create_accumulator(self) -> _Seen:
+    def create_accumulator(self) -> _Accumulator:
         columns = len(self._spec.names)
         groups = self._spec.depth if self._spec.per == "channel" else columns
-        return _Seen(Moments.empty(columns), Quartiles(groups))
+        return _Accumulator(Moments.empty(columns), Quartiles(groups))
 
-    def add_input(self, seen: _Seen, batch: tuple[np.ndarray]) -> _Seen:
+    def add_input(self, total: _Accumulator, batch: tuple[np.ndarray]) -> _Accumulator:
         values = gaps.as_nan(batch[0], self._spec.missing)
-        seen.moments += Moments.of(values)
+        total.moments += Moments.of(values)
         if self._ranks:
-            seen.quartiles.add(values)
-        return seen
-
-    def merge_accumulators(self, accumulators: Iterable[_Seen]) -> _Seen:
-        total = self.create_accumulator()
-        for seen in accumulators:
-            total.moments += seen.moments
-            total.quartiles.merge(seen.quartiles)
+            total.quartiles.add(values)
         return total
 
-    def extract_output(self, seen: _Seen) -> Layout:
+    def merge_accumulators(self, accumulators: Iterable[_Accumulator]) -> _Accumulator:
+        total = self.create_accumulator()
+        for part in accumulators:
+            total.moments += part.moments
+            total.quartiles.merge(part.quartiles)
+        return total
+
+    def extract_output(self, total: _Accumulator) -> Layout:
         return Layout(
             shape=self._spec.packed_shape,
             pack=self._spec,
-            columns=columns_of(self._spec.names, seen.moments),
-            quartiles=seen.quartiles.result() if self._ranks else None,
+            columns=columns_of(self._spec.names, total.moments),
+            quartiles=total.quartiles.result() if self._ranks else None,
         )
 
 

@@ -24,8 +24,8 @@ def gather(inputs: Mapping[str, Feature], names: Sequence[str]) -> tf.Tensor:
     if not loose:
         return tf.concat(list(dense.values()), axis=1)
     values = tf.concat([*dense.values(), _densify(loose)], axis=1)
-    slots = {name: slot for slot, name in enumerate([*dense, *loose])}
-    return tf.gather(values, [slots[name] for name in names], axis=1)
+    positions = {name: position for position, name in enumerate([*dense, *loose])}
+    return tf.gather(values, [positions[name] for name in names], axis=1)
 
 
 def _column(name: str, dense: tf.Tensor) -> tf.Tensor:
@@ -49,7 +49,9 @@ def _densify(columns: Mapping[str, Feature]) -> tf.Tensor:
     values = [floats(column.values) for column in sparse]
     return scatter(
         rows=tf.concat([column.indices[:, 0] for column in sparse], axis=0),
-        slots=tf.repeat(tf.range(len(sparse), dtype=tf.int64), tf.concat(tf.shape_n(values), 0)),
+        positions=tf.repeat(
+            tf.range(len(sparse), dtype=tf.int64), tf.concat(tf.shape_n(values), 0)
+        ),
         values=tf.concat(values, axis=0),
         batch=sparse[0].dense_shape[0],
         names=list(columns),
@@ -57,10 +59,10 @@ def _densify(columns: Mapping[str, Feature]) -> tf.Tensor:
 
 
 def scatter(
-    rows: tf.Tensor, slots: tf.Tensor, values: tf.Tensor, batch: tf.Tensor, names: Sequence[str]
+    rows: tf.Tensor, positions: tf.Tensor, values: tf.Tensor, batch: tf.Tensor, names: Sequence[str]
 ) -> tf.Tensor:
-    """Returns `[batch, names]` of values in their rows and slots. The other cells are blank."""
-    cells, shape = tf.stack([rows, slots], axis=1), tf.stack([batch, len(names)])
+    """Returns `[batch, names]` of values in their rows and positions. The other cells are blank."""
+    cells, shape = tf.stack([rows, positions], axis=1), tf.stack([batch, len(names)])
     counts = tf.scatter_nd(cells, tf.ones_like(rows), shape)
     crowded = tf.boolean_mask(tf.constant(names), tf.reduce_any(counts > 1, axis=0))
     blank = "" if values.dtype == tf.string else math.nan

@@ -35,21 +35,23 @@ class Converter:
         columns = {**columns, **{n: pa.repeat(text, rows) for n, text in self.constants.items()}}
         values, problems = np.empty((rows, len(request.numbers)), order="F"), _Problems()
         listed: dict[str, dict[int, int]] = defaultdict(dict)
-        for slot, name in enumerate(request.numbers):
+        for position, name in enumerate(request.numbers):
             if name in columns:
-                values[:, slot] = self._numbers(_flat(columns[name], name, place), name, problems)
+                values[:, position] = self._numbers(
+                    _flat(columns[name], name, place), name, problems
+                )
             elif item := list_item(name):
-                listed[item[0]][slot] = item[1]
-        for name, slots in listed.items():
-            table = self._table(_whole(columns[name]), name, max(slots.values()) + 1, problems)
-            values[:, list(slots)] = table[:, list(slots.values())]
+                listed[item[0]][position] = item[1]
+        for name, positions in listed.items():
+            table = self._table(_whole(columns[name]), name, max(positions.values()) + 1, problems)
+            values[:, list(positions)] = table[:, list(positions.values())]
 
         ends = [end.reduce(values, axis=None, initial=0) for end in (np.fmin, np.fmax)]
         if np.abs(ends).max() > FLOAT32_MAX:
             beyond = np.abs(values) > FLOAT32_MAX
-            for row, slot in np.argwhere(beyond & np.isfinite(values))[:MAX_PROBLEMS].tolist():
+            for row, position in np.argwhere(beyond & np.isfinite(values))[:MAX_PROBLEMS].tolist():
                 fault = "the value is too large for float32; mend it, or list it in data.missing"
-                problems.append((row, f"column {request.numbers[slot]}: {fault}"))
+                problems.append((row, f"column {request.numbers[position]}: {fault}"))
             values[beyond] = np.nan
         texts = {n: _text(_flat(columns[n], n, place), n) for n in request.texts if n in columns}
         problems.sort(key=lambda problem: problem[0])

@@ -33,7 +33,7 @@ class Trained:
     scores: Scores
     predictions: pd.DataFrame
     curves: Curves | None
-    stretches: dict[str, float]  # These two are the results of `importance.measure`.
+    blocks: dict[str, float]  # These two are the results of `importance.measure`.
     other_inputs: dict[str, float]
 
 
@@ -55,7 +55,7 @@ class Material:
 class _Section:
     title: str
     text: str = ""
-    tables: dict[str, worst.Table] = field(default_factory=dict)
+    tables: dict[str, worst.TextRows] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)
 
 
@@ -100,8 +100,8 @@ def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
             f"The model depends most on {ranked[0][0]}. Each figure is how much the mean error "
             "rises when that input is shuffled among a sample of the eval rows."
         )
-        if any(trained.stretches.values()):
-            matters.figures["Along the row"] = plots.bars(trained.stretches, "rise in error")
+        if any(trained.blocks.values()):
+            matters.figures["Along the row"] = plots.bars(trained.blocks, "rise in error")
         listed = [
             (n, rise) for k, (n, rise) in enumerate(ranked) if k < 3 or n in trained.other_inputs
         ]

@@ -112,7 +112,7 @@ def learning(curves: Curves) -> Figure:
 
 
 def bars(values: dict[str, float], y_label: str) -> Figure:
-    """One bar for each stretch of the row, named by where it starts."""
+    """One bar for each block of the row, named by where it starts."""
     figure, (axes,) = _canvas(2.2)
     axes.bar(range(len(values)), list(values.values()))
     axes.set_ylabel(y_label)

@@ -7,13 +7,13 @@ from densepack.artifacts.scores import Scores
 from densepack.artifacts.summary import figure
 from densepack.job.resolved import Job
 
-Table = list[list[str]]  # The first row is the header.
+TextRows = list[list[str]]  # The first row is the header.
 
 _SHOWN = 8
 _MOST_GROUPS = 5000
 
 
-def worst_slices(job: Job, scores: Scores, lines: pd.DataFrame) -> dict[str, Table]:
+def worst_slices(job: Job, scores: Scores, lines: pd.DataFrame) -> dict[str, TextRows]:
     """Returns a table for each slice, and for each other category that the model knows."""
     task, found = job.task, {}
     for name, by_value in scores.slices.items():
@@ -36,11 +36,14 @@ def worst_slices(job: Job, scores: Scores, lines: pd.DataFrame) -> dict[str, Tab
             means = groups[["error", "naive_error"]].mean().nlargest(_SHOWN, "error")
             rows = groups.size() // (job.data.horizon or 1)
             body = [[v, f"{rows[v]:,}", *map(figure, errors)] for v, errors in means.iterrows()]
-            found[name] = [[name, "rows", f"mean {task.error_name}", "of the naive guess"], *body]
+            found[name] = [
+                [name, "rows", f"mean {task.error_name}", "of the naive baseline"],
+                *body,
+            ]
     return {f"The worst values of {name}": table for name, table in found.items() if table[1:]}
 
 
-def worst_rows(job: Job, lines: pd.DataFrame) -> Table:
+def worst_rows(job: Job, lines: pd.DataFrame) -> TextRows:
     """Returns the lines with the largest errors. Of a forecast, each series and day gives one."""
     worst = lines.nlargest(5000, "error")
     if job.data.horizon:

@@ -68,7 +68,7 @@ class PackSpec(Columns, Packing):
     """Declares one packed tensor. A wrong declaration raises `InputError`.
 
     Attributes:
-        columns: Names and ranges (`"1..288"`, `["a", "t01..t24"]`), in slot order.
+        columns: Names and ranges (`"1..288"`, `["a", "t01..t24"]`), in the order of the tensor.
         channels: In place of `columns`, equally long lists by name. They become the last axis.
         fill: What stands in for a gap: `mean`, `median`, `linear` or `forward` along the row,
             or a number in the columns' own units.
@@ -131,9 +131,9 @@ class PackSpec(Columns, Packing):
         lengths = {name: len(expand(entries)) for name, entries in self.channels.items()}
         if len(set(lengths.values())) > 1:
             raise InputError(f"channels must be equally long, but their lengths are {lengths}")
-        shape, slots = list(self.packed_shape), math.prod(self.packed_shape)
-        if slots != len(self.names):
-            raise InputError(f"shape {shape} has {slots} slots for {len(self.names)} columns")
+        shape, positions = list(self.packed_shape), math.prod(self.packed_shape)
+        if positions != len(self.names):
+            raise InputError(f"shape {shape} has {positions} slots for {len(self.names)} columns")
         if self.depth > 1 and shape[-1] != self.depth:
             raise InputError(f"shape {shape} must end in {self.depth}, the number of channels")
         return self

@@ -15,7 +15,7 @@ from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
 from densepack._upstream import autograph, beam_costs, executors
-from densepack.artifacts import seal, versions
+from densepack.artifacts import checksum, versions
 from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.summary import Step
 from densepack.core import files, progress
@@ -53,7 +53,7 @@ class Executor(BaseExecutor):
         with beam_costs.cut():
             self.run(input_dict, output_dict, exec_properties)
         for artifact in outputs:
-            artifact.set_string_custom_property(seal.PROPERTY, seal.of(artifact.uri))
+            artifact.set_string_custom_property(checksum.PROPERTY, checksum.of(artifact.uri))
         stamp = json.dumps([name, time.perf_counter() - start, executors.run_id(self)])
         for artifact in outputs:
             artifact.set_string_custom_property(_STAMP, stamp)

@@ -134,12 +134,12 @@ def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
     material.layout = layout = predictor.layout
     size = importance.rows_needed(len(layout.columns))
     rows = stored.sample(uri(inputs, "examples"), "eval", job, size, layout.inputs)
-    stretches, others = importance.measure(
+    blocks, others = importance.measure(
         predictor, rows, framings.of(job).positions(layout.pack)[: layout.pack.length]
     )
-    summary.importance = stretches | others
+    summary.importance = blocks | others
     lines = scores.read_predictions(uri(inputs, "evaluation")).to_pandas()
-    material.trained = page.Trained(found, lines, curves, stretches, others)
+    material.trained = page.Trained(found, lines, curves, blocks, others)
 
 
 def _add_verdict(summary: Summary, found: Scores, inputs: Artifacts) -> None:

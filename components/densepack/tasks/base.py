@@ -109,8 +109,8 @@ class Task(ABC):
         return rows.numbers(self.label.names).astype(np.float64)
 
     @abstractmethod
-    def guesses(self, rows: Rows) -> dict[str, Outputs]:
-        """Returns the outputs of each naive guess, by its name."""
+    def naive(self, rows: Rows) -> dict[str, Outputs]:
+        """Returns the outputs of each naive baseline, by its name."""
 
     @abstractmethod
     def sums(self, truth: np.ndarray, outputs: Outputs) -> Sums:
@@ -129,7 +129,7 @@ class Task(ABC):
         return value if cls.metrics[0] in cls.lower_is_better else -value
 
     def against(self, own: dict[str, float], guess: dict[str, float]) -> dict[str, float]:
-        """Returns the metrics that compare a model's with those of the best naive guess."""
+        """Returns the metrics that compare a model's with those of the best naive baseline."""
         return {}
 
     @abstractmethod

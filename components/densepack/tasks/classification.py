@@ -73,8 +73,8 @@ class Classification(Task):
     def truth(self, rows: Rows) -> np.ndarray:
         return rows.columns[self.label.names[0]]
 
-    def guesses(self, rows: Rows) -> dict[str, Outputs]:
-        """The guess is each class's share of the training rows."""
+    def naive(self, rows: Rows) -> dict[str, Outputs]:
+        """The naive baseline is each class's share of the training rows."""
         counts = np.array(list(self.label.classes.values()))
         return {TRIVIAL: {"probabilities": np.tile(counts / counts.sum(), (len(rows), 1))}}
 

@@ -116,7 +116,7 @@ class Forecast(Task):
     def _windows(self, rows: examples.Rows, seasons: Iterable[str] = ()) -> Windows:
         return Windows.of_rows(rows, self.layout.pack.depth, self.label.names, seasons)
 
-    def guesses(self, rows: examples.Rows) -> dict[str, Outputs]:
+    def naive(self, rows: examples.Rows) -> dict[str, Outputs]:
         """A seasonal one gives the last reading wherever the earlier reading is absent."""
         found = self._windows(rows, frequencies.named(self.label.every or "1d").seasons)
         history = found.history[:, self.channels]
@@ -192,12 +192,12 @@ class Forecast(Task):
                 break
         actual = lines[lines["at"] >= chosen[-1]["at"].min()].drop_duplicates("at")
         axes.plot(actual["at"], actual[f"actual{suffix}"], color="black", lw=0.9, label="actual")
-        band = [f"{_column(share)}{suffix}" for share in self.label.quantiles]
+        interval = [f"{_column(share)}{suffix}" for share in self.label.quantiles]
         for number, window in enumerate(chosen):
             label = None if number else "forecast"
             axes.plot(window["at"], window[f"prediction{suffix}"], "C0.-", ms=3, label=label)
-            if band[1:]:
-                edges = window[band[0]], window[band[-1]]
+            if interval[1:]:
+                edges = window[interval[0]], window[interval[-1]]
                 axes.fill_between(window["at"], *edges, color="C0", alpha=0.2, lw=0)
         axes.set_ylabel(self.label.names[0][:30])
         axes.legend()

@@ -66,11 +66,11 @@ class Interval(Task):
     def columns(self, outputs: Outputs) -> Columns:
         return dict(zip(("start", "end", "confidence"), outputs["prediction"].T, strict=True))
 
-    def guesses(self, rows: Rows) -> dict[str, Outputs]:
-        """The guess is the mean interval, as confident as events are common."""
+    def naive(self, rows: Rows) -> dict[str, Outputs]:
+        """The naive baseline is the mean interval, as confident as events are common."""
         targets = moments_of(self.label.targets)
-        guess = [*targets.mean, targets.count[0] / targets.rows]
-        return {TRIVIAL: {"prediction": np.tile(guess, (len(rows), 1))}}
+        usual = [*targets.mean, targets.count[0] / targets.rows]
+        return {TRIVIAL: {"prediction": np.tile(usual, (len(rows), 1))}}
 
     def sums(self, truth: np.ndarray, outputs: Outputs) -> Sums:
         event, alarm, iou = _compare(truth, outputs)

@@ -78,8 +78,8 @@ class Regression(Task):
     def columns(self, outputs: Outputs) -> Columns:
         return named("prediction", self.label.names, outputs["prediction"])
 
-    def guesses(self, rows: Rows) -> dict[str, Outputs]:
-        """The guess is the mean of the training rows."""
+    def naive(self, rows: Rows) -> dict[str, Outputs]:
+        """The naive baseline is the mean of the training rows."""
         mean = moments_of(self.label.targets).mean
         return {TRIVIAL: {"prediction": np.tile(mean, (len(rows), 1))}}
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import ml_metadata as mlmd
 from ml_metadata.proto import metadata_store_pb2 as proto
 
-from densepack.artifacts import seal
+from densepack.artifacts import checksum
 from densepack.core import files
 from densepack.core.errors import InputError
 from densepack_pipelines.config import Config
@@ -50,7 +50,8 @@ class Store:
         damaged = [
             artifact
             for artifact in artifacts
-            if artifact.custom_properties[seal.PROPERTY].string_value != seal.of(artifact.uri)
+            if artifact.custom_properties[checksum.PROPERTY].string_value
+            != checksum.of(artifact.uri)
         ]
         self._mark_deleted(damaged)
         return bool(damaged)

@@ -91,7 +91,7 @@ def test_a_forecasts_guesses_errors_and_coverage_match_hand_arithmetic():
         "densepack_day_v": np.array([[4, NAN], [1, 8]]),
     }
     rows = Rows(np.array([[1, 2, 3], [5, 7, NAN]]), columns)
-    truth, guesses = task.truth(rows), task.guesses(rows)
+    truth, guesses = task.truth(rows), task.naive(rows)
     assert {name: g["prediction"][:, :, 0].tolist() for name, g in guesses.items()} == {
         "last reading": [[3, 3], [7, 7]],
         "a day earlier": [[4, 3], [1, 8]],
