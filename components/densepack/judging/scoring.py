@@ -13,6 +13,7 @@ from tensorflow_model_analysis.extractors.slice_key_extractor import SLICE_KEY_E
 from tensorflow_model_analysis.metrics import metric_types
 
 from densepack import framings, tasks
+from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows, RowSample
 from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.layout import Layout
@@ -101,12 +102,15 @@ class _Measure(beam.DoFn):
         outputs |= {NAIVE + name: found for name, found in naive.items()}
         judges = dict.fromkeys(outputs, task) | {name: m.task for name, m in self._models.items()}
 
+        series = rows.columns.get(examples.SERIES, np.zeros(len(rows), int))
         values = slices.values(rows, self._job)
         for key, chosen in slices.groups(values):
-            measured = {
-                name: judges[name].sums(truth[chosen], {k: v[chosen] for k, v in output.items()})
-                for name, output in outputs.items()
-            }
+            measured = {}
+            for name, output in outputs.items():
+                part = truth[chosen], {kind: cells[chosen] for kind, cells in output.items()}
+                measured[name] = judges[name].sums(*part) | task.sums_by_series(
+                    series[chosen], *part
+                )
             measured[self._name][ROWS] = len(truth[chosen])
             yield {
                 tfma.constants.SLICE_KEY_TYPES_KEY: [key],
@@ -151,10 +155,9 @@ class _Total(beam.CombineFn):
         task, found = self._tasks[0], dict[metric_types.MetricKey, Any]()
         with np.errstate(invalid="ignore", divide="ignore"):
             finished = {name: self._tasks[name == BASELINE].finish(s) for name, s in total.items()}
-            naive = (metrics for name, (metrics, _) in finished.items() if name.startswith(NAIVE))
-            best = min(naive, key=task.badness)
+            naive = [sums for name, sums in total.items() if name.startswith(NAIVE)]
             for name, (metrics, tables) in finished.items():
-                metrics = metrics | task.against(metrics, best)
+                metrics = metrics | task.against(total[name], naive)
                 metrics |= {ROWS: total[name][ROWS]} if ROWS in total[name] else {}
                 found |= {_key(metric, name): float(value) for metric, value in metrics.items()}
                 found |= {_key(t, name): table for t, table in tables.items() if name != BASELINE}

@@ -128,8 +128,12 @@ class Task(ABC):
             return np.inf
         return value if cls.metrics[0] in cls.lower_is_better else -value
 
-    def against(self, own: dict[str, float], guess: dict[str, float]) -> dict[str, float]:
-        """Returns the metrics that compare a model's with those of the best naive baseline."""
+    def sums_by_series(self, series: np.ndarray, truth: np.ndarray, outputs: Outputs) -> Sums:
+        """Measures one batch for `against`, given the number of each row's series."""
+        return {}
+
+    def against(self, own: Sums, naive: list[Sums]) -> dict[str, float]:
+        """Returns the metrics that compare a model with the naive baselines."""
         return {}
 
     @abstractmethod

@@ -18,6 +18,7 @@ from densepack.artifacts.windows import Windows
 from densepack.core import frequencies
 from densepack.core.deferred import tf
 from densepack.core.errors import InputError
+from densepack.core.names import fold
 from densepack.settings.data import Data
 from densepack.settings.model import Model, is_own_code
 from densepack.settings.packing import Packing
@@ -47,7 +48,7 @@ class Forecast(Task):
 
     architectures = ("auto", "linear", "mlp")
     losses = ("mae", "mse")
-    metrics = ("mae", "rmse", "mse", "skill", "coverage")
+    metrics = ("mae", "rmse", "mse", "skill", "series_skill", "coverage")
     lower_is_better = ("mae", "rmse", "mse")
     error_name = "absolute error"
     hidden = (128, 128)
@@ -68,7 +69,9 @@ class Forecast(Task):
     def defaults(cls, sections: Mapping[str, Any]) -> dict[str, Any]:
         """The forecaster scales each series itself, so it takes the readings in their own units."""
         pack = {"fill": "linear", "scale": "none", "per": "channel"}
-        return {"pack": pack, "gate": {"skill": {"min": 0}}}
+        gate = sections.get("gate")
+        by_skill = isinstance(gate, Mapping) and "skill" in map(fold, map(str, gate))
+        return {"pack": pack, "gate": {"skill" if by_skill else "series_skill": {"min": 0}}}
 
     @classmethod
     def check(cls, data: Data, pack: Packing, model: Model) -> None:
@@ -145,11 +148,22 @@ class Forecast(Task):
             metrics["coverage"] = total["covered"] / count.sum()
         return metrics, {"error_by_step": (absolute / count)[None]}
 
-    def against(self, own: dict[str, float], guess: dict[str, float]) -> dict[str, float]:
-        """A model that repeats the guess has a skill of exactly 0, whatever float32 rounds."""
-        if np.isclose(own["mae"], guess["mae"], rtol=1e-6, atol=1e-6 * self._unit):
-            return {"skill": 0.0}
-        return {"skill": float(1 - np.divide(own["mae"], guess["mae"]))}
+    def sums_by_series(self, series: np.ndarray, truth: np.ndarray, outputs: Outputs) -> Sums:
+        errors = outputs["prediction"].reshape(truth.shape) - truth
+        numbers, where = np.unique(series, return_inverse=True)
+        found = np.zeros((len(numbers), truth.shape[2], 2))
+        np.add.at(found, where, np.nansum(np.abs(np.stack([errors, truth], axis=3)), axis=1))
+        return dict(zip(numbers.tolist(), found, strict=True))
+
+    def against(self, own: Sums, naive: list[Sums]) -> dict[str, float]:
+        """Each skill is against the baseline that is hardest to beat by that measure."""
+        series = [key for key in own if isinstance(key, int)]
+        model, *rivals = (np.concatenate([sums[n] for n in series]) for sums in (own, *naive))
+        pooled = min(float(_skill(model.sum(axis=0), rival.sum(axis=0))) for rival in rivals)
+        # Where a baseline is exact, as it is for a dead sensor, there is no skill to be had.
+        each = [_skill(model, rival)[rival[:, 0] > 0] for rival in rivals]
+        typical = min(float(np.median(skills)) if skills.size else pooled for skills in each)
+        return {"skill": pooled, "series_skill": typical}
 
     def errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
         return observed_mean(np.abs(outputs["prediction"].reshape(truth.shape) - truth)).ravel()
@@ -213,6 +227,15 @@ class Forecast(Task):
 def naive_name(season: str | None) -> str:
     """Returns the name of the naive baseline that repeats a season, or else the last reading."""
     return f"a {season} earlier" if season else "last reading"
+
+
+def _skill(own: np.ndarray, naive: np.ndarray) -> np.ndarray:
+    """Takes the sums of the errors and of the readings' sizes, on a last axis.
+
+    A model that repeats the baseline has a skill of exactly 0, whatever float32 rounds.
+    """
+    same = np.abs(own[..., 0] - naive[..., 0]) <= 1e-7 * (naive[..., 0] + naive[..., 1])
+    return np.where(same, 0, 1 - own[..., 0] / naive[..., 0])
 
 
 def _column(share: float) -> str:

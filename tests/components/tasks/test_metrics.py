@@ -38,17 +38,17 @@ def test_class_metrics_match_scikit_learn(classes):
     rng = np.random.default_rng(0)
     chances = rng.dirichlet(np.ones(len(classes)), 300)
     truth = np.array([rng.choice(list(classes), p=row) for row in chances], object)
-    guesses = np.array(list(classes))[chances.argmax(axis=1)]
+    baselines = np.array(list(classes))[chances.argmax(axis=1)]
     label = Label(task="classification", names=("y",), classes=dict.fromkeys(classes, 1))
     found, table = measured(label, truth, chances)
     scores = chances[:, 1] if len(classes) == 2 else chances
     assert found == {
-        "accuracy": pytest.approx(sk.accuracy_score(truth, guesses)),
-        "balanced_accuracy": pytest.approx(sk.balanced_accuracy_score(truth, guesses)),
+        "accuracy": pytest.approx(sk.accuracy_score(truth, baselines)),
+        "balanced_accuracy": pytest.approx(sk.balanced_accuracy_score(truth, baselines)),
         "auc": pytest.approx(sk.roc_auc_score(truth, scores, multi_class="ovr"), abs=1e-4),
         "log_loss": pytest.approx(sk.log_loss(truth, chances)),
     }
-    assert (table == sk.confusion_matrix(truth, guesses)).all()
+    assert (table == sk.confusion_matrix(truth, baselines)).all()
 
 
 def test_a_class_that_the_model_lacks_counts_as_wrong():
@@ -80,7 +80,7 @@ def test_misses_and_false_alarms_score_no_overlap():
     assert scores == pytest.approx({"mean_iou": (1 / 3 + 0 + 0) / 3, "accuracy": 0.5})
 
 
-def test_a_forecasts_guesses_errors_and_coverage_match_hand_arithmetic():
+def test_a_forecasts_baselines_errors_and_coverage_match_hand_arithmetic():
     targets = columns_of(("v",), Moments.of(np.array([[0.0], [10]])))
     label = Label(
         task="forecast", names=("v",), targets=targets, horizon=2, every="1h", quantiles=(0.1, 0.9)
@@ -91,17 +91,37 @@ def test_a_forecasts_guesses_errors_and_coverage_match_hand_arithmetic():
         "densepack_day_v": np.array([[4, NAN], [1, 8]]),
     }
     rows = Rows(np.array([[1, 2, 3], [5, 7, NAN]]), columns)
-    truth, guesses = task.truth(rows), task.naive(rows)
-    assert {name: g["prediction"][:, :, 0].tolist() for name, g in guesses.items()} == {
+    truth, baselines = task.truth(rows), task.naive(rows)
+    assert {name: g["prediction"][:, :, 0].tolist() for name, g in baselines.items()} == {
         "last reading": [[3, 3], [7, 7]],
         "a day earlier": [[4, 3], [1, 8]],
     }
-    bands = np.array([[[3, 5], [7, 8]], [[0, 1], [9, 9]]])
-    outputs = {"prediction": np.array([[4, 7], [0, 7]]), "quantiles": bands}
+    quantiles = np.array([[[3, 5], [7, 8]], [[0, 1], [9, 9]]])
+    outputs = {"prediction": np.array([[4, 7], [0, 7]]), "quantiles": quantiles}
     metrics, tables = task.finish(task.sums(truth, outputs))
     assert metrics == pytest.approx(
         {"mae": 1, "mse": 5 / 3, "rmse": (5 / 3) ** 0.5, "coverage": 2 / 3}
     )
     assert tables["error_by_step"].tolist() == [[0, 1.5]]
-    naive, _ = task.finish(task.sums(truth, guesses["last reading"]))
-    assert task.against(metrics, naive) == {"skill": 0.5}
+    own, naive = (
+        task.sums_by_series(np.arange(2), truth, o) for o in (outputs, baselines["last reading"])
+    )
+    # The two series' errors are 1 and 2, and the last reading's are 4 and 2.
+    assert task.against(own, [naive]) == {"skill": 0.5, "series_skill": (0.75 + 0) / 2}
+
+
+def test_skill_follows_its_formula_after_a_spike_and_the_largest_series_does_not_decide():
+    targets = columns_of(("v",), Moments.of(np.array([[0.0], [4294967295]])))
+    task = task_of(Label(task="forecast", names=("v",), targets=targets, horizon=1, every="1h"))
+    truth = np.array([5e6, *[50.0] * 6])[:, None, None]
+
+    def erring(*errors):
+        return task.sums_by_series(
+            np.arange(7), truth, {"prediction": truth[:, 0] + np.c_[list(errors)]}
+        )
+
+    naive = [erring(1000, 4, 4, 4, 4, 4, 4), erring(*[9000] * 7)]
+    assert task.against(erring(4000, *[16] * 6), naive) == {"skill": -3, "series_skill": -3}
+    assert task.against(erring(1100, 5, 2, 2, 2, 2, 2), naive) == pytest.approx(
+        {"skill": 1 - 1115 / 1024, "series_skill": 0.5}
+    )
