@@ -14,9 +14,8 @@ from densepack.artifacts.scores import Metrics, Scores, Slices
 from densepack.core import spelling
 from densepack.job.resolved import Job
 from densepack.judging import scoring
-from densepack.judging.scoring import BASELINE, NAIVE, ROWS
+from densepack.judging.scoring import BASELINE, CANDIDATE, IN_SLICE, NAIVE, ROWS
 
-_CANDIDATE = "candidate"
 _SLACK = 1e-9  # Without it, 0.9 - 0.1 would count as worse than 0.8.
 _MOST_FAILURES = 8
 
@@ -27,7 +26,7 @@ def eval_config(plan: scoring.Plan) -> EvalConfig:
     by_value = [SlicingSpec(feature_keys=[name]) for name in job.evaluation.slices]
     config = EvalConfig(slicing_specs=[SlicingSpec(), *by_value])
     config.options.include_default_metrics.value = False
-    for name in _CANDIDATE, BASELINE:
+    for name in CANDIDATE, BASELINE:
         config.model_specs.add(
             name=name, model_type=tfma.constants.TF_GENERIC, is_baseline=name == BASELINE
         )
@@ -37,15 +36,17 @@ def eval_config(plan: scoring.Plan) -> EvalConfig:
         module=scoring.__name__,
         config=json.dumps({"plan": plan.model_dump_json()}),
     )
-    for name, limit in job.gate.items():
-        # A threshold of this kind holds for every slice, and `read_scores` picks those that count.
-        threshold = spec.thresholds[name]
+    held = [(name, limit, [SlicingSpec()]) for name, limit in job.gate.items()]
+    held += [(IN_SLICE + name, limit, by_value) for name, limit in job.gate.items() if limit.slices]
+    for name, limit, where in held:
+        threshold = spec.per_slice_thresholds[name].thresholds.add(slicing_specs=where).threshold
         if limit.min is not None:
             threshold.value_threshold.lower_bound.value = limit.min
         if limit.max is not None:
             threshold.value_threshold.upper_bound.value = limit.max
         if limit.worse_by is not None:
-            change, lower = threshold.change_threshold, name in job.task.lower_is_better
+            change = threshold.change_threshold
+            lower = name.removeprefix(IN_SLICE) in job.task.lower_is_better
             change.direction = (
                 MetricDirection.LOWER_IS_BETTER if lower else MetricDirection.HIGHER_IS_BETTER
             )
@@ -60,7 +61,7 @@ def read_scores(evaluation: str, job: Job, limited: bool) -> Scores:
     for result in tfma.load_metrics(evaluation):
         models = by_slice.setdefault(key := _slice_of(result.slice_key), defaultdict(dict))
         for entry in result.metric_keys_and_values:
-            name, model = entry.key.name, entry.key.model_name or _CANDIDATE
+            name, model = entry.key.name, entry.key.model_name or CANDIDATE
             if entry.value.HasField("array_value") and not key:
                 array = entry.value.array_value
                 tables[name][model] = np.reshape(array.float64_values, array.shape).tolist()
@@ -73,24 +74,24 @@ def read_scores(evaluation: str, job: Job, limited: bool) -> Scores:
     whole = by_slice.pop(())
     naive = sorted((n for n in whole if n.startswith(NAIVE)), key=lambda n: task.badness(whole[n]))
     steps = tables.pop("error_by_step", {})
-    titles = {_CANDIDATE: "this model"} | {name: name.removeprefix(NAIVE) for name in naive}
+    titles = {CANDIDATE: "this model"} | {name: name.removeprefix(NAIVE) for name in naive}
     sliced: Slices = {}
     for name in job.evaluation.slices:
-        found = {value: m[_CANDIDATE] for (column, value), m in by_slice.items() if column == name}
+        found = {value: m[CANDIDATE] for (column, value), m in by_slice.items() if column == name}
         sliced[name] = {
             v: {ROWS: found[v][ROWS]} | in_order(found[v]) for v in spelling.in_order(found)
         }
     return Scores(
-        metrics=in_order(whole[_CANDIDATE]),
+        metrics=in_order(whole[CANDIDATE]),
         guesses={titles[name]: in_order(whole[name]) for name in naive},
         baseline=in_order(whole[BASELINE]),
         slices=sliced,
-        tables={name: by_model[_CANDIDATE] for name, by_model in tables.items()},
+        tables={name: by_model[CANDIDATE] for name, by_model in tables.items()},
         error_by_step={
             t: list(map(_defined, steps[n][0])) for n, t in titles.items() if n in steps
         },
         limited=limited,
-        failures=_failures(evaluation, job, sliced) if limited else [],
+        failures=_failures(evaluation) if limited else [],
     )
 
 
@@ -104,27 +105,24 @@ def _slice_of(key: Any) -> tuple[str, ...]:
     )
 
 
-def _failures(evaluation: str, job: Job, sliced: Slices) -> list[str]:
-    """A limit holds for a slice only if it says so, and the slice has the rows to judge it by."""
-    found = list[str]()
-    for result in tfma.load_validation_result(evaluation).metric_validations_per_slice:
+def _failures(evaluation: str) -> list[str]:
+    """Returns why TFMA's verdict is a refusal, or nothing if it is none."""
+    verdict, found = tfma.load_validation_result(evaluation), list[str]()
+    for result in sorted(
+        verdict.metric_validations_per_slice, key=lambda r: _slice_of(r.slice_key)
+    ):
         key = _slice_of(result.slice_key)
-        for failure in result.failures:
-            name = failure.metric_key.name
-            if not key:
-                found.insert(0, _explain(failure))
-            elif job.gate[name].slices:
-                metrics = sliced[key[0]][key[1]]
-                if (metrics[ROWS] or 0) >= job.evaluation.min_rows and metrics.get(
-                    name
-                ) is not None:
-                    found.append(f"where {key[0]} is {key[1]!r}, {_explain(failure)}")
+        where = f"where {key[0]} is {key[1]!r}, " if key else ""
+        found += [where + _explain(failure) for failure in result.failures]
+    if not verdict.validation_ok and not found:
+        return ["TFMA could not hold the model against every limit"]
     more = [f"and {len(found) - _MOST_FAILURES} more"] if found[_MOST_FAILURES:] else []
     return found[:_MOST_FAILURES] + more
 
 
 def _explain(failure: ValidationFailure) -> str:
-    name, value = failure.metric_key.name, failure.metric_value.double_value.value
+    name = failure.metric_key.name.removeprefix(IN_SLICE)
+    value = failure.metric_value.double_value.value
     if failure.message or math.isnan(value):
         return f"{name} is undefined on these eval rows"
     if failure.metric_key.is_diff:

@@ -23,8 +23,8 @@ from densepack.reading import stored
 from densepack.serving.predictor import Predictor
 from densepack.tasks.base import Sums, Task, added
 
-BASELINE, NAIVE = "baseline", "naive: "  # A model's name in TFMA, and a naive baseline's prefix.
-ROWS = "rows"
+CANDIDATE, BASELINE, NAIVE = "candidate", "baseline", "naive: "  # TFMA's names; the last a prefix.
+ROWS, IN_SLICE = "rows", "in_slice_"
 
 _Measured = dict[str, Sums]  # By the name of a model or of a naive baseline.
 
@@ -136,6 +136,10 @@ class _Total(beam.CombineFn):
         self._plan = plan
 
     @cached_property
+    def _job(self) -> Job:
+        return Plan.model_validate_json(self._plan).job()
+
+    @cached_property
     def _tasks(self) -> list[Task]:
         """The candidate's task, and then the served model's if there is one."""
         plan = Plan.model_validate_json(self._plan)
@@ -156,12 +160,25 @@ class _Total(beam.CombineFn):
         with np.errstate(invalid="ignore", divide="ignore"):
             finished = {name: self._tasks[name == BASELINE].finish(s) for name, s in total.items()}
             naive = [sums for name, sums in total.items() if name.startswith(NAIVE)]
+            for name, (metrics, _) in finished.items():
+                metrics |= task.against(total[name], naive)
+            own = next(name for name in total if ROWS in total[name])
+            judged = {m for m, v in finished[own][0].items() if np.isfinite(v)}
+            judged = judged if total[own][ROWS] >= self._job.evaluation.min_rows else set()
             for name, (metrics, tables) in finished.items():
-                metrics = metrics | task.against(total[name], naive)
+                metrics |= self._for_the_gate(metrics, judged)
                 metrics |= {ROWS: total[name][ROWS]} if ROWS in total[name] else {}
                 found |= {_key(metric, name): float(value) for metric, value in metrics.items()}
                 found |= {_key(t, name): table for t, table in tables.items() if name != BASELINE}
         return found
+
+    def _for_the_gate(self, metrics: dict[str, float], judged: set[str]) -> dict[str, float]:
+        """TFMA holds a limit against every slice, so a slice that is exempt gets a pass."""
+        return {
+            IN_SLICE + name: metrics[name] if name in judged else limit.inside
+            for name, limit in self._job.gate.items()
+            if limit.slices
+        }
 
 
 def _key(name: str, model: str) -> metric_types.MetricKey:

@@ -19,6 +19,11 @@ class Limit(Section):
     worse_by: NonNegativeFloat | None = None
     slices: bool = False
 
+    @property
+    def inside(self) -> float:
+        """A value that passes."""
+        return next((bound for bound in (self.min, self.max) if bound is not None), 0)
+
     @model_validator(mode="after")
     def _check_some(self) -> "Limit":
         if (self.min, self.max, self.worse_by) == (None, None, None):

@@ -5,7 +5,7 @@ from tensorflow_model_analysis.proto.config_pb2 import EvalConfig
 from tfx import components
 from tfx.components.evaluator import executor as evaluator
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
-from tfx.types import Artifact, BaseChannel
+from tfx.types import BaseChannel
 
 from densepack._upstream.executors import BeamExecutor
 from densepack.artifacts import ingest
@@ -55,16 +55,9 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
         if record and record.rows["eval"] > (most := predictions.most_rows(job.task(layout))):
             scores.notes = [f"eval_predictions.parquet holds a random {most:,} of the eval rows"]
         scores.write(plan.output)
-        if not scores.failures:
-            _bless(blessing)
-
-
-def _bless(blessing: Artifact) -> None:
-    """TFX gives no verdict without a threshold, and it holds every limit against every slice."""
-    if files.exists(refusal := files.join(blessing.uri, "NOT_BLESSED")):
-        files.delete(refusal)
-    files.write(files.join(blessing.uri, "BLESSED"), "")
-    blessing.set_int_custom_property("blessed", 1)
+        if not scores.limited:  # TFX gives no verdict without a threshold.
+            files.write(files.join(blessing.uri, "BLESSED"), "")
+            blessing.set_int_custom_property("blessed", 1)
 
 
 class Evaluator(components.Evaluator):
