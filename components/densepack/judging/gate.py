@@ -17,6 +17,7 @@ from densepack.judging import scoring
 from densepack.judging.scoring import BASELINE, CANDIDATE, IN_SLICE, NAIVE, ROWS
 
 _SLACK = 1e-9  # Without it, 0.9 - 0.1 would count as worse than 0.8.
+_NOTABLE = 0.02  # A share of a metric.
 _MOST_FAILURES = 8
 
 
@@ -93,6 +94,26 @@ def read_scores(evaluation: str, job: Job, limited: bool) -> Scores:
         limited=limited,
         failures=_failures(evaluation) if limited else [],
     )
+
+
+def unguarded(scores: Scores, job: Job) -> list[str]:
+    """Returns warnings on a model that passes its gate, although a rival does better."""
+    if scores.failures:
+        return []
+    found, task = [], job.task
+    name, own, served = task.metrics[0], task.badness(scores.metrics), scores.baseline
+    compared = any(limit.worse_by is not None for limit in job.gate.values())
+    if served and not compared and own > (old := task.badness(served)) + _NOTABLE * abs(old):
+        found.append(
+            f"the model is worse than the served one: its {name} is {abs(own):.4g}, against "
+            f"{abs(old):.4g}; to refuse such a model, set gate.{name}.worse_by"
+        )
+    if (skill := scores.metrics.get("skill") or 0) < 0 and "skill" not in job.gate:
+        found.append(
+            f"over all the series together, a naive baseline does better (skill {skill:.3g}); "
+            "to refuse such a model, set gate.skill.min"
+        )
+    return found
 
 
 def _defined(value: float) -> float | None:

@@ -51,7 +51,7 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
 
         (blessing,) = outputs["blessing"]
         scores = gate.read_scores(plan.output, job, blessing.has_custom_property("blessed"))
-        scores.warnings = warnings
+        scores.warnings = warnings + gate.unguarded(scores, job)
         if record and record.rows["eval"] > (most := predictions.most_rows(job.task(layout))):
             scores.notes = [f"eval_predictions.parquet holds a random {most:,} of the eval rows"]
         scores.write(plan.output)

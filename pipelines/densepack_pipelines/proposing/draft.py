@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+# By task, the metric that has no unit, so that one limit suits any data.
+GATED = {"classification": "accuracy", "regression": "r2", "forecast": "series_skill"}
 _REMARKS = {
     "fill": "mean | median | linear | forward | a number",
     "scale": "z_score | robust | min_max | none",
     "window": "Readings in, and readings out.",
+    **dict.fromkeys(GATED.values(), "A new model may be this much worse than the served one."),
     "missing": "More values that mean a gap.",
     "features": "category | number | calendar",
 }
@@ -23,7 +26,6 @@ class Draft:
     sections: dict[str, Any]
     guesses: list[str]
     warnings: list[str] = field(default_factory=list)
-    suggestions: list[str] = field(default_factory=list)  # Lines that are written as comments.
 
     def as_yaml(self, home: Path) -> str:
         """Returns the text of a file that will lie in `home`."""
@@ -38,7 +40,9 @@ class Draft:
             for key, value in section.items():
                 remark = f"  # {_REMARKS[key]}" if key in _REMARKS else ""
                 lines.append(f"  {_flow(key)}: {_flow(value)}{remark}")
-        return "\n".join([*lines, *(f"# {line}" for line in self.suggestions), ""])
+            if section.get("task") == "forecast" and "quantiles" not in section:
+                lines.append("  # quantiles: [0.1, 0.5, 0.9]")
+        return "\n".join([*lines, ""])
 
 
 def _flow(value: Any) -> str:

@@ -84,8 +84,7 @@ def draft(
         )
     data = {"series": series, "window": {"history": 1, "horizon": 1}}
     guesses.append("Task: forecast. To predict a label instead, give --label.")
-    suggestions = ["  quantiles: [0.1, 0.5, 0.9]"]
-    return Draft({"data": data, "model": {"task": "forecast"}}, guesses, suggestions=suggestions)
+    return Draft({"data": data, "model": {"task": "forecast"}}, guesses)
 
 
 def window_for(data: Data) -> dict[str, int]:

@@ -65,8 +65,7 @@ def draft(preview: Preview, label: str | None, with_dates: bool) -> Draft:
             f"Side features: {describe(list(features))}. Remove any that gives the label away."
         )
     sections = {"data": data, "pack": {"fill": "mean", "scale": "z_score"}, "model": {"task": task}}
-    gate = ["gate:", f"  {'accuracy' if by_class else 'r2'}: {{min: 0.6, worse_by: 0.02}}"]
-    return Draft(sections, guesses, suggestions=gate)
+    return Draft(sections, guesses)
 
 
 def _readings(columns: list[Column]) -> dict[str, list[Column]]:
