@@ -135,6 +135,12 @@ class Layout(Record):
         """How many readings a forecast looks back over. It is 0 for any other model."""
         return self.pack.length if self.trained_label.horizon else 0
 
+    @property
+    def targets(self) -> list[int]:
+        """Where each value that a forecast predicts lies among the channels."""
+        channels = list(self.pack.channels)
+        return [channels.index(name) if channels else 0 for name in self.trained_label.names]
+
     def mismatch(self, other: "Layout") -> str | None:
         """Says why another model does not take the same columns, in any order, for the same job."""
         old, new = (list(x.pack.channels) if x.history else x.pack.names for x in (other, self))

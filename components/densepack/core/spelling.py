@@ -13,6 +13,10 @@ MAX_CLASSES = 1000
 # serving graph applies this same pattern.
 WHOLE_NUMBER = r"^(-?\d+)[.,]0{0,2}$"
 
+# A vocabulary has a line for each name, so Unicode's pictures stand for what cannot be on a line.
+PICTURES = {"\n": "\u240a", "\r": "\u240d", "": "\u2400"}
+
+_LINE_BREAKS = {ord(mark): picture for mark, picture in PICTURES.items() if mark}
 _NUMBER = re.compile(r"[-+]?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?", re.ASCII)
 
 
@@ -37,7 +41,7 @@ def composed(text: str) -> str:
 
 def category_name(text: str) -> str:
     """Returns the form in which categories and series' keys are compared."""
-    return re.sub(WHOLE_NUMBER, r"\1", composed(text.strip().lower()))
+    return re.sub(WHOLE_NUMBER, r"\1", composed(text.strip().lower())).translate(_LINE_BREAKS)
 
 
 def is_number(name: str) -> bool:

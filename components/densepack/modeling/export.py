@@ -1,18 +1,22 @@
 """The SavedModel and the TFLite file. They take raw values, and transform them as training did."""
 
+import unicodedata
 from collections.abc import Callable
 
 import tensorflow as tf
 
 from densepack import tasks
 from densepack.artifacts import versions, weights
+from densepack.artifacts.layout import Layout
 from densepack.core import files
 from densepack.core.errors import InputError
 from densepack.modeling.example_parser import ExampleParser
 from densepack.modeling.fitted import Fitted
 from densepack.modeling.inputs import Encoder, Tensors
 from densepack.modeling.raw_inputs import RawInputs
+from densepack.packing import arithmetic, preprocessing
 from densepack.packing.gather import as_text, floats
+from densepack.tasks.forecast import NO_HISTORY
 
 
 def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite: bool) -> None:
@@ -29,13 +33,16 @@ def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite
     )
     module.numbers = ExampleParser([*layout.pack.names, *(s.column for s in numbers)], floats)
     module.texts = ExampleParser([s.column for s in texts], as_text) if texts else None
+    module.composed = _composing(layout)
 
     def transformed(values: tf.Tensor, **side: tf.Tensor) -> Tensors:
         # Without this, rows of another width could be reshaped into the wrong number of rows.
         values = tf.ensure_shape(values, [None, width])
-        return raw(
-            values, {name: tf.reshape(cells, tf.shape(values)[:1]) for name, cells in side.items()}
-        )
+        side = {name: tf.reshape(cells, tf.shape(values)[:1]) for name, cells in side.items()}
+        for name in (s.name for s in texts if s.kind == "category" and module.composed):
+            found = module.composed.lookup(preprocessing.comparable(side[name]))
+            side[name] = tf.where(found == "", side[name], found)
+        return raw(values, side)
 
     def traced(function: Callable[..., Tensors]) -> tf.types.experimental.ConcreteFunction:
         specs = {
@@ -56,7 +63,17 @@ def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite
             given |= zip(
                 (s.name for s in texts), tf.unstack(module.texts(examples), axis=1), strict=True
             )
-        return predict(values=table[:, :width], **given)
+        checks = []
+        if layout.history:  # `serve` looks at the other signature's readings itself.
+            gaps = arithmetic.gap_mask(table[:, :width], layout.pack.missing)
+            blank = tf.gather(
+                tf.reshape(gaps, [-1, layout.pack.depth, layout.history]), layout.targets, axis=1
+            )
+            checks = [
+                tf.debugging.Assert(~tf.reduce_any(tf.reduce_all(blank, [1, 2])), [NO_HISTORY])
+            ]
+        with tf.control_dependencies(checks):
+            return predict(values=table[:, :width], **given)
 
     signatures = {
         "serving_default": predict,
@@ -68,6 +85,17 @@ def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite
     weights.write(fitted.weights, folder)
     if tflite:
         files.write(files.join(folder, versions.TFLITE), _to_tflite(predict, module.weights))
+
+
+def _composing(layout: Layout) -> tf.lookup.StaticHashTable | None:
+    """No op joins an accent to its letter, so a table finds the names that are stored apart."""
+    names = (name for side in layout.features for name in side.categories or ())
+    pairs = {apart: n for n in names if (apart := unicodedata.normalize("NFD", n)) != n}
+    if not pairs:
+        return None
+    return tf.lookup.StaticHashTable(
+        tf.lookup.KeyValueTensorInitializer([*pairs], [*pairs.values()]), ""
+    )
 
 
 def _to_tflite(

@@ -60,7 +60,8 @@ def preprocessing_fn(
     outputs = pack(inputs, spec)
     outputs |= {f"{name}_x": _label(inputs, name) for name in task.label_features(data)}
     for name in data.features_of("category"):
-        outputs[side_key(name)] = _category(texts(inputs, name), side_key(name))
+        names_series = bool(data.series) and name in data.ids
+        outputs[side_key(name)] = _category(texts(inputs, name), side_key(name), names_series)
     for name in data.features_of("calendar"):
         outputs[side_key(name)] = calendar.features(texts(inputs, name), name)
     if names := data.features_of("number"):
@@ -108,11 +109,23 @@ def _level(values: tf.Tensor, spec: PackSpec) -> dict[str, tf.Tensor]:
     return _pack(level, PackSpec(columns=f"1..{2 * spec.depth}", name=LEVEL))
 
 
-def _category(values: tf.Tensor, key: str) -> tf.Tensor:
-    """Returns int64 `[batch, 1]` places in the vocabulary, with -1 for a blank or unseen value."""
-    values = tf.strings.lower(tf.strings.strip(values), "utf-8")
-    values = tf.strings.regex_replace(values, spelling.WHOLE_NUMBER, r"\1")
-    values = tf.strings.regex_replace(values, f"^({'|'.join(map(re.escape, gaps.WORDS))})$", "")
+def comparable(texts: tf.Tensor) -> tf.Tensor:
+    """Does in a graph what `spelling.category_name` does, except that it composes no accents."""
+    space = r"[\s\pZ\x0b\x1c-\x1f\x85]+"
+    texts = tf.strings.lower(tf.strings.regex_replace(texts, f"^{space}|{space}$", ""), "utf-8")
+    for mark in "\n\r":
+        texts = tf.strings.regex_replace(texts, mark, spelling.PICTURES[mark])
+    return tf.strings.regex_replace(texts, spelling.WHOLE_NUMBER, r"\1")
+
+
+def _category(values: tf.Tensor, key: str, names_series: bool) -> tf.Tensor:
+    """Returns int64 `[batch, 1]` places in the vocabulary, with -1 for a blank or unseen value.
+
+    In a series' key nothing is a blank: `NA` may be North America.
+    """
+    blank = "" if names_series else "|".join(map(re.escape, gaps.WORDS))
+    stand_in = spelling.PICTURES[""] if names_series else ""
+    values = tf.strings.regex_replace(comparable(values), f"^({blank})$", stand_in)
     return tft.compute_and_apply_vocabulary(values, vocab_filename=key)[:, None]
 
 

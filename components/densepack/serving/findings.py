@@ -29,9 +29,7 @@ class RowFindings:
     def of(cls, rows: Rows, categories: dict[str, set[str]]) -> "RowFindings":
         """Measures a batch, given the values that each category had in training."""
         unseen = {
-            name: [
-                v for v in sorted(set(rows.columns[name])) if spelling.category_name(v) not in known
-            ]
+            name: [v for v in sorted(set(rows.columns[name])) if _name(v) not in known]
             for name, known in categories.items()
         }
         blank = int(np.isnan(rows.values).all(axis=1).sum())
@@ -68,6 +66,10 @@ class RowFindings:
                 moments_of(layout.columns), self.moments, layout.pack.names
             )
         return warnings, notes
+
+
+def _name(value: str) -> str:
+    return spelling.category_name(value) or spelling.PICTURES[""]
 
 
 def far_from_training(old: Moments, new: Moments, names: tuple[str, ...]) -> list[str]:

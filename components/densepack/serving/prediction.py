@@ -11,7 +11,7 @@ from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.layout import Layout
-from densepack.core import files, gaps
+from densepack.core import files, gaps, spelling
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.core.parallel import SumOver, in_a_loop
@@ -44,9 +44,10 @@ class PushedModel:
         """
         data = self.record.data if self.record else None
         keys = data.ids if data and data.series else ()
+        blanks = (*gaps.WORDS, spelling.PICTURES[""])
         known = {side.key: side.categories for side in self.layout.features if side.categories}
         return {
-            side.column: {*known[f"{side.name}_x"], *(() if side.column in keys else gaps.WORDS)}
+            side.column: {*known[f"{side.name}_x"], *(() if side.column in keys else blanks)}
             for side in self.layout.inputs
             if data and side.column in data.features_of("category") and f"{side.name}_x" in known
         }

@@ -3,21 +3,36 @@
 import base64
 import binascii
 import json
+import math
+import re
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from densepack._upstream.tensorflow_c import Spec
+from densepack.artifacts.ingest import DateStyle
+from densepack.artifacts.layout import Layout
+from densepack.artifacts.windows import WindowSpec
+from densepack.core import clock, gaps, spelling
 from densepack.core.errors import InputError
 from densepack.core.names import describe
+from densepack.reading.times import TimeReader
+from densepack.series.axis import Axis, without_a_zone
 from densepack.serving.predictor import Predictor
 from densepack.settings.section import FLOAT32_MAX
+from densepack.tasks.forecast import NO_HISTORY
 
-MAX_ROWS = 100_000
+MAX_ROWS, MAX_REPLY = 100_000, 1 << 22  # The second is in values.
+_WITH_OFFSET = re.compile(r"\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[-+][\d:]+)")
 _NUMBERS = {int, float, type(None)}
 
 
-def answer(predictor: Predictor, body: bytes) -> dict[str, Any]:
+class TooLarge(InputError):
+    """The reply would pass its limit."""
+
+
+def answer(predictor: Predictor, spec: WindowSpec | None, body: bytes) -> dict[str, Any]:
     """Returns the reply to a predict request, or raises `InputError` with what is wrong in it."""
     try:
         # NaN and Infinity are gaps. Any infinity that is left was a number such as 1e400.
@@ -42,9 +57,17 @@ def answer(predictor: Predictor, body: bytes) -> dict[str, Any]:
         raise InputError(
             f"the model takes the inputs {', '.join(specs)}, but the request has {found}"
         )
-    inputs = {key: _tensor(key, given[key], spec) for key, spec in specs.items()}
+    inputs = {key: _tensor(key, given[key], kind) for key, kind in specs.items()}
     if len(rows := {len(cells) for cells in inputs.values()}) > 1:
         raise InputError(f"the inputs must have the same number of rows, not {sorted(rows)}")
+    each = sum(abs(math.prod(output.shape)) for output in signature.outputs.values())
+    if rows.pop() * each > MAX_REPLY:
+        raise TooLarge(
+            f"the reply would hold more than {MAX_REPLY:,} values, which is the limit; "
+            f"send at most {MAX_REPLY // each:,} rows at a time"
+        )
+    if "values" in inputs:
+        inputs |= _as_predict_reads(inputs, predictor.layout, spec)
     outputs = {key: _plain(cells) for key, cells in predictor.call(signature, inputs).items()}
     if len(outputs) == 1:
         return {"predictions" if by_row else "outputs": outputs.popitem()[1]}
@@ -78,6 +101,37 @@ def signature_defs(predictor: Predictor) -> dict[str, Any]:
         }
         for name, signature in predictor.signatures.items()
     }
+
+
+def _as_predict_reads(
+    inputs: dict[str, np.ndarray], layout: Layout, spec: WindowSpec | None
+) -> dict[str, np.ndarray]:
+    """Returns the texts as the reader of files would give them, and refuses what it leaves out."""
+    if layout.history:
+        history = gaps.as_nan(inputs["values"], layout.pack.missing)
+        history = history.reshape(len(history), -1, layout.history)[:, layout.targets]
+        if (blank := np.isnan(history).all(axis=(1, 2))).any():
+            raise InputError(f"values, row {blank.argmax()}: {NO_HISTORY}")
+    found = {}
+    for side in (side for side in layout.inputs if side.is_text):
+        cells = [spelling.composed(c.decode(errors="replace").strip()) for c in inputs[side.name]]
+        if spec and side.column == spec.time:
+            cells = _on_the_clock(cells, side.name, Axis.of(spec))
+        found[side.name] = np.array(cells, object)
+    return found
+
+
+def _on_the_clock(times: list[str], name: str, axis: Axis) -> list[str]:
+    """The graph takes a time as the series' own clock shows it."""
+    given = [text if _WITH_OFFSET.fullmatch(text) else "" for text in times]
+    if not any(given):
+        return times
+    if not axis.zone:
+        raise without_a_zone(f"{name} has")
+    read = TimeReader(name, DateStyle(), name).read(pa.array(given), lambda row: f"row {row}")
+    instants = np.nan_to_num(read.clock - read.offset)
+    shown = clock.iso(instants + clock.offsets_at(instants, axis.zone))
+    return np.where(np.isnan(read.offset), np.array(times, object), shown).tolist()
 
 
 def _by_name(instances: Any) -> Any:

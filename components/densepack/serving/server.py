@@ -12,7 +12,9 @@ from aiohttp import web
 
 from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
+from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.versions import VersionRecord
+from densepack.artifacts.windows import WindowSpec
 from densepack.core import files, progress
 from densepack.core.errors import InputError
 from densepack.serving import rest
@@ -20,12 +22,15 @@ from densepack.serving.predictor import Predictor
 
 MAX_BYTES = 1 << 24
 _SMALL_BYTES = 1 << 15  # Handing a request this small to a thread would cost more than it saves.
+UPLOAD_SECONDS = 20
+_STOP_SECONDS = 5  # For the requests that are under way when the process is told to stop.
 _POLL_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
 class _Loaded:
     predictor: Predictor
+    window: WindowSpec | None
     name: str | None  # A version of the first release does not know its name, and answers to any.
     number: str
 
@@ -37,8 +42,9 @@ class _Loaded:
         with contextlib.suppress(InputError):
             predictor.call(predictor.signatures["serving_default"], predictor.inputs(row))
         record, folder = VersionRecord.find(version.folder), version.folder.rpartition("/")[2]
+        ingest, number = IngestRecord.find(version.extras), folder if folder.isdecimal() else "1"
         return cls(
-            predictor, record.name if record else None, folder if folder.isdecimal() else "1"
+            predictor, ingest.window if ingest else None, record.name if record else None, number
         )
 
 
@@ -66,6 +72,7 @@ class Server:
             self.application(),
             sock=listener,
             access_log=None,
+            shutdown_timeout=_STOP_SECONDS,
             print=lambda _: progress.finished(line),
         )
 
@@ -88,10 +95,11 @@ class Server:
         return loaded
 
     async def _predict(self, request: web.Request) -> web.Response:
-        predictor, body = self._model_for(request).predictor, await request.read()
+        loaded = self._model_for(request)
+        body = await asyncio.wait_for(request.read(), UPLOAD_SECONDS)
 
         def reply() -> web.Response:
-            return web.json_response(rest.answer(predictor, body))
+            return web.json_response(rest.answer(loaded.predictor, loaded.window, body))
 
         return reply() if len(body) <= _SMALL_BYTES else await asyncio.to_thread(reply)
 
@@ -136,7 +144,12 @@ async def _errors_as_json(
     try:
         return await handler(request)
     except InputError as error:
-        return web.json_response({"error": str(error)}, status=400)
+        status = 413 if isinstance(error, rest.TooLarge) else 400
+        return web.json_response({"error": str(error)}, status=status)
+    except asyncio.TimeoutError:
+        message = f"the body took more than {UPLOAD_SECONDS} seconds, which is the limit"
+        (reply := web.json_response({"error": message}, status=408)).force_close()
+        return reply
     except web.RequestPayloadError:
         return web.json_response({"error": "the body cannot be decoded"}, status=400)
     except web.HTTPRequestEntityTooLarge:

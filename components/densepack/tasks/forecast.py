@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+NO_HISTORY = "a window has no reading in its history, so there is nothing to forecast from"
 _MOST_FORECASTS_DRAWN = 12
 
 
@@ -60,10 +61,8 @@ class Forecast(Task):
         super().__init__(layout)
         self.lines_per_row = self.label.horizon
         self.shape = (self.label.horizon, len(self.label.names))
-        targets, channels = moments_of(self.label.targets), list(layout.pack.channels)
+        targets = moments_of(self.label.targets)
         self._mean, self._unit = targets.mean, float(np.sqrt(np.mean(targets.std**2))) or 1.0
-        # Where each predicted value lies among the channels.
-        self.channels = [channels.index(name) if channels else 0 for name in self.label.names]
 
     @classmethod
     def defaults(cls, sections: Mapping[str, Any]) -> dict[str, Any]:
@@ -122,7 +121,7 @@ class Forecast(Task):
     def naive(self, rows: examples.Rows) -> dict[str, Outputs]:
         """A seasonal one gives the last reading wherever the earlier reading is absent."""
         found = self._windows(rows, frequencies.named(self.label.every or "1d").seasons)
-        history = found.history[:, self.channels]
+        history = found.history[:, self.layout.targets]
         newest = history.shape[2] - 1 - np.isnan(history[:, :, ::-1]).argmin(axis=2)
         last = np.take_along_axis(history, newest[:, :, None], axis=2)[:, None, :, 0]
         last = np.where(np.isnan(last), self._mean, last).repeat(self.label.horizon, axis=1)
