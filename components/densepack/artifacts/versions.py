@@ -4,7 +4,7 @@ import os
 import posixpath
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any, ClassVar
@@ -14,7 +14,7 @@ import filelock
 from densepack.artifacts.ingest import SPLITS, IngestRecord
 from densepack.artifacts.record import Record
 from densepack.artifacts.scores import Metrics
-from densepack.artifacts.summary import REPORT, Summary
+from densepack.artifacts.summary import REPORT, Step, Summary
 from densepack.core import files
 from densepack.core.errors import InputError, Refused
 
@@ -24,6 +24,7 @@ EXTRAS = "assets.extra"
 STATISTICS = f"{EXTRAS}/statistics-{{split}}.pb"
 # The hash of the export, followed by how its data is read. It tells one model from another.
 ORIGIN = f"{EXTRAS}/origin.txt"
+_END = 253_402_300_800  # The start of the year 10000.
 _DATA_FILES = [f"{EXTRAS}/{IngestRecord.file_name}", *(STATISTICS.format(split=s) for s in SPLITS)]
 
 
@@ -40,6 +41,7 @@ class VersionRecord(Record):
     # trained again, whose files differ although it is the same model.
     recipe: str | None
     data_digest: str  # Of the files that describe the training data.
+    steps: dict[str, Step] = {}  # Some that made it, which `clean` keeps with their inputs.
 
 
 class Rollback(Record):
@@ -73,9 +75,9 @@ class Version:
         return int(posixpath.basename(self.folder))
 
     @property
-    def date(self) -> datetime:
-        """When it was pushed."""
-        return datetime.fromtimestamp(self.number, timezone.utc)
+    def date(self) -> datetime | None:
+        """When it was pushed, or None if its number is too large to be such a time."""
+        return datetime.fromtimestamp(self.number, timezone.utc) if self.number < _END else None
 
     @property
     def extras(self) -> str:
@@ -87,6 +89,13 @@ class Version:
         """What tells this model from any other, or None unless densepack's Pusher made it."""
         path = files.join(self.folder, ORIGIN)
         return files.read(path).decode(errors="replace") if files.exists(path) else None
+
+    @property
+    def rollback(self) -> Rollback | None:
+        """The mark of a copy that a rollback made, unless that is damaged."""
+        with suppress(InputError):
+            return Rollback.find(self.folder)
+        return None
 
     def digest(self) -> str:
         """Returns a hash of the export, without what the Pusher adds to it."""
@@ -105,6 +114,7 @@ class Version:
             if origin is None:
                 return record is None and is_model(self.folder)
             IngestRecord.read(self.extras)
+            Rollback.find(self.folder)
             described = self.data_digest()
         except (InputError, FileNotFoundError):
             return False
@@ -118,6 +128,11 @@ def is_model(folder: str) -> bool:
 
 def listed(root: str) -> list[Version]:
     """Returns the complete versions under a root, oldest first."""
+    return [version for version in numbered(root) if version.date]
+
+
+def numbered(root: str) -> list[Version]:
+    """The same, and after them any models whose numbers no push can have given."""
     folders = map(posixpath.dirname, files.under(files.join(root, "serving"), f"*/{GRAPH}"))
     found = [Version(folder) for folder in folders if posixpath.basename(folder).isdecimal()]
     return sorted(found, key=lambda version: version.number)
@@ -137,6 +152,7 @@ def root_of(path: str) -> str:
 def resolve(path: str, number: int | None = None) -> Version:
     """Returns the model meant by a root, its `serving` folder or one version's folder."""
     found = [Version(path.rstrip("/"))] if is_model(path) else listed(root_of(path))
+    found = found or numbered(root_of(path))
     if not found:
         raise InputError(f"no pushed model at {path}; give a run's root, or a version's folder")
     if number is not None:
@@ -158,7 +174,7 @@ def verified(version: Version) -> Version:
 
 def withdrawn(root: str) -> list[int]:
     """Returns the numbers of the versions that have been rolled back."""
-    marks = (Rollback.find(version.folder) for version in reversed(listed(root)))
+    marks = (version.rollback for version in reversed(listed(root)))
     return next((mark.withdrawn for mark in marks if mark), [])
 
 
@@ -180,7 +196,8 @@ def publishing(root: str, source: str, replaces: Version | None) -> Iterator[tup
     with filelock.FileLock(files.join(root, ".push.lock")) if local else nullcontext():
         # A folder that a killed push left behind, or that has lost its graph, has a number too.
         names = (name.partition("/")[0] for name in files.tree(files.join(root, "serving")))
-        number = max([int(time.time()), *(int(name) + 1 for name in names if name.isdecimal())])
+        taken = [int(name) for name in names if name.isdecimal() and int(name) < _END]
+        number = max(int(time.time()), max(taken, default=0) + 1)
         version = Version(files.join(root, "serving", str(number)))
         draft = files.join(root, ".staging") if local else version.folder
         if local:

@@ -20,7 +20,7 @@ class Entry(BaseModel):
     """One version. What the first release did not store is empty."""
 
     version: int
-    date: datetime
+    date: datetime | None
     path: str
     served: bool
     rolled_back: bool
@@ -50,8 +50,9 @@ class Entry(BaseModel):
             "Changed:": [f"{key}={json.dumps(value)[:60]}" for key, value in self.changes.items()],
             "Metrics:": [f"{name} {figure(value)}" for name, value in self.metrics.items()],
         }
+        date = f"{self.date:%Y-%m-%d %H:%M} UTC" if self.date else "(no time of a push)"
         return [
-            f"{self.version}  {self.date:%Y-%m-%d %H:%M} UTC  {state}".rstrip(),
+            f"{self.version}  {date}  {state}".rstrip(),
             *(f"  {title:<8} {', '.join(parts)}" for title, parts in details.items() if parts),
         ]
 
@@ -60,14 +61,14 @@ def entries(path: str) -> list[Entry]:
     """Returns the versions under a root, oldest first."""
     root, found = versions.root_of(path), list[Entry]()
     listed, withdrawn = _listed(root), versions.withdrawn(root)
-    for version in listed:
+    for version in versions.numbered(root):
         entry = Entry(
             version=version.number,
             date=version.date,
             path=version.folder,
             served=version == listed[-1],
             rolled_back=version.number in withdrawn,
-            damaged=not version.is_intact(),
+            damaged=not (version.date and version.is_intact()),
         )
         if not entry.damaged:
             _fill(entry, version, root)
@@ -113,8 +114,7 @@ def _listed(root: str) -> list[Version]:
 
 
 def _original(version: Version) -> int:
-    mark = Rollback.find(version.folder)
-    return mark.restores if mark else version.number
+    return mark.restores if (mark := version.rollback) else version.number
 
 
 def _fill(entry: Entry, version: Version, root: str) -> None:

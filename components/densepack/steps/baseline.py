@@ -20,6 +20,11 @@ class BaselineExecutor(Executor):
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         listed = versions.listed(parameters["root"])
         record = BaselineRecord(served=listed[-1].folder if listed else None)
+        record.warnings += [
+            f"the folder {version.folder} is not numbered by the time of a push, so densepack "
+            "ignores it; remove it, or TensorFlow Serving will take it for the newest version"
+            for version in versions.numbered(parameters["root"])[len(listed) :]
+        ]
         for version in reversed(listed):
             if version.is_intact():
                 files.copy_tree(version.folder, path_utils.serving_model_dir(uri(outputs, "model")))

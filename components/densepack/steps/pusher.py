@@ -85,6 +85,7 @@ class PusherExecutor(Executor, executors.PusherExecutor):
             fingerprint=record.fingerprint,
             metrics=scores.metrics if scores else {},
             recipe=made_from,
+            steps=self.steps_behind([one for listed in inputs.values() for one in listed]),
             data_digest=Version(copy).data_digest(),
         ).write(copy)
         if compared := inputs.get("baseline") and BaselineRecord.find(uri(inputs, "baseline")):

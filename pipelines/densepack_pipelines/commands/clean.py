@@ -13,12 +13,19 @@ def clean(
     with terminal(verbose) as user:
         config = load_config(*configs, overrides=sets or ())
         user.log_to()
+        from densepack.artifacts import versions
         from densepack.artifacts.summary import Summary
+        from densepack.artifacts.versions import VersionRecord
         from densepack_pipelines.runners import roots
         from densepack_pipelines.runners.store import Store
 
-        if not (summary := Summary.find(config.root)):
+        if not Summary.find(config.root) and not versions.served(config.root):
             raise InputError(f"no run has finished in {config.root}, so there is nothing to clean")
         with roots.locked(config):
-            freed = Store(config).delete_all_but([step.artifact for step in summary.steps.values()])
+            whole = [
+                version for version in versions.listed(config.root)[-1:] if version.is_intact()
+            ]
+            runs = Summary.find(config.root), *(VersionRecord.find(v.folder) for v in whole)
+            kept = [step.artifact for run in runs if run for step in run.steps.values()]
+            freed = Store(config).delete_all_but(kept)
         user.say(f"Freed {freed / 1e6:,.1f} MB in {config.root}")

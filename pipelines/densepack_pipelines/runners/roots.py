@@ -10,7 +10,6 @@ import filelock
 
 from densepack.artifacts import versions
 from densepack.artifacts.summary import Summary
-from densepack.artifacts.versions import Rollback
 from densepack.core import files
 from densepack.core.errors import InputError
 from densepack_pipelines.config import Config
@@ -57,7 +56,7 @@ def reconcile(root: str) -> None:
         summary, served = Summary.find(root), versions.served(root)
         if not summary or not served or summary.version == str(served.number):
             return
-        record, mark = versions.VersionRecord.find(served.folder), Rollback.find(served.folder)
+        record, mark = versions.VersionRecord.find(served.folder), served.rollback
         own = Summary.find(served.extras) or Summary(
             verdict="pushed",
             reason="the run ended before its report",
@@ -67,8 +66,8 @@ def reconcile(root: str) -> None:
             unlabelled_rows=0,
             warnings=[],
             drift=[],
-            steps={},
+            steps=record.steps if record else {},
         )
-        own.served, own.steps = served.folder, summary.steps
+        own.served, own.steps = served.folder, summary.steps if mark else own.steps
         own.reason = f"version {mark.restores} was restored by a rollback" if mark else own.reason
         own.write(root)

@@ -57,13 +57,15 @@ class Store:
         return bool(damaged)
 
     def delete_all_but(self, kept: Collection[str]) -> int:
-        """Deletes the outputs of each execution that made none of these. Returns their size."""
+        """Deletes the outputs of each execution that led to none of these. Returns their size."""
 
         def execution(uri: str) -> tuple[str, ...]:
             """An artifact is at `<step>/<output>/<execution>`."""
             return tuple(uri.split("/")[-3::2])
 
-        used, recorded = set(map(execution, kept)), self._store.get_artifacts()
+        recorded = self._store.get_artifacts()
+        needed = self._with_inputs({artifact.id for artifact in recorded if artifact.uri in kept})
+        used = {*map(execution, kept), *(execution(a.uri) for a in recorded if a.id in needed)}
         old = [
             artifact
             for artifact in recorded
@@ -77,6 +79,15 @@ class Store:
         for artifact in old:
             files.delete_tree(artifact.uri)
         return freed
+
+    def _with_inputs(self, artifacts: set[int]) -> set[int]:
+        """Returns some artifacts' ids, with those of all that they were made from."""
+        outputs = self._store.get_events_by_artifact_ids(artifacts)
+        made = self._store.get_events_by_execution_ids(
+            {e.execution_id for e in outputs if e.type in _OUTPUTS}
+        )
+        more = {event.artifact_id for event in made if event.type == proto.Event.INPUT} - artifacts
+        return self._with_inputs(artifacts | more) if more else artifacts
 
     @property
     def _folders_of_reports(self) -> list[str]:
