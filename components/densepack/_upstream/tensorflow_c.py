@@ -47,6 +47,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "TF_StringGetSize": (c_size_t, _P),
 }
 _CONFIG = config_pb2.ConfigProto(allow_soft_placement=True, gpu_options={"allow_growth": True})
+_LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
 _STRING_BYTES = 3 * ctypes.sizeof(c_size_t)  # The size of a TF_TString.
 _BAD_INPUT = (3, 15)  # The codes for an invalid argument, and for bytes that cannot be decoded.
 _NUMPY_NAMES = {"DT_FLOAT": "float32", "DT_STRING": "object"}  # The others are alike.
@@ -138,7 +139,11 @@ class SavedModel:
 def _library() -> ctypes.CDLL:
     package = importlib.util.find_spec("tensorflow")
     assert package and package.origin, "TFX depends on TensorFlow"
-    library = ctypes.CDLL(str(min(Path(package.origin).parent.glob("libtensorflow_cc.*"))))
+    with ExitStack() as stack:
+        if _LOG_LEVEL not in os.environ:  # It is read once, at the load. Failures come as statuses.
+            os.putenv(_LOG_LEVEL, "3")
+            stack.callback(os.unsetenv, _LOG_LEVEL)
+        library = ctypes.CDLL(str(min(Path(package.origin).parent.glob("libtensorflow_cc.*"))))
     for name, (result, *arguments) in _FUNCTIONS.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments

@@ -81,8 +81,8 @@ class RowLearner:
         batches = data.batches(size, model.seed), validation and validation.batches(256)
         lines = training.train(network, self.loss, *batches, schedule, log_dir).losses
         self.network.set_weights(network.get_weights())
-        epochs = range(1, len(lines["training rows"]) + 1)
-        return Curves(x_label="epoch", y_label="loss", x=list(epochs), lines=lines)
+        done = range(1, len(lines["training rows"]) + 1)
+        return Curves(x_label="epoch", y_label="loss", x=list(done), lines=lines)
 
     def _mean_loss(self, data: TrainingData) -> float:
         losses = (w * self.loss(y, self.network(x)) for x, y, w in data.batches(1024))

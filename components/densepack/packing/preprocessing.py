@@ -28,7 +28,8 @@ def pack(inputs: Mapping[str, Feature], spec: PackSpec) -> dict[str, tf.Tensor]:
     """Packs named columns into one filled and scaled tensor. Call it in a `preprocessing_fn`.
 
     Gaps never influence the statistics. A column that is constant in training is only centred,
-    and one that is never observed keeps its position. However wide the table, there is one analyzer.
+    and one that is never observed keeps its position. However wide the table is, there is one
+    analyzer.
 
     Args:
         inputs: Dense, sparse or ragged columns of floats or integers, with at most one value in

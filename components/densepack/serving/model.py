@@ -8,7 +8,6 @@ from datetime import datetime
 
 import pandas as pd
 
-from densepack.core import quiet
 from densepack.reading.frames import FrameTable
 from densepack.serving.prediction import Prediction, PushedModel
 from densepack.serving.sources import Query
@@ -28,8 +27,7 @@ class Model:
         self.folder: str = self._model.version.folder
         self.columns: tuple[str, ...] = self._model.layout.pack.names
         self._data = self._model.record.data if self._model.record else None
-        with quiet.everything_to(os.devnull):
-            _ = self._model.predictor
+        _ = self._model.predictor
 
     def predict(
         self,

@@ -1,6 +1,5 @@
 """`densepack run`."""
 
-import gc
 from enum import Enum
 from typing import Annotated
 
@@ -39,7 +38,6 @@ def run_and_tell(
     """Runs the pipeline and prints its outcome. A refusal ends the command."""
     from densepack_pipelines.runners import roots
 
-    gc.set_threshold(200_000)  # Importing and tracing make millions of objects that all stay alive.
     with roots.locked(config), user.showing_progress():
         user.log_to(config.log)
         from densepack_pipelines.runners import local

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 from typing import Literal
 
 from densepack.artifacts import scores, versions
@@ -30,6 +31,7 @@ def run(config: Config, until: Literal["transform"] | None = None, push: bool = 
         TableIngest(config, (), in_a_loop)  # A wrong file is refused before TFX is loaded.
 
     progress.working("Loading TFX")
+    gc.set_threshold(200_000)  # Importing and tracing make millions of objects that all stay alive.
     from densepack_pipelines.pipeline import build_pipeline
     from densepack_pipelines.runners import beam
     from densepack_pipelines.runners.store import Store

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from densepack.artifacts.summary import REPORT, Verdict
+from densepack.artifacts.summary import REPORT, Summary, Verdict
 from densepack.core import files, imports, quiet
 from densepack.reading.frames import FrameTable
 from densepack_pipelines.config import Config, load_config
-from densepack_pipelines.runners import local, roots
+from densepack_pipelines.runners import apart, local, roots
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,6 +51,8 @@ def run(
 ) -> Result:
     """Does what `densepack run` does, and prints nothing. A refusal is a result, not an error.
 
+    The pipeline runs in a process of its own, so the caller's is left as it was.
+
     Args:
         config: The path of a config, a mapping of its sections, or a loaded one.
         data: A DataFrame or a path, in place of the config's own data. A DataFrame is saved as
@@ -65,11 +67,8 @@ def run(
     paths = {"path": data if frame is None else _FRAME, "train": None, "eval": None}
     config = load_config(source, {} if data is None else {"data": paths})
     beside = [] if isinstance(source, Mapping) else [Path(source).absolute().parent]
-    with roots.locked(config), imports.from_folders(beside), quiet.everything_to(config.log):
-        if frame is not None:
-            FrameTable(frame, config.data).write(path := files.join(config.root, _FRAME))
-            config = config.changed(data=config.data.changed(path=path))
-        summary = local.run(config, push=push)
+    table = None if frame is None else FrameTable(frame, config.data)
+    summary = apart.call(_run, config.model_dump(mode="json"), table, beside, push)
     return Result(
         verdict=summary.verdict,
         reason=summary.reason,
@@ -80,3 +79,14 @@ def run(
         report=files.join(config.root, REPORT),
         served=summary.served,
     )
+
+
+def _run(
+    sections: dict[str, Any], table: FrameTable | None, beside: list[Path], push: bool
+) -> Summary:
+    config = Config.model_validate(sections)
+    with roots.locked(config), imports.from_folders(beside), quiet.output_to(config.log):
+        if table:
+            table.write(path := files.join(config.root, _FRAME))
+            config = config.changed(data=config.data.changed(path=path))
+        return local.run(config, push=push)

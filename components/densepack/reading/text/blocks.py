@@ -1,6 +1,5 @@
 """Reads the rows of a text file in blocks: with Arrow, and row by row only if something is odd."""
 
-import csv
 import functools
 import io
 import re
@@ -13,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from densepack._upstream.own_csv import csv
 from densepack.core import gaps
 from densepack.core.errors import InputError
 from densepack.core.names import fold

@@ -1,6 +1,5 @@
 """The first rows of a text file, split into cells: all that is known when its form is decided."""
 
-import csv
 import io
 import itertools
 import re
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from densepack._upstream.own_csv import csv
 from densepack.core.errors import InputError
 from densepack.core.names import fold
 from densepack.reading import streams
@@ -21,7 +21,7 @@ _LOOSE_SPACE = re.compile(r" (?!\d{3}\b)")  # A space that does not group thousa
 _DECIMAL_COMMA = re.compile(r" *[-+]?[\d.]+,\d+ *")
 _SEPARATORS = ("\t", ";", ",", "|", " ")  # Among equals, the first wins.
 
-csv.field_size_limit(max(csv.field_size_limit(), streams.MAX_LINE))
+csv.field_size_limit(streams.MAX_LINE)
 
 
 @dataclass
