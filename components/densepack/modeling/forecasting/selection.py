@@ -63,7 +63,7 @@ def trials(problem: Problem, training: Cases, validation: Cases) -> list[Trial]:
 def choose(found: list[Trial]) -> Forecaster:
     """Returns the simplest forecaster that no later one clearly beats."""
     naive = min((t for t in found if t[0].is_naive), key=lambda t: t[1].mean(), default=None)
-    best, *others = [trial for trial in found if not trial[0].is_naive]
+    best, *others = [trial for trial in found if not trial[0].is_naive] or found
     for trial in others:
         best = trial if _beats(trial, best, _OVER_FITTED) else best
     return naive[0] if naive and not _beats(best, naive, _OVER_NAIVE) else best[0]
