@@ -114,7 +114,8 @@ class TextRange:
             types[str(index)] = pa.float64() if name in floats else pa.string()
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(text.encode()),
+                # Arrow's threads may let go of the bytes while Python exits, and so must own them.
+                pa.scalar(text, pa.large_string()).as_buffer(),
                 pyarrow.csv.ReadOptions(
                     column_names=list(map(str, range(dialect.padded_width))),
                     block_size=BLOCK_CHARS // 2 + streams.MAX_LINE // 4,
