@@ -16,4 +16,3 @@ class Curves(Record):
     lines: dict[str, list[float]]
     log_x: bool = False
     notes: list[str] = []
-    warnings: list[str] = []

@@ -81,11 +81,8 @@ class IngestRecord(Record):
     @classmethod
     def _from_the_second_release(cls, given: Any) -> Any:
         """That release stored the windows as settings, and the end of training in a note."""
-        if (
-            isinstance(given, dict)
-            and "window" not in given
-            and isinstance(given.get("data"), dict)
-        ):
+        is_old = isinstance(given, dict) and "window" not in given
+        if is_old and isinstance(given.get("data"), dict):
             data = Data.model_validate(given["data"])
             note = re.search(r"predict the readings from (\S+ \S+)", str(given.get("notes")))
             given["window"] = data.series and WindowSpec.of(data)

@@ -20,7 +20,7 @@ class Scores(Record):
     file_name: ClassVar[str] = "scores.json"
 
     metrics: Metrics
-    guesses: dict[str, Metrics]  # The naive baselinees, the best one first.
+    guesses: dict[str, Metrics]  # The naive baselines, the best one first.
     baseline: Metrics  # Empty if no served model can be compared.
     slices: Slices
     tables: dict[str, list[list[float]]]  # What the task's plots are drawn from.

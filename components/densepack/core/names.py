@@ -44,6 +44,11 @@ def list_item(name: str) -> tuple[str, int] | None:
     return (match[1], int(match[2])) if match else None
 
 
+def column_of(name: str) -> str:
+    """Returns the list that a name such as `flow[3]` is part of, and any other name as it is."""
+    return item[0] if (item := list_item(name)) else name
+
+
 def identifier(name: str) -> str:
     """Returns a column's name as a signature's input, which has to be a Python identifier."""
     plain = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")

@@ -89,15 +89,11 @@ class Cutter(ABC):
         found = Counts()
         for name, values in zip(self.spec.values, stretch.values.T, strict=True):
             low, high = outliers.fences(values)
-            wild = np.flatnonzero((values < low) | (values > high))
-            if (
-                wild := wild[
-                    (wild >= own.start - stretch.start) & (wild < own.stop - stretch.start)
-                ]
-            ).size:
+            periods = stretch.start + np.flatnonzero((values < low) | (values > high))
+            if wild := [period for period in periods.tolist() if period in own]:
                 what = [*self.extents[stretch.series].key, *([name] if name != "value" else [])]
-                when = axis.name(stretch.start + wild[-1])
-                found["wild", f"{'/'.join(what)} is {values[wild[-1]]:.7g} at {when}"] = len(wild)
+                value, when = values[wild[-1] - stretch.start], axis.name(wild[-1])
+                found["wild", f"{'/'.join(what)} is {value:.7g} at {when}"] = len(wild)
         return found
 
 

@@ -13,7 +13,7 @@ from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.core import spelling
 from densepack.core.timeline import Timeline
-from densepack.reading.context import map_distinct
+from densepack.reading.cells import map_distinct
 
 
 def by_hash(values: np.ndarray) -> np.ndarray:

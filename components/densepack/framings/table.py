@@ -13,7 +13,8 @@ from densepack.core.errors import InputError
 from densepack.framings import splitting
 from densepack.framings.base import Framing
 from densepack.reading import times
-from densepack.reading.context import Context, map_distinct, texts_of
+from densepack.reading.cells import map_distinct
+from densepack.reading.context import Context, texts_of
 from densepack.reading.dataset import Dataset
 from densepack.reading.request import Batch
 from densepack.settings.data import Data, Split

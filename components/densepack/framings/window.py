@@ -50,9 +50,7 @@ class WindowFraming(SeriesFraming):
         reach = max([history, *seasons.values()]), spec.horizon
         cutter = _Windows(spec, source.extents, reach, period - 1, axis.name(period))
         cutter.notes = [f"the eval windows predict the readings from {axis.name(period)} on"]
-        cutter.warnings = _short(
-            [e for e in source.extents if e.length < spec.history + spec.horizon]
-        )
+        cutter.warnings = self._too_short(source.extents)
         for name, origins in (
             ("train", _Origins(last=period - spec.horizon - 1)),
             ("eval", _Origins(first=period - 1, seasons=seasons, history=history)),
@@ -71,7 +69,7 @@ class WindowFraming(SeriesFraming):
         cutter = _Windows(spec, extents, (spec.history, spec.horizon), needs_targets=False)
         if first is not None:
             cutter.origins = [_Origins(first - 1)]
-            cutter.warnings = _short([e for e in extents if e.length < spec.history + spec.horizon])
+            cutter.warnings = self._too_short(extents)
             return cutter
         # Blank lines after the newest reading of all are the future. So is the blank end of a row
         # of the day form, whatever the other series hold.
@@ -97,10 +95,8 @@ class WindowFraming(SeriesFraming):
         axis, times, horizon = Axis.of(self.spec), rows.columns[examples.TIME], self.spec.horizon
         ahead = axis.frequency.periods(times)[:, None] + np.arange(1, horizon + 1)
         keys = {name: cells.repeat(horizon) for name, cells in super().index(rows).items()}
-        origin, time = (
-            axis.iso(times).repeat(horizon),
-            axis.iso(axis.frequency.times(ahead.ravel())),
-        )
+        origin = axis.iso(times).repeat(horizon)
+        time = axis.iso(axis.frequency.times(ahead.ravel()))
         return indexed(keys, {"origin": origin, "time": time})
 
     def positions(self, pack: PackSpec) -> list[str]:
@@ -113,6 +109,9 @@ class WindowFraming(SeriesFraming):
         channels = [list(own.channels).index(name) for name in other.channels] or [0]
         return history[:, channels, -other.length :].reshape(len(rows), -1)
 
+    def _too_short(self, extents: list[Extent]) -> list[str]:
+        return _short([e for e in extents if e.length < self.spec.history + self.spec.horizon])
+
     def _stride(self, source: SeriesSource, origins: "_Origins", reach: tuple[int, int]) -> int:
         spec, extents = self.spec, source.extents
         cells = spec.history * len(spec.values) + spec.horizon * len(spec.targets)
@@ -121,9 +120,7 @@ class WindowFraming(SeriesFraming):
         if count > most and sum(e.readings for e in extents) < 0.9 * sum(e.length for e in extents):
             # Time in which nothing was read gives no windows, so the real ones have to be counted.
             cutter = _Windows(spec, extents, origins=[origins])
-            count = source.sum_over(functools.partial(_count, cutter), source.tiles(reach))[
-                "windows"
-            ]
+            count = source.sum_over(functools.partial(_count, cutter), source.tiles(reach))
         stride = max(1, math.ceil(count / most))
         # A stride that shares a factor with a season would see the same hours again and again.
         while math.gcd(stride, math.prod(spec.frequency.seasons.values())) > 1:
@@ -191,7 +188,7 @@ class _Windows(Cutter):
         return origins[behind & ahead]
 
 
-def _count(cutter: _Windows, tile: Tile) -> Counts:
+def _count(cutter: _Windows, tile: Tile) -> int:
     stretches = tile.stretches(cutter.spec.frequency.step)
     usable = (cutter.usable(s, tile.periods, cutter.origins[0], Counter()) for s in stretches)
-    return Counter(windows=sum(map(len, usable)))
+    return sum(map(len, usable))

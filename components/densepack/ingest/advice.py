@@ -35,9 +35,8 @@ def counted(counts: Counter[Any]) -> tuple[list[str], list[str]]:
         [f"{counts[kind]:,} {text}" for kind, text in texts.items() if counts[kind]]
         for texts in (_WARNINGS, _NOTES)
     )
-    if wild := {
-        key[1]: n for key, n in counts.items() if isinstance(key, tuple) and key[0] == "wild"
-    }:
+    wild = {key[1]: n for key, n in counts.items() if isinstance(key, tuple) and key[0] == "wild"}
+    if wild:
         warnings.append(
             f"{sum(wild.values()):,} readings lie far from all others of their series: "
             f"{describe(sorted(wild))}; if a value stands for a gap, list it in data.missing"
@@ -82,10 +81,8 @@ def gap_markers(profile: DataProfile) -> Iterator[str]:
         return
     low, high = rest.low[0], rest.high[0]
     for marker in GAP_MARKERS:
-        apart = max(low - marker, marker - high) > (high - low) / 2 or (
-            marker < 0 <= low < high - 1
-        )
-        if apart and profile.counts["marker", marker]:
+        far = max(low - marker, marker - high) > (high - low) / 2
+        if (far or marker < 0 <= low < high - 1) and profile.counts["marker", marker]:
             yield (
                 f"{marker:g} is among the readings, and the others lie from {low:g} to {high:g}; "
                 f"if it stands for a gap, set data.missing: [{marker:g}]"

@@ -9,7 +9,7 @@ from densepack.artifacts.examples import Rows
 from densepack.core import gaps, spelling
 from densepack.ingest.profile import DataProfile
 from densepack.job.resolved import Job
-from densepack.reading.context import map_distinct
+from densepack.reading.cells import map_distinct
 from densepack.settings.data import FeatureKind
 
 

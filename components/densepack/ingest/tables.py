@@ -105,10 +105,9 @@ class _RangeReader:
             chosen, found = labels.labelled(rows, self.job, batch.decimal, batch.place)
             found.problems[:0] = batch.problems
             found.totals = Totals.of(part.part.path, first, batch.file_starts, rows.values, chosen)
-            found.counts.update(
-                {"empty rows": batch.empty_rows, ("range", part.number): len(batch)}
-            )
-            found.counts.update({"repeated headers": batch.repeated_headers})
+            found.counts["range", part.number] = len(batch)
+            found.counts["empty rows"] = batch.empty_rows
+            found.counts["repeated headers"] = batch.repeated_headers
             found.rounding = _rounding(exact[:_ROUNDING_ROWS], rows.values[:_ROUNDING_ROWS])
             rows = rows if chosen.all() else rows[chosen]
             if part.group == "path":

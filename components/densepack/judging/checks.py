@@ -51,12 +51,8 @@ def compare(job: Job, record: IngestRecord, statistics: str, served: versions.Ve
         if task.has_classes and targets:
             shares[targets[0]] = old_record.classes[split], record.classes[split], "class"
         for name, (one, other, kind) in shares.items():
-            if (
-                one
-                and other
-                and name not in named
-                and (changed := drift.compare_shares(one, other, kind))
-            ):
+            comparable = one and other and name not in named
+            if comparable and (changed := drift.compare_shares(one, other, kind)):
                 lines += changed
                 named.add(name)
         found.by_split[split] = lines[:_MOST_FINDINGS]

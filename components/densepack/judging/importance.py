@@ -39,13 +39,10 @@ def measure(
         return Rows(values.reshape(len(rows), -1), rows.columns)
 
     usual = error(rows)
-    blocks = {
-        " to ".join(dict.fromkeys([positions[start], positions[end - 1]])): error(
-            with_shuffled(slice(None), slice(start, end))
-        )
-        - usual
-        for start, end in itertools.pairwise(_edges(positions))
-    }
+    blocks = {}
+    for start, end in itertools.pairwise(_edges(positions)):
+        name = " to ".join(dict.fromkeys([positions[start], positions[end - 1]]))
+        blocks[name] = error(with_shuffled(slice(None), slice(start, end))) - usual
     others = {
         name: error(with_shuffled(channel, slice(None))) - usual
         for channel, name in enumerate(spec.channels if 1 < spec.depth <= _MOST_CHANNELS else ())

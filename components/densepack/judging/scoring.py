@@ -108,9 +108,8 @@ class _Measure(beam.DoFn):
             measured = {}
             for name, output in outputs.items():
                 part = truth[chosen], {kind: cells[chosen] for kind, cells in output.items()}
-                measured[name] = judges[name].sums(*part) | task.sums_by_series(
-                    series[chosen], *part
-                )
+                by_series = task.sums_by_series(series[chosen], *part)
+                measured[name] = judges[name].sums(*part) | by_series
             measured[self._name][ROWS] = len(truth[chosen])
             yield {
                 tfma.constants.SLICE_KEY_TYPES_KEY: [key],

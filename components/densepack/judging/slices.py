@@ -10,7 +10,7 @@ import pyarrow as pa
 from densepack.artifacts.examples import Rows
 from densepack.core.names import fold
 from densepack.job.resolved import Job
-from densepack.reading.context import map_distinct
+from densepack.reading.cells import map_distinct
 from densepack.tasks.base import Columns
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")

@@ -55,10 +55,8 @@ class ReadingStatistics(beam.CombineFn):
         return sum(accumulators, self.create_accumulator())
 
     def extract_output(self, seen: _Summary) -> proto.DatasetFeatureStatistics:
-        moments, found = (
-            seen.moments,
-            proto.DatasetFeatureStatistics(num_examples=seen.moments.rows),
-        )
+        moments = seen.moments
+        found = proto.DatasetFeatureStatistics(num_examples=seen.moments.rows)
         if seen.sample.rows is None:
             return found
         ordered = np.sort(seen.sample.rows.values, axis=0)

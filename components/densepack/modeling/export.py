@@ -26,11 +26,9 @@ def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite
     texts, numbers = ([s for s in sides if s.is_text is text] for text in (True, False))
     # Tracking the variables, and not the Keras model, spares tracing every layer again.
     module = tf.Module()
-    module.weights, module.encoder, module.transform = (
-        list(fitted.variables),
-        encoder,
-        raw.resources,
-    )
+    module.weights = list(fitted.variables)
+    module.encoder = encoder
+    module.transform = raw.resources
     module.numbers = ExampleParser([*layout.pack.names, *(s.column for s in numbers)], floats)
     module.texts = ExampleParser([s.column for s in texts], as_text) if texts else None
     module.composed = _composing(layout)

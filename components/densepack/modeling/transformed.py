@@ -100,9 +100,8 @@ class Transformed:
             return []
         if spec and spec.horizon and key == preprocessing.side_key(spec.time) and self._periods:
             span = np.ptp(self._periods) * spec.frequency.step / DAY
-            return places[calendar.WEEKDAYS] * int(span < 21) + places[calendar.YEAR] * int(
-                span < 3 * 365
-            )
+            weekdays = places[calendar.WEEKDAYS] if span < 21 else []
+            return weekdays + (places[calendar.YEAR] if span < 3 * 365 else [])
         if before or data.split.by not in ("date", "order"):
             return before.hidden if before else []
         batches = self.parsed([key]).as_numpy_iterator()

@@ -73,9 +73,8 @@ class _Search(keras_tuner.RandomSearch):
         job = self._job.changed(model=self._job.model.changed(**chosen))
         with tempfile.TemporaryDirectory() as logs:
             try:
-                loss = trainer.fit(job, self._layout, self._training, None, logs).loss(
-                    self._validation
-                )
+                fitted = trainer.fit(job, self._layout, self._training, None, logs)
+                loss = fitted.loss(self._validation)
             except training.Diverged:
                 loss = math.nan
         return {"loss": loss if math.isfinite(loss) else _FAILED}

@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -109,6 +110,15 @@ class Converter:
         table = np.full((len(lengths), width), np.nan)
         table[whole] = values[whole[owners]].reshape(-1, width)
         return table
+
+
+def map_distinct(
+    texts: pa.Array, function: Callable[[str], Any], dtype: type = object
+) -> np.ndarray:
+    """Maps a column, calling the function once for each distinct text."""
+    encoded = texts.dictionary_encode()
+    mapped: np.ndarray = np.array(list(map(function, encoded.dictionary.to_pylist())), dtype)
+    return mapped[encoded.indices.to_numpy()]
 
 
 def _whole(column: pa.Array) -> pa.Array:

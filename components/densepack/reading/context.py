@@ -1,8 +1,7 @@
 """The columns beside the readings: ids, side features, and those that are only passed on."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ from densepack.artifacts.ingest import DateStyle
 from densepack.core import gaps
 from densepack.core.clock import iso
 from densepack.core.spelling import composed, is_number
+from densepack.reading.cells import map_distinct
 from densepack.reading.dataset import Dataset, first_table
 from densepack.reading.numbers import is_numeric
 from densepack.reading.request import Batch, Request
@@ -84,12 +84,3 @@ def kinds_of_kept(names: Iterable[str], data: Data, path: str) -> dict[str, Feat
 def texts_of(dataset: Dataset, column: str) -> Iterable[pa.Array]:
     """Yields one column, batch after batch. Faults in other columns wait for the real reading."""
     return (batch.texts[column] for part in dataset.ranges for _, batch in part.batches())
-
-
-def map_distinct(
-    texts: pa.Array, function: Callable[[str], Any], dtype: type = object
-) -> np.ndarray:
-    """Maps a column, calling the function once for each distinct text."""
-    encoded = texts.dictionary_encode()
-    mapped: np.ndarray = np.array(list(map(function, encoded.dictionary.to_pylist())), dtype)
-    return mapped[encoded.indices.to_numpy()]

@@ -114,11 +114,9 @@ class Dataset:
                     faults.append(str(fault))
                     self._notes["skipped, because it holds no rows"].append(file.path)
                     continue
-                own, notes, partition = (
-                    self._parts(table, file.partition),
-                    list(table.notes),
-                    file.partition,
-                )
+                own = self._parts(table, file.partition)
+                notes = list(table.notes)
+                partition = file.partition
                 if joined := self._joinable(table, own[0][0]) if small else None:
                     own = [(joined, *own[0][1:])]
                 parts += own

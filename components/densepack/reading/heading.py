@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from densepack.core.errors import InputError
-from densepack.core.names import clock_seconds, describe, fold, list_item
+from densepack.core.names import clock_seconds, column_of, describe, fold
 from densepack.reading.request import Request
 
 ROW_NAME = "row_name"  # Of the first column, which pandas and R leave without a name.
@@ -45,8 +45,7 @@ class Heading:
 
     def source(self, name: str) -> str:
         """Returns the column that holds a name's values: itself, or the list that it is part of."""
-        item = None if self.find(name) else list_item(name)
-        return item[0] if item else name
+        return name if self.find(name) else column_of(name)
 
     def locate(self, request: Request, path: str) -> dict[str, int]:
         """Returns the place of each requested column that is there, or of the list it is in."""

@@ -79,9 +79,7 @@ class Batch:
     decimal: str | None = None
     empty_rows: int = 0  # Rows of nothing but separators, which were skipped.
     repeated_headers: int = 0
-    file_starts: Sequence[
-        int
-    ] = ()  # Where small files were joined, the first row of each later one.
+    file_starts: Sequence[int] = ()  # Among small files that were joined, each later one's row.
 
     def __len__(self) -> int:
         return len(self.numbers)

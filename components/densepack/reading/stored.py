@@ -12,8 +12,7 @@ from densepack.artifacts.layout import SideInput
 from densepack.core import files, gaps, spelling
 from densepack.job.resolved import Job
 from densepack.reading import lists
-from densepack.reading.cells import Converter
-from densepack.reading.context import map_distinct
+from densepack.reading.cells import Converter, map_distinct
 from densepack.reading.formats import tfrecord
 from densepack.reading.request import Batch, Request
 
@@ -42,16 +41,15 @@ def rows_of(batch: pa.RecordBatch, job: Job, others: Sequence[SideInput] = ()) -
     private = (n for n in batch.schema.names if n.startswith(examples.PRIVATE))
     wanted = (*labels, *data.ids, *data.side_features, *job.slice_columns.values())
     columns = {}
-    for name in {*wanted, *private, *(side.column for side in undeclared)} - {
-        examples.whole_row(job.spec.names)
-    }:
+    names = {*wanted, *private, *(side.column for side in undeclared)}
+    for name in names - {examples.whole_row(job.spec.names)}:
         as_numbers = name in numbers or (name in labels and not task.has_classes)
         columns[name] = _column(batch, name, as_numbers)
     rows = Rows(gaps.as_nan(readings(batch, job.spec.names), data.missing_numbers), columns)
     if task.has_classes:
         exact = data.label_type == "text"
-        names = pa.array(columns[labels[0]].astype(str))
-        columns[labels[0]] = map_distinct(names, lambda n: spelling.class_name(n, exact=exact))
+        cells = pa.array(columns[labels[0]].astype(str))
+        columns[labels[0]] = map_distinct(cells, lambda n: spelling.class_name(n, exact=exact))
         return rows[columns[labels[0]] != ""]
     for name in labels if task.label_in_units else ():
         columns[name] = gaps.as_nan(columns[name], data.missing_numbers)

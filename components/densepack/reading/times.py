@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -15,6 +15,7 @@ from densepack.artifacts.ingest import DateStyle
 from densepack.core import gaps
 from densepack.core.errors import InputError
 from densepack.core.spelling import is_number
+from densepack.reading.cells import map_distinct
 from densepack.reading.request import Place
 
 EPOCH = "%s"  # The format of a count since 1970, in seconds or in any thousandth part of them.
@@ -95,15 +96,20 @@ class TimeReader:
                 pass  # Some have an offset, or are 24:00.
         parts = _split(texts)
         if form and re.search("%-?[HI]", _FORMAT_CLOCK.sub("", form)):
-            whole, offset = _each(texts, self._date).T  # The format has a clock of its own kind.
+            whole, offset = map_distinct(
+                texts, self._date, float
+            ).T  # The format has a clock of its own kind.
             if not np.isnan(whole).all():
                 return whole, offset
         hour, minute, second = (_floats(parts[name], 0) for name in ("hour", "minute", "second"))
-        half = _each(parts["half"], lambda text: {"am": 0, "pm": 12}.get(text.lower(), np.nan))
+        half = map_distinct(
+            parts["half"], lambda t: {"am": 0, "pm": 12}.get(t.lower(), np.nan), float
+        )
         seconds = np.where(np.isnan(half), hour, hour % 12 + half) * 3600 + minute * 60 + second
         seconds[(seconds > 86_400) | (minute > 59) | (second >= 61)] = np.nan
-        dates, offset = _each(parts["date"], self._date).reshape(-1, 2).T
-        return dates + np.round(seconds * 1000), np.fmax(offset, _each(parts["zone"], _offset))
+        dates, offset = map_distinct(parts["date"], self._date, float).reshape(-1, 2).T
+        offset = np.fmax(offset, map_distinct(parts["zone"], _offset, float))
+        return dates + np.round(seconds * 1000), offset
 
     def _date(self, text: str) -> tuple[float, float]:
         """Returns the time and the offset of a date, or of a whole time in a rare spelling."""
@@ -191,12 +197,6 @@ def _split(texts: pa.Array) -> dict[str, pa.Array]:
     return {
         name: pc.coalesce(part, texts if name == "date" else "") for name, part in parts.items()
     }
-
-
-def _each(texts: pa.Array, function: Callable[[str], object]) -> np.ndarray:
-    encoded = texts.dictionary_encode()
-    values = np.array(list(map(function, encoded.dictionary.to_pylist())), float)
-    return values[encoded.indices.to_numpy()]
 
 
 def _floats(texts: pa.Array, blank: float) -> np.ndarray:

@@ -194,10 +194,7 @@ class SeriesSource:
                     )
         shown = reader.axis.on_the_clock(sample[1]) if axis.local else sample[1]
         phase = phase_of(shown, step := axis.frequency.step)
-        if (
-            stored is not None
-            and abs((phase - stored + step / 2) % step - step / 2) <= TOLERANCE * step
-        ):
+        if stored is not None and abs(Fixed(step, stored).offset(phase)) <= TOLERANCE * step:
             phase = stored
         return WindowSpec.of(self.data, phase)
 

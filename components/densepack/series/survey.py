@@ -76,7 +76,7 @@ class Survey:
     def _of_batch(cls, readings: Readings, reader: SeriesReader) -> "Survey":
         axis, seen = reader.axis, readings.observed(reader.awaited)
         periods = axis.frequency.periods(readings.times)
-        _refuse_times_off_the_grid(readings, periods, axis)
+        _refuse_times_off_the_grid(readings, axis)
         _refuse_days_that_end_at_their_start(readings, periods, axis)
         limits = np.full((4, len(readings.keys)), _NEVER)
         for limit, signed, chosen in zip(limits, [periods, -periods] * 2, [seen] * 2 + [...] * 2):  # noqa: B905
@@ -139,16 +139,14 @@ class Survey:
             )
 
 
-def _refuse_times_off_the_grid(readings: Readings, periods: np.ndarray, axis: Axis) -> None:
+def _refuse_times_off_the_grid(readings: Readings, axis: Axis) -> None:
     if (skipped := (readings.changes == SKIPPED) & readings.observed()).any():
         raise InputError(
             f"{readings.place(int(skipped.argmax()))}: the clocks of {axis.zone} skipped this "
             "time; check data.series.timezone, or unset it if the file ignores summer time"
         )
-    if (
-        off := np.abs(readings.times - axis.frequency.times(periods))
-        > TOLERANCE * axis.frequency.step
-    ).any():
+    off = np.abs(axis.frequency.offset(readings.times)) > TOLERANCE * axis.frequency.step
+    if off.any():
         entry = int(off.argmax())
         raise InputError(
             f"{readings.place(entry)}: the time {axis.iso(readings.times[[entry]])[0]} is not on "

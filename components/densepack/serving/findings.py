@@ -36,12 +36,10 @@ class RowFindings:
         return cls(Moments.of(rows.values), Counter({"blank rows": blank}), unseen)
 
     def __add__(self, other: "RowFindings") -> "RowFindings":
-        unseen = {
-            name: sorted({*self.unseen.get(name, ()), *other.unseen.get(name, ())})[
-                : _VALUES_NAMED + 1
-            ]
-            for name in self.unseen | other.unseen
-        }
+        unseen = {}
+        for name in self.unseen | other.unseen:
+            values = {*self.unseen.get(name, ()), *other.unseen.get(name, ())}
+            unseen[name] = sorted(values)[: _VALUES_NAMED + 1]
         return RowFindings(self.moments + other.moments, self.counts + other.counts, unseen)
 
     def in_words(self, layout: Layout) -> tuple[list[str], list[str]]:
@@ -56,11 +54,10 @@ class RowFindings:
         for name, values in self.unseen.items():
             shown = ", ".join(value[:30] for value in values[:_VALUES_NAMED])
             shown += " and others" if values[_VALUES_NAMED:] else ""
-            warnings += (
-                [f"{name}: training did not show {shown}, so the shared slot is used"]
-                if values
-                else []
-            )
+            if values:
+                warnings.append(
+                    f"{name}: training did not show {shown}, so the shared slot is used"
+                )
         if layout.raw:
             warnings += far_from_training(
                 moments_of(layout.columns), self.moments, layout.pack.names

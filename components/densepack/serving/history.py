@@ -122,11 +122,9 @@ def _fill(entry: Entry, version: Version, root: str) -> None:
     if ingest := IngestRecord.find(version.extras):
         entry.data, entry.rows = list(ingest.paths.values()), ingest.rows
     if record := VersionRecord.find(version.folder):
-        entry.fingerprint, entry.metrics, entry.config = (
-            record.fingerprint,
-            record.metrics,
-            record.config,
-        )
+        entry.fingerprint = record.fingerprint
+        entry.metrics = record.metrics
+        entry.config = record.config
     elif (
         (summary := Summary.find(root))
         and not summary.failed

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from densepack.core import spelling
-from densepack.reading.context import map_distinct
+from densepack.reading.cells import map_distinct
 from densepack.tasks.base import Columns
 
 

@@ -47,11 +47,8 @@ def answer(predictor: Predictor, spec: WindowSpec | None, body: bytes) -> dict[s
     signature, by_row = predictor.signatures[name], "instances" in request
     specs = signature.inputs
     given = _by_name(request["instances"]) if by_row else request["inputs"]
-    given = (
-        given
-        if isinstance(given, dict)
-        else {"values" if "values" in specs else next(iter(specs)): given}
-    )
+    if not isinstance(given, dict):
+        given = {"values" if "values" in specs else next(iter(specs)): given}
     if given.keys() != specs.keys():
         found = describe([key[:40] for key in given]) or "none"
         raise InputError(

@@ -18,7 +18,8 @@ from densepack.core.errors import InputError
 from densepack.core.parallel import SumOver
 from densepack.framings import table
 from densepack.framings.base import Counts, Cutter, Framing
-from densepack.reading.context import Context, map_distinct
+from densepack.reading.cells import map_distinct
+from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request

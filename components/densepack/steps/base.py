@@ -44,9 +44,7 @@ class Executor(BaseExecutor):
         progress.working(name)
         outputs = [artifact for listed in output_dict.values() for artifact in listed]
         for artifact in outputs:
-            for left in files.under(
-                artifact.uri, "**"
-            ):  # A try that was killed may have left some.
+            for left in files.under(artifact.uri, "**"):  # By a try that was killed.
                 files.delete(left)
             fileio.makedirs(artifact.uri)
         autograph.exempt_own_code()

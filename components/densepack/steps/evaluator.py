@@ -31,16 +31,12 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
         layout, warnings = Layout.read(candidate), []
         if served and (mismatch := layout.mismatch(Layout.read(served))):
             served, warnings = None, [f"the served model is no baseline: {mismatch}"]
-        held = max(layout.history, record.eval_history if record else 0)
-        if served and (needed := Layout.read(served).history) > held:
-            cause = (
-                f"it takes {needed} readings; give ExampleGen the baseline, so that it cuts them"
-            )
+        old = Layout.read(served) if served else None
+        if old and old.history > max(layout.history, record.eval_history if record else 0):
+            cause = f"it takes {old.history} readings; give ExampleGen the baseline, to cut them"
             served, warnings = None, [f"the served model is no baseline: {cause}"]
         known = {*job.data.ids, *(side.column for side in layout.inputs)}
-        if served and (
-            gone := [s.column for s in Layout.read(served).inputs if s.column not in known]
-        ):
+        if served and old and (gone := [s.column for s in old.inputs if s.column not in known]):
             warnings.append(f"the served model is scored without its feature {describe(gone)}")
 
         plan.candidate, plan.baseline, plan.output = candidate, served, uri(outputs, "evaluation")

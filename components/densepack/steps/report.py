@@ -98,32 +98,24 @@ class ReportExecutor(Executor):
             steps=self.steps_behind([inputs[key][0] for key in _INPUTS if inputs.get(key)]),
         )
         if findings.lines and job.checks.on_drift == "stop":
-            summary.verdict, summary.reason = (
-                "stopped",
-                f"the data has changed ({findings.lines[0]})",
-            )
+            summary.verdict = "stopped"
+            summary.reason = f"the data has changed ({findings.lines[0]})"
         layout = Layout.fitted(uri(inputs, "transform_graph"), job.spec)
         rows = stored.sample(examples, "train", job, max(50, _SAMPLE_CELLS // len(layout.columns)))
         return page.Material(parameters["name"], job, summary, record, layout, rows, findings.shift)
 
 
 def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
-    summary, job, found = (
-        material.summary,
-        material.job,
-        Scores.read(uri(inputs, "evaluation")),
-    )
+    summary = material.summary
+    job = material.job
+    found = Scores.read(uri(inputs, "evaluation"))
     curves = Curves.find(uri(inputs, "model_run")) if inputs.get("model_run") else None
     summary.metrics, summary.baseline_metrics = found.metrics, found.baseline
-    summary.guess_metrics, summary.trivial_metrics = (
-        found.guesses,
-        next(iter(found.guesses.values())),
-    )
-    summary.slices, summary.error_by_step, summary.checked = (
-        found.slices,
-        found.error_by_step,
-        found.limited,
-    )
+    summary.guess_metrics = found.guesses
+    summary.trivial_metrics = next(iter(found.guesses.values()))
+    summary.slices = found.slices
+    summary.error_by_step = found.error_by_step
+    summary.checked = found.limited
     summary.warnings += found.warnings
     summary.notes += found.notes + (curves.notes if curves else [])
     if inputs.get("hyperparameters"):
@@ -153,11 +145,9 @@ def _add_verdict(summary: Summary, found: Scores, inputs: Artifacts) -> None:
     passed = (
         "the model passed its gate" if found.limited else "no gate applies, so nothing was checked"
     )
-    summary.verdict, summary.reason, summary.pushed = (
-        push.verdict,
-        push.reason or passed,
-        push.verdict == "pushed",
-    )
+    summary.verdict = push.verdict
+    summary.reason = push.reason or passed
+    summary.pushed = push.verdict == "pushed"
     summary.served = push.version or summary.served
     if found.failures:
         summary.verdict, summary.reason = "refused", "; ".join(found.failures)

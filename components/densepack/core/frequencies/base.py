@@ -36,3 +36,7 @@ class Frequency(ABC):
     @abstractmethod
     def times(self, periods: Integers) -> Integers:
         """Returns when the readings of some periods are due."""
+
+    def offset(self, times: Integers) -> Integers:
+        """Returns how long after the nearest due reading some times are."""
+        return times - self.times(self.periods(times))

@@ -41,9 +41,8 @@ class CaseMaker:
         codes, sample = map(np.concatenate, zip(*sampled.as_numpy_iterator(), strict=True))
         self.scales = Scales.of(codes, sample, self._scaling[3][:, 0])
         self._labelled = tf.function(self._with_actual, reduce_retracing=True)
-        self.width = self._cases(tf.nest.map_structure(tf.constant, data.sample(1)[0]))[
-            0
-        ].features.shape[1]
+        one_window = tf.nest.map_structure(tf.constant, data.sample(1)[0])
+        self.width = self._cases(one_window)[0].features.shape[1]
 
     def cases(self, data: TrainingData) -> tuple[Cases, np.ndarray]:
         """Returns as many cases as memory allows, in order of time, and their origins."""
@@ -125,10 +124,8 @@ class CaseMaker:
         Where a window has no reading of a value, the packing gives it the mean of all the series.
         That would let other series move this one's forecast, so it is a gap again here.
         """
-        history, (origin, center, spread, _) = (
-            self._values_first(given[self._pack.key]),
-            self._scaling,
-        )
+        history = self._values_first(given[self._pack.key])
+        origin, center, spread, _ = self._scaling
         if self._pack.scale != "none":
             return history * np.where(np.isfinite(spread), spread, 0) + center + origin
         blank = tf.reduce_all(history == self._scaling[3], axis=2, keepdims=True)

@@ -57,12 +57,8 @@ def fit(
         return float(others.losses(others.through(final.predict), model.loss).mean())
 
     predict = functools.partial(maker.forecast, final, intervals)
-    return Fitted(
-        predict,
-        loss,
-        _curves(chosen.name, trials, model.loss),
-        [*final.weights, maker.scales.codes],
-    )
+    curves = _curves(chosen.name, trials, model.loss)
+    return Fitted(predict, loss, curves, [*final.weights, maker.scales.codes])
 
 
 def _continued(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from densepack.artifacts.ingest import Positions
 from densepack.core.errors import InputError
-from densepack.core.names import describe, fold, list_item
+from densepack.core.names import column_of, describe, fold
 from densepack.reading.heading import ROW_NAME, Heading
 from densepack.reading.numbers import is_numeric
 from densepack.reading.request import EmptyFile, Request
@@ -132,8 +132,7 @@ class Outline:
 
     def _as_in_training(self, request: Request, training: Positions) -> dict[str, int]:
         def column(name: str) -> str:
-            item = list_item(name)
-            return item[0] if item and name not in training.index else name
+            return name if name in training.index else column_of(name)
 
         needed = list(dict.fromkeys(map(column, request.required)))
         whole = training.width in self.widths and training.index.keys() >= set(needed)

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 
 from densepack.core.errors import InputError
-from densepack.core.names import describe, fold, list_item
+from densepack.core.names import column_of, describe, fold
 from densepack.core.spelling import is_number
 from densepack.reading.heading import ROW_NAME, Heading, loosely
 from densepack.reading.numbers import is_numeric
@@ -63,16 +63,11 @@ def stands_out(header: Row, rows: list[Row]) -> bool:
 
 def gives_positions(request: Request) -> bool:
     """Whether every requested name could be a column's position."""
-    return all(_column_of(name).isdecimal() for name in request.required)
-
-
-def _column_of(name: str) -> str:
-    item = list_item(name)
-    return item[0] if item else name
+    return all(column_of(name).isdecimal() for name in request.required)
 
 
 def _row_with_the_names(path: str, sample: Sample, request: Request) -> Row | None:
-    wanted = {loosely(_column_of(name)) for name in request.required}
+    wanted = {loosely(column_of(name)) for name in request.required}
     for row in sample.rows if wanted else ():
         cells = list(map(loosely, row.used))
         cells += (
