@@ -20,6 +20,7 @@ def running(model):
             yield process.stdout.readline().split()[-1]
         finally:
             process.terminate()
+            process.wait(15)
 
 
 def ask(url, body=None):

@@ -55,3 +55,8 @@ def write_config(folder, **sections):
     path = folder / "config.yaml"
     path.write_text(json.dumps({"root": "root", "data": data} | sections))
     return path
+
+
+def long_form(wide):
+    """Returns a line for each reading, with its `time`, its `sensor` and its `flow`."""
+    return wide.melt(var_name="sensor", value_name="flow", ignore_index=False).dropna()

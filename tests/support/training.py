@@ -33,7 +33,8 @@ def _transformed(text, sections):
     folder = Path(tempfile.mkdtemp(dir=_SCRATCH.name))
     (path := folder / "rows.csv").write_text(text)
     settings = densepack.Settings.model_validate_json(sections)
-    paths = {"path": str(path)} if settings.data.series else {"train": str(path), "eval": str(path)}
+    is_split = settings.data.split.by != "hash"
+    paths = {"path": str(path)} if is_split else {"train": str(path), "eval": str(path)}
     settings = settings.changed(data=settings.data.changed(**paths))
     ingest = components.ExampleGen(settings, whole_rows=True)
     examples = ingest.outputs["examples"]
@@ -52,6 +53,7 @@ def arguments_for(folder, frame, data, pack=None, **model):
         made.glob(f"Transform/{k}/*") for k in ("transformed_examples", "transform_graph")
     )
     return FnArgs(
+        working_dir=str(examples),
         train_files=[f"{examples}/Split-train/*"],
         transform_graph_path=str(graph),
         serving_model_dir=str(folder / "model"),
@@ -64,6 +66,14 @@ def train_on(folder, *job, **model):
     """Returns the exported model, which is in `folder / "model"`."""
     densepack.run_fn(arguments_for(folder, *job, **model))
     return Predictor(str(folder / "model"))
+
+
+def loaded(folder, frame, data, **model):
+    """Like `train_on`, but returns what `densepack.load` gives for the model."""
+    arguments = arguments_for(folder, frame, data, **model)
+    densepack.run_fn(arguments)
+    IngestRecord.read(arguments.working_dir).write(str(folder / "model" / "assets.extra"))
+    return densepack.load(folder / "model")
 
 
 def train(folder, values, labels, pack=None, **model):

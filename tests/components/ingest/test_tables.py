@@ -326,3 +326,10 @@ def test_a_licence_is_skipped_but_not_data_that_is_named_like_one(saved):
     saved("Free for all.", "LICENSE")
     folder = saved("kind,t1,t2\na,1,2\nb,3,4\n", "license-plates.csv").parent
     assert table(folder / "*", **TWO).all.values.tolist() == [[1, 2], [3, 4]]
+
+
+def test_a_row_of_totals_is_found_after_many_blocks(saved, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_CHARS", 100)
+    rows = "".join(f"{n % 2},{n},{2 * n}\n" for n in range(1, 101))
+    with pytest.raises(InputError, match="line 102 holds the totals of the other rows"):
+        table(saved(f"kind,t1,t2\n{rows}50,5050,10100\n"), **TWO)

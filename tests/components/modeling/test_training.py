@@ -1,15 +1,17 @@
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from densepack import InputError
 from densepack.artifacts.examples import Rows
-from densepack.modeling import dataset, row_learner
+from densepack.job.resolved import Job
+from densepack.modeling import dataset, row_learner, trainer
 from support import own_code
 from support.tables import two_kinds
-from support.training import scored, train
+from support.training import arguments_for, scored, train
 
 pytestmark = pytest.mark.pipeline
 
@@ -156,7 +158,7 @@ def test_the_ends_of_float32_give_finite_probabilities(tmp_path, architecture):
 def test_the_default_learns_from_many_rows_in_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(row_learner, "_MOST_ROWS_AT_ONCE", 100)
     assert accuracy(train(tmp_path, VALUES, LABELS)) > 0.88
-    assert "set aside" in (tmp_path / "run/curves.json").read_text()
+    assert "validation rows" in (tmp_path / "run/curves.json").read_text()
 
 
 @pytest.mark.slow
@@ -169,3 +171,17 @@ def test_300000_rows_sorted_by_label_give_as_good_a_model(tmp_path, monkeypatch,
         model = train(tmp_path / name, values[order], labels[order], architecture=architecture)
         found.append((scored(model, new_values).argmax(axis=1) == new_labels).mean())
     assert found[1] == pytest.approx(found[0], abs=0.005) and found[0] > 0.87
+
+
+@pytest.mark.parametrize("by", ["date", "group"])
+def test_the_validation_rows_follow_the_split(tmp_path, by):
+    """The file is sorted newest first, and each label is its row's day or its row's group."""
+    day = np.arange(600)[::-1]
+    frame = pd.DataFrame(two_kinds(600, 2)[1], columns=["a", "b"])
+    frame = frame.assign(on=day if by == "date" else day % 40).eval("y = on")
+    data = {"label": "y", "columns": ["a", "b"], "split": {"by": by, "column": "on"}}
+    arguments = arguments_for(tmp_path, frame, data, task="regression")
+    rows = trainer.prepare(arguments, Job.resolved(arguments.custom_config))[2]
+    fitted, validation = (set(side.sample(600)[1].ravel()) for side in rows.divided(1 / 5))
+    assert not fitted & validation
+    assert by == "group" or (fitted, validation) == (set(range(320)), set(range(320, 400)))

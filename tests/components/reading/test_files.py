@@ -1,11 +1,13 @@
 """Files as people save them."""
 
 import csv
+import gc
 import gzip
 import io
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
@@ -19,6 +21,7 @@ from densepack.reading.formats import delimited, parquet
 from densepack.reading.request import Request
 from densepack.reading.text import blocks
 from densepack.settings.format import Format
+from support.ingesting import table
 from support.tables import REPOSITORY, real, two_kinds
 
 NAN = np.nan
@@ -293,3 +296,18 @@ def test_a_fault_in_a_later_piece_has_its_true_line(saved, monkeypatch):
     assert len(ranges(path, Request(NAMES))) > 5
     with pytest.raises(InputError, match="line 100, column t2"):
         read(path)
+
+
+def test_arrows_threads_get_no_memory_that_python_owns(saved, monkeypatch):
+    """One that lets go of such memory while Python exits aborts the process, with status 134."""
+    read, owned = pyarrow.csv.read_csv, []
+
+    def watched(content, *options):
+        owned.append(pa.total_allocated_bytes() - before >= content.size)
+        return read(content, *options)
+
+    gc.collect()
+    before = pa.total_allocated_bytes()
+    monkeypatch.setattr(pyarrow.csv, "read_csv", watched)
+    table(saved("kind,t1,t2\n" + "a,1,2\nb,3,4\n" * 10_000), columns="t1..t2")
+    assert owned and all(owned)

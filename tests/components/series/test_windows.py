@@ -353,3 +353,23 @@ def test_days_that_end_in_midnight_under_their_own_date_are_asked_about(saved):
         cut(saved(dated("00:00")))
     assert (np.diff(cut(saved(dated("24:00"))).all.values) == 1).all()
     assert (np.diff(cut(saved(lines(hours(96)[::-1]))).all.values) == -1).all()
+
+
+def test_the_cap_on_windows_counts_real_ones_and_not_empty_time(saved, monkeypatch):
+    monkeypatch.setattr(window, "MOST_WINDOWS", 1000)
+    days = pd.date_range("2024-01-01", periods=6)
+    bursts = [time for day in days for time in pd.date_range(day, periods=100, freq="1s")]
+    found = cut(saved(lines(bursts)), at="2024-01-05")
+    assert len(found.train) >= 4 * 96 and not any("is long" in n for n in found.record.notes)
+
+
+def test_a_days_number_feature_leaves_out_the_missing_values(saved):
+    frame = waves(72, ["value"]).assign(kind="a", heat=[20, 20, -999] * 24)
+    days = {"series": ONE, "window": "day", "label": "kind", "features": {"heat": "number"}}
+    assert set(ingested(saved(frame.to_csv()), **days, missing=[-999]).all.columns["heat"]) == {20}
+
+
+def test_keys_that_look_like_gaps_are_series(saved):
+    names = ["NA", "null", "?", "two\nlines"]
+    long = waves(30, names).melt(var_name="series", ignore_index=False)
+    assert set(cut(saved(long.to_csv()), LONG).train.columns["series"]) == set(names)

@@ -80,15 +80,11 @@ def test_the_later_steps_follow_the_stock_csv_example_gen(tmp_path):
         "gate": {"accuracy": {"min": 0.7}},
         "evaluation": {"slices": ["lane"]},
     }
-    ingest, baseline = (
-        stock.CsvExampleGen(str(tmp_path / "data")),
-        components.Baseline(settings["root"]),
-    )
+    ingest = stock.CsvExampleGen(str(tmp_path / "data"))
+    baseline = components.Baseline(settings["root"])
     examples, old = ingest.outputs["examples"], baseline.outputs["model"]
-    statistics, schema = (
-        components.StatisticsGen(settings, examples),
-        components.SchemaGen(settings, examples),
-    )
+    statistics = components.StatisticsGen(settings, examples)
+    schema = components.SchemaGen(settings, examples)
     checks = components.DataChecks(settings, examples, statistics.outputs["statistics"], old)
     transform = components.Transform(settings, examples, schema.outputs["schema"])
     graph = transform.outputs["transform_graph"]

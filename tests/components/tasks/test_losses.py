@@ -35,10 +35,8 @@ def interval_loss(truth, outputs, squared):
     boxes = []
     for cell, candidates in enumerate(outputs.astype(float)):
         for prior, (shift, size, logit) in zip((-2.5, -1), candidates, strict=True):
-            centre, width = (
-                (cell + 0.5 + 1.5 * np.tanh(shift)) * 4,
-                96 / (1 + np.exp(-size - prior)),
-            )
+            centre = (cell + 0.5 + 1.5 * np.tanh(shift)) * 4
+            width = 96 / (1 + np.exp(-size - prior))
             boxes.append((cell, centre - width / 2, centre + width / 2, np.exp(logit)))
     odds = sum(box[3] for box in boxes)
     if np.isnan(truth[0]):

@@ -225,3 +225,16 @@ def test_init_builds_its_guesses_on_what_is_set(cli, tmp_path, saved):
     settings = ["--set=data.series.time=stamp", "--set=data.window.horizon=6"]
     data = proposed(cli, tmp_path, saved(wide.to_csv()), *settings).data
     assert (data.series.each, data.window.history, data.window.horizon) == (("all",), 168, 6)
+
+
+def test_check_refuses_too_many_values_of_a_slice(cli, tmp_path):
+    rows = "".join(f"{n % 2},{n},{n % 7},s{n}\n" for n in range(16_000))
+    (tmp_path / "days.csv").write_text(f"0,1,2,site\n{rows}")
+    config = write_config(tmp_path, data={"columns": "1..2"}, evaluation={"slices": ["site"]})
+    result = cli("check", config)
+    assert result.status == 2 and "site has more than 5,000 values" in result.err
+
+
+def test_init_limits_how_much_worse_a_later_model_may_be(cli, tmp_path):
+    cli("init", write_csv(tmp_path / "days.csv", *two_kinds(60)), "-o", tmp_path / "c.yaml").ok()
+    assert load_config(tmp_path / "c.yaml").gate["accuracy"].worse_by == 0.02

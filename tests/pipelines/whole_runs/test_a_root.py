@@ -63,10 +63,8 @@ def test_the_first_run_pushes_and_says_so(week):
 
 
 def test_the_layout_matches_numpy(week):
-    columns, values = (
-        read_json(week.root / "layout.json")["columns"],
-        np.float32(TRAIN[1]).astype(float),
-    )
+    columns = read_json(week.root / "layout.json")["columns"]
+    values = np.float32(TRAIN[1]).astype(float)
     assert_allclose([c["mean"] for c in columns], np.nanmean(values, axis=0), rtol=1e-9)
     assert_allclose([c["std"] for c in columns], np.nanstd(values, axis=0), rtol=1e-9)
     assert [c["missing"] for c in columns] == np.isnan(values).sum(axis=0).tolist()

@@ -95,9 +95,10 @@ def test_after_a_kill_just_past_the_push_the_next_command_tells_the_truth(
         patch.setattr(ReportExecutor, "run", interrupt)
         assert cli("run", config, "--set=model.seed=1").status == 130
     assert read_json(root / "summary.json")["served"] == str(served(root)[0])
-    cli("versions", root).ok()
+    cli("clean", config).ok()
     assert read_json(root / "summary.json")["served"] == str(served(root)[1])
     assert "Unchanged" in cli("run", config, "--set=model.seed=1").ok().out
+    assert {"Transform", "Trainer"} <= cached_steps(root)
     # The first run's config had no model section at all, and its rows have been used again.
     assert [len(list(root.glob(f"pipeline/{kept}/*"))) for kept in CACHED] == [1, 1]
     assert (served(root)[1] / "assets.extra/report.html").exists()

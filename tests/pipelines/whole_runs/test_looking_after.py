@@ -1,21 +1,30 @@
 """Versions, rollback, serving and slices, on a root with two versions that take side features."""
 
+import asyncio
 import base64
 import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
+from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
 import pytest
 import tensorflow as tf
+from aiohttp.test_utils import TestClient, TestServer
 from numpy.testing import assert_allclose
 from sklearn import metrics as sk
 
 import densepack
 import densepack_pipelines
+from densepack.serving import rest, server
 from support import browser, serving
 from support.commands import cached_steps, read_json, served
 from support.training import example
@@ -225,10 +234,8 @@ def test_no_request_fails_across_a_push_and_a_rollback(home, cli, seconds):
 
 
 def test_slice_metrics_are_those_of_the_eval_predictions(home):
-    lines, summary = (
-        pd.read_parquet(home.root / "eval_predictions.parquet"),
-        read_json(home.root / "summary.json"),
-    )
+    lines = pd.read_parquet(home.root / "eval_predictions.parquet")
+    summary = read_json(home.root / "summary.json")
     assert len(lines) == summary["rows"]["eval"]
     assert list(lines["weekday"]) == list(pd.to_datetime(lines["date"]).dt.day_name())
     for name in "road", "weekday":
@@ -299,3 +306,91 @@ def test_tuning_improves_a_poor_mlp_whatever_the_eval_rows_are(cli, tmp_path):
     days(100, 2).eval("load = -load").to_csv(tmp_path / "eval.csv", index=False)
     assert run("--set=model.tune.trials=3")["tuned"] == tuned["tuned"]
     assert "Tuner" not in cached_steps(tmp_path)
+
+
+def test_a_model_that_is_worse_than_the_served_one_is_pushed_with_a_warning(home, cli):
+    result = cli("run", home.config, "--set=model.architecture=linear", "--set=model.epochs=1").ok()
+    assert "Pushed" in result.out and "set gate.mae.worse_by" in result.err
+
+
+def test_a_damaged_mark_and_a_stray_number_do_not_stop_the_other_versions(home, cli):
+    first, second = served(home.root)
+    (second / "assets.extra/rollback.json").write_text("")
+    shutil.copytree(first, home.root / "serving/20261227134500")
+    entries = json.loads(cli("versions", home.root, "--json").ok().out)
+    assert [entry["damaged"] for entry in entries] == [False, True, True]
+    cli("rollback", home.root).ok()
+    assert_allclose(predicted(home.root), predicted(first))
+    assert (
+        "20261227134500 is not numbered" in cli("run", home.config, "--set=model.seed=1").ok().err
+    )
+
+
+def test_a_dataframe_may_hold_half_floats_sparse_columns_and_intervals(home):
+    model, plain = densepack.load(home.root), days(4).round(dict.fromkeys(TIMES, 0))
+    odd = plain.astype({"17:00": "float16", "17:30": pd.SparseDtype(float)})
+    odd["band"] = pd.cut(plain["load"], 2)
+    pd.testing.assert_frame_equal(model.predict(odd), model.predict(plain))
+
+
+@pytest.mark.parametrize("case", ["a reply past the limit", "a stalled upload"])
+def test_the_server_refuses_what_would_hold_it_up(home, monkeypatch, case):
+    monkeypatch.setattr(rest, "MAX_REPLY", 3)
+    monkeypatch.setattr(server, "UPLOAD_SECONDS", 0.1 if "stalled" in case else 20)
+
+    async def body():
+        yield json.dumps(request()).encode()
+        await asyncio.sleep(1 if "stalled" in case else 0)
+
+    async def status():
+        async with TestClient(TestServer(server.Server(str(home.root)).application())) as client:
+            return (await client.post("/v1/models/load:predict", data=body())).status
+
+    assert asyncio.run(status()) == (408 if "stalled" in case else 413)
+
+
+def test_a_stalled_client_does_not_keep_the_server_from_stopping(home):
+    with socket.socket() as client, serving.running(home.root) as url:
+        client.connect(("127.0.0.1", urlsplit(url).port))
+        head = "POST /v1/models/load:predict HTTP/1.1\r\nHost: a\r\nContent-Length: 99\r\n\r\n{"
+        client.sendall(head.encode())
+        assert serving.ask(url)[0] == 200
+    with pytest.raises(OSError, match="refused"):
+        serving.ask(url)
+
+
+CALLER = """
+import csv, gc, logging, os, sys, threading, warnings
+from concurrent.futures import ThreadPoolExecutor
+import pandas, densepack, densepack_pipelines
+
+def state():
+    return (
+        sys.stdout, sys.stderr, os.fstat(1).st_ino, os.fstat(2).st_ino, dict(os.environ),
+        list(sys.path), gc.get_threshold(), csv.field_size_limit(), logging.root.manager.disable,
+        list(logging.root.handlers), "apache_beam" in sys.modules,
+    )
+
+def work(name):
+    config = {"root": name, "data": {"label": name, "columns": ["16:00", "16:30"]}}
+    result = densepack_pipelines.run(config | {"model": {"task": "regression"}}, data=frame)
+    return densepack.load(result.root).predict(frame)["prediction"].mean()
+
+before, frame = state(), pandas.read_csv("days.csv").assign(low=lambda f: f["load"] - 100)
+with ThreadPoolExecutor() as pool:
+    means = [pool.submit(work, name) for name in ("load", "low")]
+    while not all(mean.done() for mean in means):
+        assert state() == before
+        threading.Event().wait(0.05)
+assert state() == before
+print(round(means[0].result() - means[1].result()))
+"""
+
+
+def test_runs_in_two_threads_are_independent_and_leave_the_process_as_it_was(tmp_path):
+    days(200).to_csv(tmp_path / "days.csv", index=False)
+    environment = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
+    done = subprocess.run(
+        [sys.executable, "-c", CALLER], cwd=tmp_path, env=environment, capture_output=True
+    )
+    assert (done.stdout, done.stderr) == (b"100\n", b"")

@@ -13,16 +13,12 @@ import densepack_pipelines
 from densepack.series import tiles
 from support import browser
 from support.commands import read_json, served
-from support.tables import real, waves
+from support.tables import long_form, real, waves
 
 pytestmark = pytest.mark.pipeline
 
 WIDE = waves(900)
 SPLIT = "2024-01-26 00:00"
-
-
-def long_form(wide):
-    return wide.melt(var_name="sensor", value_name="flow", ignore_index=False).dropna()
 
 
 @pytest.fixture
@@ -50,10 +46,8 @@ def home(snapshot, cli):
 
 def test_a_backtest_gives_the_summarys_metrics_and_the_guesses_match_pandas(home, cli, tmp_path):
     cli("predict", home.root, home.data, "--from", SPLIT, "--out", tmp_path / "out.csv").ok()
-    lines, summary = (
-        pd.read_csv(tmp_path / "out.csv", parse_dates=["origin", "time"]),
-        read_json(home.root / "summary.json"),
-    )
+    lines = pd.read_csv(tmp_path / "out.csv", parse_dates=["origin", "time"])
+    summary = read_json(home.root / "summary.json")
     assert list(lines) == ["sensor", "origin", "time", "prediction", "q10", "q50", "q90", "actual"]
     assert len(lines) == 6 * summary["rows"]["eval"] == 6 * 2 * (300 - 5)
 
@@ -99,12 +93,21 @@ def test_predict_reads_dates_and_decimals_as_training_did(home, cli, saved):
     )
 
 
-def test_a_forecast_that_starts_after_blank_lines_says_so(home):
-    recent = long_form(WIDE[-48:])
-    recent.iloc[-2:, 1] = np.nan
-    with pytest.warns(UserWarning, match="1 series end in lines with no reading"):
-        lines = densepack.load(home.root).predict(recent)
-    assert set(lines["origin"]) == {WIDE.index[-1].isoformat()}
+@pytest.mark.parametrize("with_blank_lines", [True, False])
+def test_a_sensor_that_has_stopped_is_named_with_its_last_time(home, with_blank_lines):
+    recent = long_form(WIDE[-72:])
+    recent.iloc[-30:, 1] = np.nan
+    with pytest.warns(UserWarning, match=r"south \(last reading: 2024-02-06 05:00:00\)"):
+        densepack.load(home.root).predict(recent if with_blank_lines else recent.dropna())
+
+
+@pytest.mark.parametrize("history", [6, 48])
+def test_another_history_is_compared_with_the_served_model_on_the_same_targets(home, cli, history):
+    before = read_json(home.root / "summary.json")["metrics"]["mae"]
+    changes = f"--set=data.window.history={history}", "--set=model.architecture=linear"
+    cli("run", home.config, *changes, "--set=model.quantiles=[]")
+    baseline = read_json(home.root / "summary.json")["baseline_metrics"]
+    assert baseline["mae"] == pytest.approx(before, rel=1e-5)
 
 
 def test_the_layout_counts_each_target_of_each_window(home):
