@@ -34,7 +34,7 @@ def los_angeles(folder):
     last = np.mean([np.abs(speeds[t + 1 : t + 13] - speeds[t]) for t in range(1623, 2004)])
     print(
         f"Los Angeles, {len(lines) // 12:,} windows: MAE {mae:.3f} (the last reading: {last:.3f}); "
-        f"the band from 10% to 90% covers {covered:.1%}; the run took {seconds:.0f} s",
+        f"the interval from 10% to 90% covers {covered:.1%}; the run took {seconds:.0f} s",
         flush=True,
     )
 
