@@ -115,7 +115,7 @@ class TextRange:
         try:
             table = pyarrow.csv.read_csv(
                 # Arrow's threads may let go of the bytes while Python exits, and so must own them.
-                pa.scalar(text, pa.large_string()).as_buffer(),
+                pa.array([text], pa.large_string()).buffers()[2],
                 pyarrow.csv.ReadOptions(
                     column_names=list(map(str, range(dialect.padded_width))),
                     block_size=BLOCK_CHARS // 2 + streams.MAX_LINE // 4,
