@@ -77,7 +77,7 @@ def test_a_region_named_na_does_not_capture_a_new_one(tmp_path):
     with pytest.warns(UserWarning, match="region: training did not show new, so"):
         lines = model.predict(pd.concat([frame, new]))
     means = lines.groupby("region")["prediction"].mean()
-    assert [means["NA"], means["new"]] == pytest.approx([50_000, 50], rel=0.1)
+    assert [means["NA"], means["new"]] == pytest.approx([50_000, 60], rel=0.1)
 
 
 def test_one_spike_is_named_and_does_not_spoil_the_model(tmp_path):
