@@ -11,7 +11,7 @@ from pathlib import Path
 import forecasts
 import numpy as np
 import pandas
-from public_data import DATA, UCR
+from public_data import DATA, SHAPES, SHAPES_KEPT_ASIDE, TRAFFIC
 
 import densepack_pipelines
 from densepack_pipelines import demo_data
@@ -29,13 +29,22 @@ def over_seeds(title, root, data, **model):
     return np.mean(found)
 
 
-def ucr(folder):
+def ucr(folder, names):
     means = []
-    for name, columns in UCR.items():
+    for name in names:
         files = {"train": DATA / f"ucr/{name}_TRAIN.tsv", "eval": DATA / f"ucr/{name}_TEST.tsv"}
+        columns = np.loadtxt(files["train"]).shape[1] - 1
         data = files | {"label": 0, "columns": f"1..{columns}"}
         means.append(over_seeds(name, folder / name, data))
-    print(f"Mean of the four: {np.mean(means):.3f}")
+    print(f"Mean of the {len(names)}: {np.mean(means):.3f}")
+
+
+def traffic(folder):
+    ucr(folder, TRAFFIC)
+
+
+def shapes(folder):
+    ucr(folder, SHAPES + SHAPES_KEPT_ASIDE)
 
 
 def arrhythmia(folder):
@@ -78,7 +87,8 @@ def interval(folder):
 
 if __name__ == "__main__":
     series = forecasts.los_angeles, forecasts.etth1, forecasts.random_walks, forecasts.game_days
-    parts = {part.__name__: part for part in (ucr, arrhythmia, last_hour, interval, *series)}
+    tables = traffic, shapes, arrhythmia, last_hour, interval
+    parts = {part.__name__: part for part in (*tables, *series)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     for name in parser.parse_args().only or parts:

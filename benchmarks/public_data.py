@@ -1,6 +1,8 @@
-"""Where the public data sets lie."""
+"""Where the public data sets lie, and what others have published on them."""
 
 from pathlib import Path
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-UCR = {"DodgerLoopDay": 288, "DodgerLoopGame": 288, "DodgerLoopWeekend": 288, "Chinatown": 24}
+TRAFFIC = ("DodgerLoopDay", "DodgerLoopGame", "DodgerLoopWeekend", "Chinatown")
+SHAPES = ("ArrowHead", "Trace", "SonyAIBORobotSurface1", "SyntheticControl")
+SHAPES_KEPT_ASIDE = ("Lightning7", "ToeSegmentation1")  # No part of the design has seen these.

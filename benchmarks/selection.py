@@ -1,36 +1,52 @@
-"""Cross-validates the default model's mixes of features, on training rows alone."""
+"""Cross-validates the default model and each of its mixes of features, on training rows alone."""
 
 import numpy as np
 import tf_keras as keras
-from public_data import DATA, UCR
+from public_data import DATA, SHAPES, TRAFFIC
 from sklearn.model_selection import RepeatedStratifiedKFold
-from sklearn.preprocessing import StandardScaler
 
-from densepack.modeling import rocket
+from densepack.artifacts.layout import Layout, columns_of
+from densepack.core.moments import Moments
+from densepack.modeling.rocket import fitting, kernels
+from densepack.modeling.rocket.features import FixedFeatures
+from densepack.packing import arithmetic, scaling
+from densepack.settings.packing import PackSpec
 
-ALL = rocket.MIXES
-CANDIDATES = {"as shipped": ALL} | {f"only {mix}": (mix,) for mix in ALL}
+CANDIDATES = {"all, as shipped": fitting.MIXES} | {
+    name: {name: mix} for name, mix in fitting.MIXES.items()
+}
+
+
+def predictions(spec, values, targets, fit, held, seed, logits=True):
+    """Fits the default model on the rows `fit`, and returns its outputs for the rows `held`."""
+    columns = columns_of(spec.names, Moments.of(values[fit]))
+    layout = Layout(shape=spec.packed_shape, pack=spec, columns=columns)
+    layout = layout.model_copy(update={"kernels": kernels.budget(layout)})
+    packed = arithmetic.apply(np.float32(values), scaling.fitted_scaling(layout), spec)[spec.key]
+    rows = packed.numpy().reshape(len(values), spec.length, spec.depth)
+    layer, head = FixedFeatures(layout), keras.layers.Dense(targets.shape[1])
+    head(layer(rows[:1]))
+    layer.adapt(rows[fit], seed)
+    fitting.fit(layer, head, [rows[fit]], targets[fit], np.ones(len(fit)), logits)
+    return head(layer(rows[held])).numpy()
 
 
 def accuracy(table):
-    values, (_, labels) = table[:, 1:], np.unique(table[:, 0], return_inverse=True)
-    one_hot, right = np.eye(labels.max() + 1), []
-    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=4, random_state=0)
-    for seed, (fit, held) in enumerate(folds.split(values, labels)):
-        scaled = StandardScaler().fit(values[fit]).transform(values)
-        rows = np.float32(np.nan_to_num(scaled))[:, :, None]
-        layer, head = rocket.FixedFeatures(1, seed), keras.layers.Dense(len(one_hot))
-        head(layer(rows[:1]))
-        rocket.fit(layer, head, [rows[fit]], one_hot[labels[fit]], np.ones(len(fit)), logits=True)
-        right += list(head(layer(rows[held])).numpy().argmax(axis=1) == labels[held])
-    return np.mean(right)
+    values, labels = table[:, 1:], np.unique(table[:, 0], return_inverse=True)[1]
+    spec, one_hot = PackSpec(columns=f"1..{values.shape[1]}"), np.eye(labels.max() + 1)[labels]
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=2, random_state=0)
+    right = [
+        predictions(spec, values, one_hot, fit, held, seed).argmax(axis=1) == labels[held]
+        for seed, (fit, held) in enumerate(folds.split(values, labels))
+    ]
+    return np.concatenate(right).mean()
 
 
 if __name__ == "__main__":
-    tables = [np.loadtxt(DATA / f"ucr/{name}_TRAIN.tsv") for name in UCR]
-    print(f"| Mixes | {' | '.join(UCR)} | Mean |")
-    for title, rocket.MIXES in CANDIDATES.items():
+    names = (*TRAFFIC, *SHAPES)
+    tables = [np.loadtxt(DATA / f"ucr/{name}_TRAIN.tsv") for name in names]
+    print(f"| Mixes | {' | '.join(names)} | Mean |")
+    for title, fitting.MIXES in CANDIDATES.items():
         found = [accuracy(table) for table in tables]
-        print(
-            f"| {title} | {' | '.join(f'{x:.3f}' for x in [*found, np.mean(found)])} |", flush=True
-        )
+        cells = " | ".join(f"{x:.3f}" for x in [*found, np.mean(found)])
+        print(f"| {title} | {cells} |", flush=True)

@@ -89,6 +89,13 @@ class SideFeature(BaseModel):
     categories: list[str] | None = None  # For a category, who has slots 1 and up. Slot 0 is shared.
 
 
+class KernelBudget(BaseModel):
+    """How much the default model convolves."""
+
+    count: int  # The kernels at each dilation.
+    stride: int  # They are applied at every so many readings.
+
+
 class Layout(Record):
     """Everything needed to repeat the packing and, in a model's copy, to call the model."""
 
@@ -109,6 +116,7 @@ class Layout(Record):
     inputs: list[SideInput] = []
     features: list[SideFeature] = []
     network_channels: list[str] | None = None  # The order that the weights expect, if another.
+    kernels: KernelBudget | None = None  # For `rocket`. A stored one without it has an older form.
     raw: bool = True  # False if a user's function changes the readings before they are packed.
 
     @staticmethod

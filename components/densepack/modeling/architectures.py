@@ -8,7 +8,9 @@ import tf_keras as keras
 from tf_keras import layers
 
 from densepack.artifacts.layout import Layout
-from densepack.modeling import inputs, rocket
+from densepack.modeling import inputs
+from densepack.modeling.rocket.features import FixedFeatures
+from densepack.modeling.rocket.views import soft_steps
 from densepack.settings.model import Model
 from densepack.settings.packing import PackSpec
 from densepack.tasks.base import Task
@@ -39,7 +41,7 @@ def build(model: Model, layout: Layout, task: Task) -> keras.Model:
     start = "zeros" if model.architecture == "linear" else "glorot_uniform"
     head = layers.Dense(math.prod(task.shape), kernel_initializer=start, name="head")
     if model.architecture == "rocket":
-        outputs = head(_fixed_features(viewed(spec.length), given, layout, model.seed))
+        outputs = head(_fixed_features(viewed(spec.length), given, layout))
     elif model.architecture == "conv" and task.grid:
         outputs = _detector(viewed(1, spec.length), task.grid, with_side)
     elif model.architecture == "conv":
@@ -52,14 +54,12 @@ def build(model: Model, layout: Layout, task: Task) -> keras.Model:
     return keras.Model(given, layers.Reshape(task.shape)(outputs))
 
 
-def _fixed_features(
-    rows: tf.Tensor, given: dict[str, tf.Tensor], layout: Layout, seed: int
-) -> tf.Tensor:
+def _fixed_features(rows: tf.Tensor, given: dict[str, tf.Tensor], layout: Layout) -> tf.Tensor:
     rows = layers.Activation("linear", name="rows")(rows)
     if not layout.features:
-        return rocket.FixedFeatures(layout.pack.depth, seed)(rows)
-    side = inputs.SideVector(layout.features, rocket.soft_steps, name="side")(given)
-    return rocket.FixedFeatures(layout.pack.depth, seed, side.shape[1])(rows, side)
+        return FixedFeatures(layout)(rows)
+    side = inputs.SideVector(layout.features, soft_steps, name="side")(given)
+    return FixedFeatures(layout)(rows, side)
 
 
 def _plane(spec: PackSpec) -> tuple[int, int]:

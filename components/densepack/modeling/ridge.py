@@ -1,10 +1,11 @@
 """Ridge regression: by leave-one-out error on few rows, and by the normal equations on many."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
+from numpy.typing import ArrayLike
+from scipy import linalg, optimize
 
 PENALTIES = np.geomspace(1e-4, 1e3, 22)  # for features whose variances add up to about 1
 BATCH_PENALTIES = np.geomspace(1e-2, 1e2, 5)
@@ -19,8 +20,7 @@ class Solution:
     coefficients: np.ndarray  # [features, outputs]
     intercept: np.ndarray  # [outputs]
     held_out: np.ndarray  # [rows, outputs]: each row's prediction by a fit without that row
-    errors: np.ndarray  # [rows]: the weighted squared error of that prediction
-    curve: list[float]  # the mean of those errors at each penalty
+    curve: list[float]  # the weighted mean squared error of such predictions, at each penalty
 
 
 def solve(features: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Solution:
@@ -56,9 +56,8 @@ def solve(features: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> Sol
     fitted, mean = fit(filled, penalty)
     coefficients = np.zeros((len(used), targets.shape[1]))
     coefficients[used] = design.T @ ((filled - fitted) * root) / penalty
-    return Solution(
-        coefficients, mean - centre @ coefficients[used], *trial(filled, penalty), curve
-    )
+    intercept = mean - centre @ coefficients[used]
+    return Solution(coefficients, intercept, trial(filled, penalty)[0], curve)
 
 
 class NormalEquations:
@@ -100,7 +99,7 @@ def solve_in_batches(
     scores = [features @ found[:-1] + found[-1] for found in maps]
     errors = [weights * ((score - targets) ** 2).mean(axis=1) for score in scores]
     best = int(np.argmin(curve := [float(error.mean()) for error in errors]))
-    return Solution(maps[best][:-1], maps[best][-1], scores[best], errors[best], curve)
+    return Solution(maps[best][:-1], maps[best][-1], scores[best], curve)
 
 
 class Ridge:
@@ -151,8 +150,34 @@ def _left_singular(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return (vectors if wide else design @ (vectors / np.sqrt(spectrum))), spectrum
 
 
-def choose(trials: list[Solution]) -> int:
-    """Returns the best trial's index if it beats the first by two standard errors, and else 0."""
-    best = int(np.argmin([trial.errors.mean() for trial in trials]))
-    gain = trials[0].errors - trials[best].errors
-    return best if gain.mean() > 2 * gain.std() / np.sqrt(len(gain)) else 0
+def stacking_weights(
+    solutions: Sequence[Solution], targets: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Returns the shares, which add up to 1, of least held-out error (Breiman, 1996).
+
+    They are drawn towards equal shares by as much as two rows' error, which matters on few rows.
+    """
+    root = np.sqrt(weights / weights.sum() / targets.shape[1])[:, None]
+    misses = np.stack([np.nan_to_num((s.held_out - targets) * root).ravel() for s in solutions], 1)
+    misses /= max(np.linalg.norm(misses, axis=0).min(), 1e-9)
+    pull = np.sqrt(2 / len(targets)) * np.eye(len(solutions))
+    # The last equation asks for a sum of 1. However far it is missed, the proportions are right.
+    equations = np.vstack([np.linalg.qr(misses, "r"), pull, np.ones(len(solutions))])
+    shares = optimize.nnls(equations, np.eye(len(equations))[-1])[0]
+    return shares / shares.sum()
+
+
+def average(solutions: Sequence[Solution], shares: np.ndarray, factors: np.ndarray) -> Solution:
+    """Returns the weighted mean of fits, each of which took the features times its `factors`."""
+
+    def mean(parts: Iterable[ArrayLike]) -> np.ndarray:
+        return np.tensordot(shares, np.array(list(parts)), 1)
+
+    return Solution(
+        mean(
+            s.coefficients * factor[:, None] for s, factor in zip(solutions, factors, strict=True)
+        ),
+        mean(s.intercept for s in solutions),
+        mean(s.held_out for s in solutions),
+        mean(s.curve for s in solutions).tolist(),
+    )

@@ -12,9 +12,10 @@ from densepack.artifacts.curves import Curves
 from densepack.artifacts.layout import Layout
 from densepack.core import files
 from densepack.job.resolved import Job
-from densepack.modeling import architectures, own_code, ridge, rocket, training, workers
+from densepack.modeling import architectures, own_code, ridge, training, workers
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.fitted import Fitted
+from densepack.modeling.rocket import fitting
 from densepack.modeling.warm_start import WarmStart
 from densepack.settings.model import Model, is_own_code
 
@@ -98,18 +99,19 @@ class RowLearner:
 
     @property
     def _rows_that_fit(self) -> int:
-        return _SOLVED_CELLS // sum(self.network.get_layer("features").group_sizes)
+        return _SOLVED_CELLS // self.network.get_layer("features").output.shape[1]
 
     def _solve(self, data: TrainingData, log_dir: str) -> Curves:
         network, task = self.network, self.task
         layer, head = network.get_layer("features"), network.get_layer("head")
         in_batches = data.rows > _MOST_ROWS_AT_ONCE and not self._has_gaps
         given, labels, weights = data.sample(
-            rocket.CHOICE_ROWS if in_batches else self._rows_that_fit
+            fitting.STACKED_ROWS if in_batches else self._rows_that_fit
         )
         below = [n.output for name in ("rows", "side") for n in network.layers if n.name == name]
         inputs = [t.numpy() for t in tf.nest.flatten(keras.Model(network.input, below)(given))]
-        solution = rocket.fit(
+        layer.adapt(inputs[0], self.model.seed)
+        solution = fitting.fit(
             layer, head, inputs, task.linear_targets(labels), weights, task.has_classes
         )
         title, penalties = "each training row, left out in turn", ridge.PENALTIES
@@ -123,7 +125,7 @@ class RowLearner:
             rows, validation = data.at_most(_MOST_ROWS_IN_BATCHES).divided(_VALIDATION)
             parts = zip(*batches((validation or rows).at_most(5000)), strict=True)
             held_out = tuple(map(np.concatenate, parts))
-            solution = rocket.refit(head, batches(rows), held_out, task.has_classes)
+            solution = fitting.refit(head, batches(rows), held_out, task.has_classes)
             title, penalties = "validation rows", ridge.BATCH_PENALTIES
         with tf.summary.create_file_writer(files.join(log_dir, "ridge")).as_default():
             for step, error in enumerate(solution.curve):
