@@ -7,7 +7,7 @@ from sklearn.model_selection import RepeatedStratifiedKFold
 
 from densepack.artifacts.layout import Layout, columns_of
 from densepack.core.moments import Moments
-from densepack.modeling.rocket import fitting, kernels
+from densepack.modeling.rocket import budget, fitting
 from densepack.modeling.rocket.features import FixedFeatures
 from densepack.packing import arithmetic, scaling
 from densepack.settings.packing import PackSpec
@@ -21,7 +21,7 @@ def predictions(spec, values, targets, fit, held, seed, logits=True):
     """Fits the default model on the rows `fit`, and returns its outputs for the rows `held`."""
     columns = columns_of(spec.names, Moments.of(values[fit]))
     layout = Layout(shape=spec.packed_shape, pack=spec, columns=columns)
-    layout = layout.model_copy(update={"kernels": kernels.budget(layout)})
+    layout = layout.model_copy(update={"budget": budget.of(layout)})
     packed = arithmetic.apply(np.float32(values), scaling.fitted_scaling(layout), spec)[spec.key]
     rows = packed.numpy().reshape(len(values), spec.length, spec.depth)
     layer, head = FixedFeatures(layout), keras.layers.Dense(targets.shape[1])

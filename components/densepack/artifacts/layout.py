@@ -3,10 +3,10 @@
 from typing import ClassVar, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, field_validator
 
 from densepack.artifacts.record import Record
-from densepack.core import files
+from densepack.core import files, frequencies
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.core.names import describe
@@ -60,6 +60,12 @@ class Label(BaseModel):
     every: str | None = None
     quantiles: tuple[float, ...] = ()
 
+    @field_validator("every")
+    @classmethod
+    def _one_spelling(cls, given: str | None) -> str | None:
+        """Earlier releases stored a week as `7d`."""
+        return given and frequencies.named(given).name
+
     @property
     def description(self) -> str:
         """The task in words. Two models can be compared only if this is the same for both."""
@@ -89,11 +95,12 @@ class SideFeature(BaseModel):
     categories: list[str] | None = None  # For a category, who has slots 1 and up. Slot 0 is shared.
 
 
-class KernelBudget(BaseModel):
-    """How much the default model convolves."""
+class Budget(BaseModel):
+    """How many features the default model has."""
 
-    count: int  # The kernels at each dilation.
-    stride: int  # They are applied at every so many readings.
+    kernels: int  # At each dilation.
+    stride: int = 1  # They are applied at every so many readings.
+    overlap: bool = True  # Whether the moving means overlap.
 
 
 class Layout(Record):
@@ -116,7 +123,7 @@ class Layout(Record):
     inputs: list[SideInput] = []
     features: list[SideFeature] = []
     network_channels: list[str] | None = None  # The order that the weights expect, if another.
-    kernels: KernelBudget | None = None  # For `rocket`. A stored one without it has an older form.
+    budget: Budget | None = None  # For `rocket`. A stored one without it has an older form.
     raw: bool = True  # False if a user's function changes the readings before they are packed.
 
     @staticmethod
@@ -137,6 +144,14 @@ class Layout(Record):
         """The label of a trained model's layout."""
         assert self.label is not None, "this layout is not a trained model's"
         return self.label
+
+    @property
+    def row_cost(self) -> int:
+        """The memory that scoring a row needs, as a number of columns."""
+        responses = (
+            self.budget.kernels * self.pack.length // self.budget.stride if self.budget else 0
+        )
+        return max(len(self.columns), responses // 8)
 
     @property
     def history(self) -> int:

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from densepack.artifacts.examples import Rows
+from densepack.artifacts.layout import Layout
 from densepack.core.names import clock_seconds
 from densepack.serving.predictor import Predictor
 
@@ -13,9 +14,9 @@ _MOST_CHANNELS = 12
 _MOST_SIDE_FEATURES = 30
 
 
-def rows_needed(columns: int) -> int:
+def rows_needed(layout: Layout) -> int:
     """Returns how many eval rows give a clear picture at a small cost."""
-    return int(np.clip((1 << 17) // columns, 100, 1000))
+    return int(np.clip((1 << 16) // layout.row_cost, 100, 1000))
 
 
 def measure(

@@ -15,12 +15,12 @@ from densepack.job.resolved import Job
 from densepack.modeling import architectures, own_code, ridge, training, workers
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.fitted import Fitted
-from densepack.modeling.rocket import fitting
+from densepack.modeling.rocket import budget, fitting
 from densepack.modeling.warm_start import WarmStart
 from densepack.settings.model import Model, is_own_code
 
 _SOLVED_CELLS = 1 << 25  # Rows times features: the most that is solved for in memory.
-_MOST_ROWS_AT_ONCE, _MOST_ROWS_IN_BATCHES = 3000, 50_000
+_MOST_ROWS_IN_BATCHES = 50_000
 _FEWEST_TO_VALIDATE = 200  # Below this, validation rows are too few to tell when to stop.
 _VALIDATION = 1 / 11
 
@@ -104,7 +104,7 @@ class RowLearner:
     def _solve(self, data: TrainingData, log_dir: str) -> Curves:
         network, task = self.network, self.task
         layer, head = network.get_layer("features"), network.get_layer("head")
-        in_batches = data.rows > _MOST_ROWS_AT_ONCE and not self._has_gaps
+        in_batches = data.rows > budget.MANY_ROWS and not self._has_gaps
         given, labels, weights = data.sample(
             fitting.STACKED_ROWS if in_batches else self._rows_that_fit
         )
@@ -119,7 +119,7 @@ class RowLearner:
             features = keras.Model(network.input, layer.output)
 
             def batches(rows: TrainingData) -> Iterator[tuple[np.ndarray, ...]]:
-                found = rows.batches(64).map(lambda x, *y: (features(x), *y)).rebatch(2048)
+                found = rows.batches(128).map(lambda x, *y: (features(x), *y)).rebatch(2048)
                 return ((x, task.linear_targets(y), w) for x, y, w in found.as_numpy_iterator())
 
             rows, validation = data.at_most(_MOST_ROWS_IN_BATCHES).divided(_VALIDATION)

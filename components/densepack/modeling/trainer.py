@@ -15,7 +15,7 @@ from densepack.modeling.export import export
 from densepack.modeling.fitted import Fitted
 from densepack.modeling.forecasting import learner as forecasting
 from densepack.modeling.raw_inputs import RawInputs
-from densepack.modeling.rocket import kernels
+from densepack.modeling.rocket import budget
 from densepack.modeling.transformed import Transformed
 from densepack.modeling.warm_start import WarmStart
 from densepack.settings.model import is_own_code
@@ -90,7 +90,7 @@ def prepare(
     channels = None if order == declared else order
     trained = {"label": rows.label, "features": features, "network_channels": channels}
     if job.model.architecture == "rocket":
-        trained["kernels"] = start.layout.kernels if start else kernels.budget(rows.packing)
+        trained["budget"] = start.layout.budget if start else budget.of(rows.packing)
     raw = RawInputs(rows, rows.packing.model_copy(update=trained))
     encoder = inputs.Encoder(raw.layout, codes)
     return raw, encoder, TrainingData(rows, raw.layout, encoder)

@@ -16,7 +16,7 @@ from densepack.core.errors import InputError
 from densepack.tasks.base import Outputs
 
 # With more cells in a call, the default model's tensors outgrow what the allocator reuses.
-_CHUNK_CELLS, _CHUNK_ROWS = 1 << 16, (16, 4096)
+_CHUNK_CELLS, _CHUNK_ROWS = 1 << 16, (32, 4096)
 _TFLITE_TOLERANCE = 1e-3
 
 
@@ -52,7 +52,7 @@ class Predictor:
 
     def call(self, signature: Signature, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Calls a signature on one or more rows, a bounded number at a time."""
-        size = int(np.clip(_CHUNK_CELLS // len(self.layout.pack.names), *_CHUNK_ROWS))
+        size = int(np.clip(_CHUNK_CELLS // self.layout.row_cost, *_CHUNK_ROWS))
         starts = range(0, len(next(iter(inputs.values()))), size)
         chunks = ({name: c[start : start + size] for name, c in inputs.items()} for start in starts)
         try:

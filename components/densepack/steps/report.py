@@ -124,7 +124,7 @@ def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
 
     predictor = Predictor(model)
     material.layout = layout = predictor.layout
-    size = importance.rows_needed(len(layout.columns))
+    size = importance.rows_needed(layout)
     rows = stored.sample(uri(inputs, "examples"), "eval", job, size, layout.inputs)
     blocks, others = importance.measure(
         predictor, rows, framings.of(job).positions(layout.pack)[: layout.pack.length]

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from densepack.artifacts.layout import KernelBudget, Layout
+from densepack.artifacts.layout import Budget, Layout
 from densepack.modeling.rocket import kernels, views
 from densepack.modeling.rocket.base import FixedLayer
 
@@ -17,9 +17,7 @@ class FixedFeatures(FixedLayer):
         super().__init__(name="features")
         columns = views.Columns(layout)
         # A stored model's weights are in the order of these three.
-        self._curve = (
-            views.Curve(layout, layout.kernels) if layout.kernels else _ScaledCurve(columns)
-        )
+        self._curve = views.Curve(layout, layout.budget) if layout.budget else _ScaledCurve(columns)
         self._columns = columns
         self.scaler = Scaler()
 
@@ -48,13 +46,13 @@ class Scaler(FixedLayer):
 
 
 class _ScaledCurve(FixedLayer):
-    """The kernels of a stored model whose layout records none. A warm start gives their weights."""
+    """The kernels of a stored model that has no budget. A warm start gives their weights."""
 
     def __init__(self, columns: views.Columns) -> None:
         super().__init__()
         self._shortened = columns.shortened
         spacings = sorted(set(kernels.dilations(columns.shortened_length, 6)))
-        self._kernels = kernels.Kernels(spacings, KernelBudget(count=48, stride=1))
+        self._kernels = kernels.Kernels(spacings, Budget(kernels=48))
 
     def call(self, rows: tf.Tensor) -> views.Groups:
         return {"shares": self._kernels(self._shortened(rows))[0]}

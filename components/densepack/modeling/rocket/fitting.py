@@ -26,7 +26,7 @@ MIXES: dict[str, Mix] = {
 _LINEAR: Mix = {"values": 1}  # One more, for a regression.
 _USUAL_SIDE, _OTHER_SIDES = 0.1, (0.003, 3.0)
 _KERNEL_NOISE = 1e-5  # A kernel's feature that varies less than this shows little but rounding.
-_CHUNK = 64
+_CHUNK = 128
 
 
 def fit(

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from densepack.artifacts.layout import KernelBudget, Layout
+from densepack.artifacts.layout import Budget, Layout
 from densepack.modeling.rocket import kernels
 from densepack.modeling.rocket.base import FixedLayer, flat, reciprocal
 from densepack.packing.scaling import fitted_scaling
@@ -30,7 +30,8 @@ class Columns(FixedLayer):
         length, self._depth = layout.pack.length, layout.pack.depth
         pool = math.ceil(length * self._depth / _NOMINAL)
         self._widths = tuple(w * pool for w in _WINDOWS if 2 * w * pool <= length)
-        self._pool, self._is_bounded = min(pool, length), bool(layout.kernels)
+        self._pool, self._is_bounded = min(pool, length), bool(layout.budget)
+        self._overlap = 2 if not layout.budget or layout.budget.overlap else 1
         self.shortened_length = math.ceil(length / self._pool)
 
     def build(self, input_shape: tf.TensorShape) -> None:
@@ -60,7 +61,7 @@ class Columns(FixedLayer):
 
     def _smooth(self, rows: tf.Tensor) -> tf.Tensor:
         values = rows[:, :, : self._depth]
-        means = [tf.nn.avg_pool1d(values, width, width // 2, "VALID") for width in self._widths]
+        means = [tf.nn.avg_pool1d(values, w, w // self._overlap, "VALID") for w in self._widths]
         return tf.concat([flat(part) for part in (self.shortened(values), *means)], axis=1)
 
 
@@ -70,11 +71,11 @@ class Curve(FixedLayer):
     Scaling each column apart bends a shape, so this first undoes that, and scales each channel.
     """
 
-    def __init__(self, layout: Layout, size: KernelBudget) -> None:
+    def __init__(self, layout: Layout, budget: Budget) -> None:
         super().__init__()
         spread, center = _column_scales(layout)
         self.spread, self.center = self.constant("spread", spread), self.constant("center", center)
-        self._kernels = [kernels.Kernels(kernels.dilations(len(spread)), size) for _ in range(2)]
+        self._kernels = [kernels.Kernels(kernels.dilations(len(spread)), budget) for _ in range(2)]
 
     def call(self, rows: tf.Tensor) -> Groups:
         groups = {}
