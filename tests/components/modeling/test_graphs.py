@@ -15,6 +15,7 @@ from densepack._upstream import autograph
 from densepack.artifacts.layout import Label, columns_of
 from densepack.core.moments import Moments
 from densepack.modeling import architectures
+from densepack.modeling.rocket import budget
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
 from densepack.settings.model import Model
@@ -72,7 +73,7 @@ def test_the_layout_pass_accepts_each_architecture_on_a_described_gpu(architectu
     spec = PackSpec(channels=CHANNELS, shape=shape, fill="linear", mask=True)
     layout, targets = fit(spec, VALUES), columns_of(("a", "b"), Moments.of(VALUES[:, :2]))
     label = Label(task=task, names=("a", "b"), classes={"x": 1, "y": 1}, targets=targets)
-    layout = layout.model_copy(update={"label": label})
+    layout = layout.model_copy(update={"label": label, "budget": budget.of(layout)})
     scaling, settings = fitted_scaling(layout), Model(architecture=architecture, task=task)
     model = architectures.build(settings, layout, tasks.named(task)(layout))
     serve = tf.function(

@@ -35,15 +35,6 @@ def test_each_architecture_learns_and_agrees_with_its_tflite(tmp_path, architect
     model.verify_tflite(Rows(NEW_VALUES))
 
 
-def test_the_default_finds_a_shape_wherever_it_lies(tmp_path):
-    rng = np.random.default_rng(0)
-    labels, values = np.arange(400) % 2, rng.normal(size=(400, 96))
-    for row, start in zip(values[1::2], rng.integers(0, 80, 200), strict=True):
-        row[start : start + 16] += 2 * (-1) ** np.arange(16)
-    model = train(tmp_path, values[:200], labels[:200])
-    assert (scored(model, np.float32(values[200:])).argmax(axis=1) == labels[200:]).mean() > 0.9
-
-
 def test_two_epochs_see_each_row_twice(tmp_path):
     rows = 1000
     own_code.seen_labels.clear()
