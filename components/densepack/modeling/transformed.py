@@ -101,6 +101,8 @@ class Transformed:
         if spec and spec.horizon and key == preprocessing.side_key(spec.time) and self._periods:
             span = np.ptp(self._periods) * spec.frequency.step / DAY
             weekdays = places[calendar.WEEKDAYS] if span < 21 else []
+            if spec.frequency.step > DAY:  # The weekday on which a month starts means nothing.
+                weekdays = places[: calendar.YEAR.start]
             return weekdays + (places[calendar.YEAR] if span < 3 * 365 else [])
         if before or data.split.by not in ("date", "order"):
             return before.hidden if before else []
