@@ -22,6 +22,8 @@ class WindowSpec(BaseModel):
     every: str
     phase: int | None  # That of the frequency. Earlier releases did not store it.
     timezone: str | None
+    stamp: str = "start"
+    aggregates: bool = False
     history: int
     horizon: int
     time: str
@@ -42,6 +44,8 @@ class WindowSpec(BaseModel):
             every=series.every or "1d",  # Only a stock Trainer can be left without the step.
             phase=phase,
             timezone=series.timezone,
+            stamp=series.stamp,
+            aggregates=bool(series.aggregate),
             history=data.readings.length,
             horizon=data.horizon,
             time=series.time_feature,

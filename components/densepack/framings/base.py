@@ -15,8 +15,9 @@ from densepack.core import clock, outliers
 from densepack.job.resolved import Job
 from densepack.series.axis import Axis
 from densepack.series.source import SeriesSource
+from densepack.series.stretches import Stretch
 from densepack.series.survey import Extent
-from densepack.series.tiles import Stretch, Tile
+from densepack.series.tiles import Tile
 from densepack.settings.packing import PackSpec
 from densepack.tasks.base import Columns
 
@@ -73,6 +74,7 @@ class Cutter(ABC):
         axis = Axis.of(self.spec)
         for stretch in tile.stretches(axis.frequency.step):
             counts["repeats"] += stretch.repeats
+            counts["unclear"] += stretch.unclear
             counts["skipped hour"] += axis.lacks_the_skipped_hour(stretch.start, stretch.has_line)
             counts.update(self._wild_readings(stretch, tile.periods, axis))
             yield from self.cut(stretch, tile.periods, counts)
@@ -81,7 +83,8 @@ class Cutter(ABC):
         """Adds to some rows their series' key and their times."""
         key = zip(self.spec.keys, self.extents[series].key, strict=True)
         rows.columns |= {name: np.full(len(rows), part, object) for name, part in key}
-        shown = clock.iso(Axis.of(self.spec).on_the_clock(times))
+        axis = Axis.of(self.spec)
+        shown = clock.iso(axis.on_the_clock(times)) if axis.frequency.has_dates else axis.iso(times)
         rows.columns |= {examples.TIME: times, self.spec.time: shown}
         return rows
 

@@ -16,7 +16,7 @@ from densepack.framings.base import Counts, Cutter, SeriesFraming, indexed
 from densepack.job.resolved import Job
 from densepack.series.label_file import DayLabels
 from densepack.series.source import SeriesSource
-from densepack.series.tiles import Stretch, is_blank
+from densepack.series.stretches import Stretch, is_blank
 from densepack.settings.data import Split
 from densepack.settings.packing import PackSpec
 from densepack.tasks.base import Columns, observed_mean
@@ -28,8 +28,7 @@ class DayFraming(SeriesFraming):
     def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
         data = job.data
         days = _Days(self.spec, source.extents, split=data.split, labels=data.labels)
-        if data.split.at:
-            period = source.period_from(data.split.at, "data.split.at")
+        if (period := source.asked_split(data.split)) is not None:
             days.cutoff = period / self.spec.history
         elif data.split.by in ("date", "order"):
             days.cutoff = source.survey.days.cutoff(data.eval_fraction)

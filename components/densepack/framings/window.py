@@ -11,7 +11,6 @@ import numpy as np
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.windows import Windows, WindowSpec
-from densepack.core import durations
 from densepack.core.errors import InputError
 from densepack.core.names import describe
 from densepack.framings.base import Counts, Cutter, SeriesFraming, indexed
@@ -20,8 +19,9 @@ from densepack.reading.request import BATCH_CELLS
 from densepack.series import windows
 from densepack.series.axis import Axis
 from densepack.series.source import SeriesSource
+from densepack.series.stretches import Stretch
 from densepack.series.survey import Extent
-from densepack.series.tiles import Stretch, Tile
+from densepack.series.tiles import Tile
 from densepack.settings.packing import PackSpec
 from densepack.tasks.base import Columns
 
@@ -37,9 +37,9 @@ class WindowFraming(SeriesFraming):
 
     def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
         spec, axis, split = self.spec, source.axis, job.data.split
-        first, last = min(e.first for e in source.extents), max(e.last for e in source.extents)
-        period = source.survey.periods.cutoff(job.data.eval_fraction)
-        period = source.period_from(split.at, "data.split.at") if split.at else period
+        first, last = source.periods[0], source.periods[-1]
+        period = source.asked_split(split)
+        period = source.survey.periods.cutoff(job.data.eval_fraction) if period is None else period
         if not first < period <= last:
             raise InputError(
                 f"the split must lie within the readings, which run from {axis.name(first)} "
@@ -100,8 +100,8 @@ class WindowFraming(SeriesFraming):
         return indexed(keys, {"origin": origin, "time": time})
 
     def positions(self, pack: PackSpec) -> list[str]:
-        ages = range((pack.length - 1) * self.spec.frequency.step, 0, -self.spec.frequency.step)
-        return [*(f"-{durations.spelled(age)}" for age in ages), "now"] * pack.depth
+        ages = map(self.spec.frequency.span, range(pack.length - 1, 0, -1))
+        return [*(f"-{age}" for age in ages), "now"] * pack.depth
 
     def readings_for(self, rows: Rows, own: PackSpec, other: PackSpec) -> np.ndarray:
         """The other model may also look back over another number of readings."""

@@ -20,6 +20,14 @@ _WARNINGS = {
     "no history": "windows have no reading in their history, and are left out",
     "no target": "windows have no reading to predict, and are left out",
     "no reading": "days have no reading, and are left out",
+    "partial sums": (
+        "periods lack some of their readings, so their sums are gaps; "
+        "if no line means that nothing happened, set data.series.absent: 0"
+    ),
+    "unclear": (
+        "lines lie in the hour that the clock shows twice, in an order that does not tell which "
+        "came first, and count as gaps; sort the lines by time, or give the times their offsets"
+    ),
     "skipped hour": "series lack the hour that summer time skips; if so, set data.series.timezone",
 }
 _NOTES = {

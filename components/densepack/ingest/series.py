@@ -28,8 +28,8 @@ class SeriesIngest(Ingest):
     def __init__(
         self, settings: Settings, keep: Sequence[str], sum_over: SumOver, scratch: str, history: int
     ) -> None:
-        path = settings.data.paths["path"]
-        data = resolve.with_columns(settings.data, path)
+        paths = settings.data.paths
+        data = resolve.with_columns(settings.data, next(iter(paths.values())))
         assert data.series
         super().__init__(Job.resolved(settings), keep, sum_over)
         own = (*data.ids, data.series.time_feature, *data.labels)
@@ -37,7 +37,7 @@ class SeriesIngest(Ingest):
         kinds |= {} if data.horizon or data.label_file else labels.kinds(self.job)
         context = Context.of(kinds, dict.fromkeys(kinds, DateStyle(format=data.date_format)))
         self.source = source = SeriesSource(
-            data, path, Request.of(data), context, sum_over, scratch
+            data, paths, Request.of(data), context, sum_over, scratch
         )
         self.job, self._history = self.job.changed(data=source.data, window=source.spec), history
         self.dataset, self.dates, self.warnings = source.dataset, source.dates, source.warnings
@@ -49,7 +49,8 @@ class SeriesIngest(Ingest):
             read = functools.partial(_read_tile, self.job, cutter, store)
             profile = self._sum_over(read, source.tiles(cutter.reach))
         self.warnings += cutter.warnings
-        self.notes, self._trained_until = cutter.notes, cutter.trained_until
+        self.notes, self._trained_until = source.notes + cutter.notes, cutter.trained_until
+        profile.counts += source.counts
         profile.counts["empty rows"] = source.survey.empty_rows
         return profile
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from densepack.artifacts import versions, weights
-from densepack.artifacts.ingest import DateStyle, IngestRecord
+from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.layout import Layout
 from densepack.core.errors import InputError
 from densepack.core.names import expand
-from densepack.reading.times import one_time
+from densepack.reading.times import one_time, plain_style
 from densepack.series.axis import Axis
 from densepack.settings.model import Model
 
@@ -37,8 +37,9 @@ class WarmStart:
         """The first period that a forecast has not learned, or infinity if that is not known."""
         if not (self.record and self.record.window and self.record.trained_until):
             return np.inf
-        time = one_time(self.record.trained_until, DateStyle(), "trained_until")
-        return Axis.of(self.record.window).first_period_from(time)
+        axis = Axis.of(self.record.window)
+        time = one_time(self.record.trained_until, plain_style(axis.frequency), "trained_until")
+        return axis.first_period_from(time)
 
     def channel_order(self, layout: Layout) -> list[str] | None:
         """Returns the order of the channels that the weights expect."""

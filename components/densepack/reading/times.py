@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime, timedelta, tzinfo
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,13 @@ from dateutil import parser
 from densepack.artifacts.ingest import DateStyle
 from densepack.core import gaps
 from densepack.core.errors import InputError
+from densepack.core.frequencies.base import Frequency
 from densepack.core.spelling import is_number
 from densepack.reading.cells import map_distinct
 from densepack.reading.request import Place
 
 EPOCH = "%s"  # The format of a count since 1970, in seconds or in any thousandth part of them.
+STEPS = "steps"  # The format of plain step numbers, which count as milliseconds.
 
 _EITHER_ORDER = re.compile(r"(?<![\d/.:-])(\d{1,2})([/. -])(\d{1,2})\2(\d{2,4})\b")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -27,6 +29,10 @@ _WITH_CLOCK = (
     r"(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r" *(?P<half>[ap]m)? *(?P<zone>z|utc|gmt|[-+]\d\d(?::?\d\d)?)?$"
 )
+_QUARTER = re.compile(r"(?i)(?:(\d{4})[- /]?q([1-4])|q([1-4])[- /]?(\d{4}))")
+_MONTH = re.compile(r"(?i)(\d{4})(?:[-/]|-?m)(\d\d?)")
+_WEEK = re.compile(r"(?i)(\d{4})[- ]?w(\d\d?)")
+_END_OF_A_SPAN = r"(\d:\d\d(?: \(\w+\))?) (?:-|\x{2013}|to) \d+[-/.]\d+[-/.]\d+[ T]\d.*$"
 _FORMAT_CLOCK = re.compile(r"[ T_,:]+%-?[HI]:%M(:%S([.,]%f)?)? *(%p)? *(%z|%Z|Z)?$")
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _START, _MILLISECOND = datetime(1970, 1, 1), timedelta(milliseconds=1)
@@ -47,6 +53,7 @@ class TimeReader:
     column: str
     style: DateStyle
     setting: str  # The key of the config that gives a format.
+    zone: tzinfo | None = None  # It gives an abbreviation such as CEST its meaning.
 
     def settled(self, batches: Iterable[pa.Array]) -> "TimeReader":
         """Returns a reader that knows the order of day and month, as soon as any text shows it."""
@@ -73,16 +80,25 @@ class TimeReader:
         blank = pc.is_in(pc.utf8_lower(distinct), pa.array([*gaps.WORDS, "nat"]))
         if (bad := np.isnan(clock) & ~blank.to_numpy(zero_copy_only=False)).any():
             row = int(bad[cells].argmax())
-            form = self.style.format
-            fault = f"does not fit the format {form!r}" if form else "is not a clear date"
+            text = texts[row].as_py()
             raise InputError(
-                f"{place(row)}, column {self.column}: {texts[row].as_py()[:40]!r} {fault}; "
-                f"set {self.setting}, such as '%d/%m/%Y %H:%M'"
+                f"{place(row)}, column {self.column}: {text[:40]!r} {self._fault(text)}"
             )
         return Times(clock[cells], offset[cells])
 
+    def _fault(self, text: str) -> str:
+        if (form := self.style.format) == STEPS:
+            return "is not a whole number, as a step's is; mend it, or change data.series.every"
+        if self.zone and not np.isnan(replace(self, zone=None)._distinct(pa.array([text]))[0][0]):
+            return f"names a zone that {self.zone} was not in then; check data.series.timezone"
+        fault = f"does not fit the format {form!r}" if form else "is not a clear date"
+        return f"{fault}; set {self.setting}, such as '%d/%m/%Y %H:%M'"
+
     def _distinct(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         form, unknown = self.style.format, np.full(len(texts), np.nan)
+        if form == STEPS:
+            whole = pc.match_substring_regex(texts, r"^-?\d{1,12}(\.0*)?$")
+            return _floats(pc.if_else(whole, texts, ""), np.nan), unknown
         if form == EPOCH:
             counts = pc.match_substring_regex(texts, r"^\d+(\.\d*)?([eE]\+?\d\d?)?$")
             values = _floats(pc.if_else(counts, texts, ""), np.nan)
@@ -131,25 +147,51 @@ class TimeReader:
     def _in_any_spelling(self, text: str) -> datetime:
         if re.fullmatch(f"{_ISO_DATE.pattern}(/{_ISO_DATE.pattern})?", text):  # Or a period.
             return datetime.fromisoformat(text[:10])
+        if found := _QUARTER.fullmatch(text):
+            return datetime(int(found[1] or found[4]), 3 * int(found[2] or found[3]) - 2, 1)
+        if found := _MONTH.fullmatch(text):
+            return datetime(int(found[1]), int(found[2]), 1)
+        if found := _WEEK.fullmatch(text):
+            return datetime.fromisocalendar(int(found[1]), int(found[2]), 1)
         # dateutil would read JavaScript's GMT+0100 with the opposite sign.
+        text, names = re.sub(r"(:\d\d) \(([A-Z]{3,5})\)$", r"\1 \2", text), list[str | None]()
         text = re.sub(r"(?i)(gmt|utc)(?=[-+])| *\(.*\)$", "", text)
         order, parts = self.style.day_first, _EITHER_ORDER.search(text)
         unclear = parts and (order is None or _day_first(text) not in (None, order))
         if unclear or is_number(text) or len(text) > 60 or not re.search(r"\d{4}", text):
             raise ValueError
+
+        def offset_of(name: str | None, offset: int | None) -> int | None:
+            names.append(name)
+            return offset
+
         # Two defaults give two answers if the text lacks a year.
         one, other = (
             parser.parse(
                 text,
                 default=datetime(year, 1, 1),
                 dayfirst=bool(parts and order),
-                tzinfos=lambda _, offset: offset,
+                tzinfos=offset_of,
             )
             for year in (2000, 2004)
         )
         if one != other:
             raise ValueError
-        return one
+        if not (self.zone and any(names)) or one.tzinfo:
+            return one
+        for moment in (one.replace(tzinfo=self.zone, fold=fold) for fold in (0, 1)):
+            if moment.tzname() in names:
+                return moment
+        raise ValueError
+
+
+def format_of_counts(texts: list[str], are_months: bool) -> str | None:
+    """Returns the format of times that are short whole numbers: years, months or steps."""
+    if not texts or not all(re.fullmatch(r"0|-?[1-9]\d{0,6}", text) for text in texts):
+        return None
+    if all(len(text) == 4 and (are_months or 1700 <= int(text) < 2100) for text in texts):
+        return "%Y"
+    return "%Y%m" if all(_fits(text, "%Y%m") for text in texts) else STEPS
 
 
 def are_plain_numbers(texts: list[str]) -> bool:
@@ -192,6 +234,7 @@ def _day_first(date: str) -> bool | None:
 
 def _split(texts: pa.Array) -> dict[str, pa.Array]:
     """Returns the parts of `_WITH_CLOCK`. A text that has no clock is all date."""
+    texts = pc.replace_substring_regex(texts, _END_OF_A_SPAN, r"\1")
     found = pc.extract_regex(texts, _WITH_CLOCK)
     parts = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
     return {
@@ -214,11 +257,15 @@ def _offset(zone: str) -> float:
 def one_time(text: str, style: DateStyle, setting: str) -> Times:
     """Reads a time that the user typed: in the ISO form, or as the data spells its times."""
     texts = pa.array([text.strip()])
-    for known in DateStyle(), style:
+    for known in [style] if style.format == STEPS else [DateStyle(), style]:
         with contextlib.suppress(InputError):
             times = TimeReader(setting, known, setting).settled([texts]).read(texts, str)
             if not np.isnan(times.clock[0]):
                 return times
-    raise InputError(
-        f"{setting}: {text[:40]!r} is not a clear time; write it like 2024-03-06 14:20"
-    )
+    like = "120" if style.format == STEPS else "2024-03-06 14:20"
+    raise InputError(f"{setting}: {text[:40]!r} is not a clear time; write it like {like}")
+
+
+def plain_style(frequency: Frequency) -> DateStyle:
+    """Returns the style of the times that densepack itself writes."""
+    return DateStyle(format=None if frequency.has_dates else STEPS)

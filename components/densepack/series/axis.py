@@ -1,6 +1,6 @@
 """The one time axis on which all of a dataset's series lie."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import tzinfo
 
 import numpy as np
@@ -13,7 +13,6 @@ from densepack.core.frequencies.base import Frequency
 from densepack.reading.times import Times
 from densepack.settings.series import zone_named
 
-TOLERANCE = 0.25  # How far a time may lie from its period, in steps.
 SKIPPED, AVERAGED = -2, -1  # See `Axis.place`.
 
 
@@ -28,12 +27,37 @@ class Axis:
     zone: tzinfo | None
     local: bool
     frequency: Frequency
+    aggregates: bool = False  # Whether a period takes every time within it, and not the nearest.
+    takes_ends: bool = False  # Whether the data's times are the ends of their periods.
+    gives_ends: bool = False  # Whether the axis's own times are, as a forecast's output needs.
 
     @classmethod
     def of(cls, spec: WindowSpec) -> "Axis":
         """Returns the axis of a model's windows."""
-        local = not spec.horizon or spec.frequency.step >= DAY
-        return cls(zone_named(spec.timezone), local, spec.frequency)
+        frequency, ends = spec.frequency, spec.stamp == "end"
+        local = not spec.horizon or frequency.step >= DAY
+        gives_ends = ends and bool(spec.horizon) and not frequency.is_named_by_start
+        return cls(zone_named(spec.timezone), local, frequency, spec.aggregates, ends, gives_ends)
+
+    @property
+    def of_lines(self) -> "Axis":
+        """The axis on which lines are placed. Those that are aggregated keep their instants."""
+        return replace(self, local=False) if self.aggregates else self
+
+    def periods(self, times: np.ndarray) -> np.ndarray:
+        """Returns the periods of some lines, by their times on `of_lines`."""
+        times = times - self.takes_ends  # An end lies a millisecond past its period.
+        if self.aggregates:
+            shown = self.of_lines.on_the_clock(times) if self.local else times
+            return self.frequency.containing(shown) + self.gives_ends
+        if self.frequency.is_named_by_start:
+            return self.frequency.periods(times)
+        return self.frequency.periods(times + self.takes_ends) - self.takes_ends + self.gives_ends
+
+    def starts(self, periods: np.ndarray) -> np.ndarray:
+        """Returns the instants at which some periods start."""
+        times = self.frequency.times(periods - self.gives_ends)
+        return times - clock.offsets_of(times, self.zone)[0] if self.zone and self.local else times
 
     def place(self, times: Times) -> tuple[np.ndarray, np.ndarray]:
         """Returns times on the axis, and for each what a change of the clocks does to it.
@@ -42,6 +66,10 @@ class Axis:
         one of two that share a local time. Where the text could mean either of two instants, the
         first is returned, with the milliseconds to the second.
         """
+        if self.takes_ends:
+            inside = Times(times.clock - 1, times.offset)
+            placed, changes = replace(self, takes_ends=False).place(inside)
+            return placed + 1, changes
         shown, changes = times.clock.astype(np.int64), np.zeros(len(times.clock), np.int64)
         if not self.zone:
             return shown, changes
@@ -59,20 +87,22 @@ class Axis:
     def first_period_from(self, time: Times) -> int:
         """Returns the first period whose reading is due at or after one time."""
         nearest = self.frequency.periods(placed := int(self.place(time)[0][0]))
-        return nearest + (self.frequency.times(nearest) < placed)
+        return int(nearest + (self.frequency.times(nearest) < placed))
 
     def on_the_clock(self, times: np.ndarray) -> np.ndarray:
         """Returns times as the zone's clock shows them."""
         return times + clock.offsets_at(times, self.zone) if self.zone and not self.local else times
 
     def iso(self, times: np.ndarray) -> np.ndarray:
-        """Returns times as ISO 8601 text, with their offsets if there is a zone."""
+        """Returns times as ISO 8601 text, with their offsets if there is a zone, or as numbers."""
+        if not self.frequency.has_dates:
+            return times.astype(str).astype(object)
         shown = self.on_the_clock(times)
         return clock.iso(shown, shown - times if self.zone and not self.local else None)
 
     def lacks_the_skipped_hour(self, first: int, has_line: np.ndarray) -> bool:
         """Whether exactly one hour of lines is absent, early on a Sunday in spring."""
-        if self.zone or HOUR % self.frequency.step:
+        if self.zone or self.takes_ends or HOUR % self.frequency.step:
             return False
         lines = np.flatnonzero(has_line)
         starts = lines[:-1][np.diff(lines) == HOUR // self.frequency.step + 1] + 1

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from densepack.artifacts.ingest import DateStyle
 from densepack.core import gaps, spelling
 from densepack.core.durations import DAY, SECOND
 from densepack.core.errors import InputError
@@ -13,7 +12,7 @@ from densepack.core.names import clock_seconds, expand, fold
 from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange
 from densepack.reading.request import Batch, Request
-from densepack.reading.times import TimeReader, Times, one_time
+from densepack.reading.times import TimeReader, Times, one_time, plain_style
 from densepack.series import time_columns
 from densepack.series.axis import AVERAGED, Axis
 from densepack.settings.data import Data
@@ -28,7 +27,7 @@ class Readings:
 
     keys: list[Key]
     series: np.ndarray  # Positions in `keys`.
-    times: np.ndarray  # On the axis.
+    times: np.ndarray  # On `Axis.of_lines`.
     changes: np.ndarray  # See `Axis.place`.
     values: np.ndarray  # float32 [readings, channels], with NaN for a gap.
     lines: np.ndarray  # Positions in the batch.
@@ -55,7 +54,7 @@ def request_for(data: Data, base: Request, context: Context) -> Request:
         numbers=() if all_others else expand(series.values or series.each or series.across),
         texts=tuple(dict.fromkeys((*series.time, *expand(series.key)))),
         all_others=all_others,
-        rows_are_steps=not series.time,
+        rows_are_steps=not (series.time or series.key),
     )
     return context.added_to(request)
 
@@ -137,7 +136,9 @@ class SeriesReader:
         """Returns how long after its row's time each reading comes. Clock times in names count."""
         named = clock_times(self.series)
         if named is None:
-            return np.tile(np.arange(steps) * self.axis.frequency.step, len(starts))
+            starts = starts.astype(np.int64)[:, None]
+            later = self.axis.frequency.after(starts, np.arange(steps)) if steps > 1 else starts
+            return (later - starts).ravel()
         # The row's time is that of its first reading, unless it is a bare date. Names that run from
         # 00:15 to 24:00 give each interval's end, so there too the first reading is at midnight.
         late = (starts % DAY == 0) & (named[0] > np.diff(named).min())
@@ -147,11 +148,14 @@ class SeriesReader:
         self, batch: Batch, before: int, steps: int
     ) -> tuple[np.ndarray, np.ndarray, set[float]]:
         """Returns what `Axis.place` does for each line's `steps` readings, and the offsets."""
-        axis = self.axis
+        axis = self.axis.of_lines
         if self.series.start:
-            start = one_time(self.series.start, DateStyle(), "data.series.start")
-            elapsed = np.arange(before * steps, (before + len(batch)) * steps) * axis.frequency.step
-            return axis.place(start)[0] + elapsed, np.zeros(len(elapsed), np.int64), set()
+            start = one_time(
+                self.series.start, plain_style(self.series.frequency), "data.series.start"
+            )
+            counts = np.arange(before * steps, (before + len(batch)) * steps)
+            counts = counts % steps if self.series.key else counts  # Each row is a whole series.
+            return axis.frequency.after(axis.place(start)[0], counts), 0 * counts, set()
         first = self.times.read(
             time_columns.joined(self.times.style, self.series.time, batch), batch.place
         )
@@ -161,7 +165,7 @@ class SeriesReader:
         elapsed = self._along_the_row(first.clock, steps)
         offsets = set(np.unique(np.nan_to_num(first.offset, nan=np.inf)).tolist())
         starts = Times(first.clock.repeat(steps), first.offset.repeat(steps))
-        if steps > 1 and axis.zone and steps * axis.frequency.step > DAY:
+        if steps > 1 and axis.zone and axis.frequency.step < DAY <= elapsed[steps - 1]:
             # Such a row has room for the longest day, so its readings follow the passing time.
             instants = replace(axis, local=False).place(starts)[0] + elapsed
             return *axis.place(Times(instants.astype(float), np.zeros(len(instants)))), offsets

@@ -2,35 +2,33 @@
 
 import functools
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 
 from densepack.artifacts.ingest import DateStyle, IngestRecord
 from densepack.artifacts.windows import WindowSpec
-from densepack.core import clock, durations
-from densepack.core.durations import DAY, HOUR
+from densepack.core.durations import HOUR
 from densepack.core.errors import InputError
-from densepack.core.frequencies.fixed import Fixed
-from densepack.core.names import describe, expand
+from densepack.core.names import describe
 from densepack.core.parallel import SumOver
 from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
-from densepack.reading.times import TimeReader, one_time
-from densepack.series import readings, time_columns
-from densepack.series.axis import TOLERANCE, Axis, without_a_zone
-from densepack.series.grid import USUAL_STEPS, phase_of, step_of
+from densepack.reading.times import one_time
+from densepack.series import aggregation, readings, remedies, settling
+from densepack.series.axis import Axis, without_a_zone
 from densepack.series.readings import SeriesReader
-from densepack.series.survey import Survey
-from densepack.series.tiles import Conflict, Tile, Tiling, spill
-from densepack.settings.data import Data
+from densepack.series.stretches import Conflict
+from densepack.series.survey import Extent, Survey, identity
+from densepack.series.tiles import Spills, Tile, Tiling, spill
+from densepack.settings.data import Data, Split
+from densepack.settings.series import Series
 
-_SAMPLE_READINGS = 200_000
 _MOST_OFFSETS = 3  # More are likelier to be the ends of intervals, as in 07:00-08:00.
 
 
@@ -41,12 +39,13 @@ class SeriesSource:
         data: The settings, with the step and any fixed time zone as the files showed them.
         spec: The windows that those settings declare.
         extents: Every series that has a line, in order of its key.
+        counts: What aggregation has found, once there are tiles.
     """
 
     def __init__(
         self,
         data: Data,
-        path: str | Table,
+        paths: Mapping[str, str | Table],
         base: Request,
         context: Context,
         sum_over: SumOver,
@@ -57,43 +56,55 @@ class SeriesSource:
 
         The tiles go into the folder `scratch`. Without one, they stay in memory.
         """
-        assert data.series
-        self.data, self.sum_over, self.warnings = data, sum_over, list[str]()
-        self._scratch = scratch
+        self.data, self.sum_over, self._scratch = data, sum_over, scratch
+        self.warnings, self.notes, self.counts = list[str](), list[str](), Counter[str]()
         self._tiles: dict[tuple[int, int], list[Tile]] = {}
-        self.dataset = Dataset({"path": path}, readings.request_for(data, base, context))
+        self.dataset = Dataset(paths, readings.request_for(data, base, context))
         self.context = context.settled(self.dataset)
-        name, columns = data.series.time_feature, data.series.time
-        style = DateStyle(format=data.series.date_format or data.date_format)
-        style = training.dates.get(name, style) if training else style
-        style = time_columns.settled(style, columns, self.dataset.batches())
-        self._times = TimeReader(name, style, "data.series.date_format")
-        if columns:
-            texts = (time_columns.joined(style, columns, batch) for batch in self.dataset.batches())
-            self._times = self._times.settled(texts)
-        self.dates = {n: r.style for n, r in {**self.context.readers, name: self._times}.items()}
-        if columns and not data.series.timezone and not training:
-            self._settle_zone(columns)
-        self.spec = self._settle_grid(
-            training.window.phase if training and training.window else None
-        )
-        self.axis = Axis.of(self.spec)
-        self._reader = self._reader_on(self.axis, self._rows_before())
+        self._reader = self._settled(training)
+        self.axis = self._reader.axis
 
         self.survey = sum_over(functools.partial(Survey.of, self._reader), self.dataset.ranges)
         if training and not self.axis.zone and self.survey.offsets - {np.inf}:
             raise without_a_zone("the times have")
-        if not data.series.timezone:
+        if data.series and not data.series.timezone:
             self._check_offsets()
         self.survey.refuse_stray_times(self.axis, self.dataset.place)
-        self.extents = [extent for _, extent in sorted(self.survey.extents.items())]
-        if not any(extent.readings for extent in self.extents):
+        self._of_lines = [extent for _, extent in sorted(self.survey.extents.items())]
+        if not any(extent.readings for extent in self._of_lines):
             raise InputError(f"{self.dataset.name} holds no reading; every value is a gap")
+        self.extents = self._finished() if self.series.aggregate else self._of_lines
+        if self.series.absent is not None:
+            self.extents = self._without_absence()
         self._check_keys()
+
+    @property
+    def series(self) -> Series:
+        """That section of `data`."""
+        assert self.data.series
+        return self.data.series
+
+    @property
+    def periods(self) -> range:
+        """From the first reading of all to the last."""
+        return range(min(e.first for e in self.extents), max(e.last for e in self.extents) + 1)
 
     def period_from(self, text: str, setting: str) -> int:
         """Returns the first period at or after a time that the user typed."""
-        return self.axis.first_period_from(one_time(text, self._times.style, setting))
+        return self.axis.first_period_from(one_time(text, self._reader.times.style, setting))
+
+    def asked_split(self, split: Split) -> int | None:
+        """Returns the first eval period, if `split.at` or the files of `data.eval` give it."""
+        if "eval" not in self.survey.groups:
+            return self.period_from(split.at, "data.split.at") if split.at else None
+        last, first = self.survey.groups["train"].last, self.survey.groups["eval"].first
+        if first < last + (not self.series.aggregate):
+            raise InputError(
+                f"data.eval starts at {self.axis.name(first)}, and data.train goes on until "
+                f"{self.axis.name(last)}. Series are split at one time, so give all the files as "
+                "data.path, and set data.split.at"
+            )
+        return first
 
     def opening(self) -> dict[str, list[float]]:
         """Returns the first readings of a few of the columns."""
@@ -104,10 +115,14 @@ class SeriesSource:
     def tiles(self, reach: tuple[int, int]) -> list[Tile]:
         """Takes a second pass, which sorts the readings into tiles."""
         if reach not in self._tiles:
-            unit = 1 if self.spec.horizon else self.spec.history
+            unit, absent = 1 if self.spec.horizon else self.spec.history, self.series.absent
             tiling = Tiling.of(self.extents, len(self.spec.values), reach, unit)
-            write = functools.partial(spill, self._reader, self.context, tiling, self._scratch)
-            self._tiles[reach] = self.sum_over(write, self.dataset.ranges).tiles(tiling)
+            spills = self._aggregated(tiling) if self.series.aggregate else self._spilled(tiling)
+            filled = [range(e.first, e.last + 1) for e in self.extents if absent is not None]
+            self._tiles[reach], self.counts = (
+                spills.tiles(tiling, filled, absent or 0),
+                spills.counts,
+            )
         return self._tiles[reach]
 
     @contextmanager
@@ -116,37 +131,78 @@ class SeriesSource:
         try:
             yield
         except Conflict as conflict:
-            first, second, period = conflict.args
-            remedies = ["remove one of them"]
-            if not self._reader.series.key:
-                remedies.append("if they belong to different series, set data.series.key")
-            if self.axis.frequency.step >= DAY:
-                remedies.append("if another column has the time of day, add it to data.series.time")
-            remedies.append("if the clocks went back then, set data.series.timezone")
-            raise InputError(
-                f"{self.dataset.place(first)} and {self.dataset.place(second)} give different "
-                f"values for {self.axis.name(period)}; {'; '.join(remedies)}"
+            *rows, series, period = conflict.args
+            name, places = identity(self.extents[series].key), map(self.dataset.place, rows)
+            merged = sorted(", ".join(k) for k in self.survey.respelled if identity(k) == name)
+            raise remedies.conflict(
+                " and ".join(places), period, self.axis, self.series, merged
             ) from None
 
-    def _reader_on(self, axis: Axis, rows_before: Mapping[int, int]) -> SeriesReader:
+    def _spilled(self, tiling: Tiling) -> Spills:
+        write = functools.partial(spill, self._reader, self.context, tiling, self._scratch)
+        return self.sum_over(write, self.dataset.ranges)
+
+    def _aggregated(self, tiling: Tiling) -> Spills:
+        """The lines get tiles of their own, which are shorter where a period has many of them."""
+        extents, values = self._of_lines, self.spec.values
+        cells = np.array([max(1, e.readings / (e.length or 1)) * len(values) for e in extents])
+        second_pass = -(-HOUR // self.axis.frequency.step) if self.axis.zone else 0
+        of_lines = Tiling.of(extents, cells, (3 * second_pass, 3 * second_pass))
+        columns = [extent.key[-1:] if self.series.each else values for extent in extents]
+        self.series.check_methods(tuple(dict.fromkeys(itertools.chain(*columns))))
+        aggregator = aggregation.Aggregator(
+            self.series, self.axis, columns, self.survey.latest, tiling, self._scratch
+        )
+        return self.sum_over(aggregator, self._spilled(of_lines).tiles(of_lines))
+
+    def _finished(self) -> list[Extent]:
+        last = aggregation.last_finished(self.survey.latest, self.axis)
+        extents = [extent.until(last) for extent in self._of_lines]
+        if last < max(extent.last for extent in self._of_lines):
+            note = f"the period of {self.axis.name(last + 1)} is not over yet, and is left out"
+            if not any(extent.readings for extent in extents):
+                raise InputError(f"{self.dataset.name} holds no whole period: {note}")
+            self.notes.append(note)
+        return extents
+
+    def _without_absence(self) -> list[Extent]:
+        """Each series goes on until the last reading of all, and a row of a day is filled whole."""
+        unit = 1 if self.spec.horizon else self.spec.history
+        last = max(extent.last for extent in self.extents) // unit * unit + unit - 1
+        return [
+            replace(e, first=e.first // unit * unit, last=last, last_line=max(last, e.last_line))
+            if e.readings
+            else e
+            for e in self.extents
+        ]
+
+    def _settled(self, training: IngestRecord | None) -> SeriesReader:
+        """Completes `data`, and sets `dates` and `spec`."""
+        name, asked = self.series.time_feature, self.series
+        style = DateStyle(format=asked.date_format or self.data.date_format)
+        style = training.dates.get(name, style) if training else style
+        times = settling.time_reader(asked, style, self.dataset, bool(training))
+        self.dates = {n: r.style for n, r in {**self.context.readers, name: times}.items()}
+        if asked.time and not asked.timezone and not training:
+            self._with(timezone=settling.fixed_zone(asked, times, self.dataset))
         numbers_beside = list(self.context.kinds.values()).count("number")
-        return SeriesReader(self.data, self._times, axis, numbers_beside, rows_before)
+        sample = settling.Sample.of(self.data, times, numbers_beside, self.dataset)
+        if asked.every:
+            self.warnings += sample.compared_with(asked)
+        else:
+            self._with(every=sample.every())
+        stored = training.window.phase if training and training.window else None
+        self.spec = WindowSpec.of(self.data, sample.phase(WindowSpec.of(self.data), stored))
+        return SeriesReader(
+            self.data, times, Axis.of(self.spec), numbers_beside, self._rows_before()
+        )
 
-    def _with(self, **changes: str) -> None:
-        assert self.data.series
-        self.data = self.data.changed(series=self.data.series.changed(**changes))
-
-    def _settle_zone(self, columns: tuple[str, ...]) -> None:
-        """Times that carry an offset need a zone, so the least of their offsets becomes one."""
-        batch = next(self.dataset.batches())
-        texts = time_columns.joined(self._times.style, columns, batch)
-        offsets = self._times.read(texts, batch.place).offset
-        if (offsets := np.unique(offsets[~np.isnan(offsets)])).size:
-            self._with(timezone=clock.offset_name(offsets[0]))
+    def _with(self, **changes: str | None) -> None:
+        self.data = self.data.changed(series=self.series.changed(**changes))
 
     def _check_offsets(self) -> None:
         """With no zone given, the offsets of all the files have to suit the first ones'."""
-        offsets, zone = self.survey.offsets, self._reader.series.timezone
+        offsets, zone = self.survey.offsets, self.series.timezone
         if len(offsets) > 1 and (np.inf in offsets or len(offsets) > _MOST_OFFSETS):
             fault = "lack an offset in some lines" if np.inf in offsets else "have many offsets"
             raise InputError(f"the times {fault}; mend them, or set data.series.timezone")
@@ -166,52 +222,6 @@ class SeriesSource:
             self.warnings.append(
                 f"series that differ only in leading zeros are kept apart: {describe(alike)}"
             )
-
-    def _settle_grid(self, stored: int | None) -> WindowSpec:
-        """Reads the grid off the first readings. A stored phase stands if they fit it."""
-        series = self.data.series
-        assert series
-        # With a step of 0, every reading of a row has the row's own time.
-        reader = self._reader_on(Axis(series.zone, not self.data.horizon, Fixed(0)), {})
-        numbers, times, known = list[np.ndarray](), list[np.ndarray](), dict[readings.Key, int]()
-        for found in itertools.chain.from_iterable(map(reader.read, self.dataset.ranges)):
-            positions = np.array([known.setdefault(key, len(known)) for key in found.keys])
-            firsts = np.flatnonzero(np.diff(found.lines, prepend=-1))
-            numbers.append(positions[found.series[firsts]])
-            times.append(found.times[firsts])
-            if sum(map(len, times)) >= _SAMPLE_READINGS or not series.time:
-                break
-        sample = np.concatenate(numbers), np.concatenate(times)
-        if not series.every:
-            self._with(every=durations.spelled(self._step_in(*sample)))
-        axis = Axis.of(WindowSpec.of(self.data))
-        if series.every and series.time and not series.across:
-            with suppress(InputError):
-                if len(sample[1]) > 20 and (step := step_of(*sample)) > axis.frequency.step:
-                    self.warnings.append(
-                        f"the readings come every {durations.spelled(step)}, so "
-                        f"most of the grid of {series.every} is gaps"
-                    )
-        shown = reader.axis.on_the_clock(sample[1]) if axis.local else sample[1]
-        phase = phase_of(shown, step := axis.frequency.step)
-        if stored is not None and abs(Fixed(step, stored).offset(phase)) <= TOLERANCE * step:
-            phase = stored
-        return WindowSpec.of(self.data, phase)
-
-    def _step_in(self, numbers: np.ndarray, times: np.ndarray) -> int:
-        assert self.data.series
-        names = expand(self.data.series.across)
-        if (named := readings.clock_times(self.data.series)) is not None:
-            return int(np.gcd.reduce(np.diff(named)))
-        if not names:
-            return step_of(numbers, times)
-        # The readings are taken to fill the time between two rows. That is not plain of 25 hours
-        # or 50 periods, which leave room for a long day, or of H07..H18, which skips the night.
-        step, rest = divmod(step_of(numbers, times), len(names))
-        begins_late = step > HOUR and re.search(r"[2-9]|1\d", names[0])
-        if rest or step not in USUAL_STEPS or begins_late:
-            raise InputError("the time between a row's readings is unclear; set data.series.every")
-        return step
 
     def _rows_before(self) -> dict[int, int]:
         """With no time column, a row's time depends on how many rows all earlier ranges have."""

@@ -1,7 +1,9 @@
 """The first pass over the readings: which series there are, and how far each of them reaches."""
 
+import functools
+import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -10,12 +12,14 @@ from densepack.core.durations import DAY
 from densepack.core.errors import InputError
 from densepack.core.timeline import Timeline
 from densepack.reading.dataset import DataRange
-from densepack.series.axis import SKIPPED, TOLERANCE, Axis
+from densepack.series import remedies
+from densepack.series.axis import SKIPPED, Axis
 from densepack.series.readings import Key, Readings, SeriesReader
 
 MAX_SERIES = 100_000
 _NEVER = 1 << 60
 _STRAY_SHARE = 0.01
+_LATEST = 64
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,12 @@ class Extent:
     def name(self) -> str:
         """What a message calls the series."""
         return "/".join(self.key) if self.key else "the series"
+
+    def until(self, period: int) -> "Extent":
+        """Returns the extent without what lies after a period."""
+        if self.first > period:
+            return replace(self, first=_NEVER, last=-_NEVER, readings=0)
+        return replace(self, last=min(self.last, period), last_line=min(self.last_line, period))
 
     def __add__(self, other: "Extent") -> "Extent":
         return Extent(
@@ -66,18 +76,23 @@ class Survey:
     ends: list[tuple[int, int]] = field(default_factory=list)  # Extreme periods, with their rows.
     empty_rows: int = 0
     offsets: set[float] = field(default_factory=set)
+    groups: dict[str, Extent] = field(default_factory=dict)  # Of all the series at each path.
+    latest: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # Distinct times.
 
     @classmethod
     def of(cls, reader: SeriesReader, part: DataRange) -> "Survey":
         """Reads a range."""
-        return sum((cls._of_batch(found, reader) for found in reader.read(part)), cls())
+        total = sum((cls._of_batch(found, reader) for found in reader.read(part)), cls())
+        if total.extents:
+            total.groups[part.group] = functools.reduce(operator.add, total.extents.values())
+        return total
 
     @classmethod
     def _of_batch(cls, readings: Readings, reader: SeriesReader) -> "Survey":
         axis, seen = reader.axis, readings.observed(reader.awaited)
-        periods = axis.frequency.periods(readings.times)
+        periods = axis.periods(readings.times)
         _refuse_times_off_the_grid(readings, axis)
-        _refuse_days_that_end_at_their_start(readings, periods, axis)
+        _refuse_days_that_end_at_their_start(readings, axis)
         limits = np.full((4, len(readings.keys)), _NEVER)
         for limit, signed, chosen in zip(limits, [periods, -periods] * 2, [seen] * 2 + [...] * 2):  # noqa: B905
             np.minimum.at(limit, readings.series[chosen], signed[chosen])
@@ -90,6 +105,7 @@ class Survey:
             ends=[(int(periods[at]), int(rows[at])) for at in (periods.argmin(), periods.argmax())],
             empty_rows=readings.batch.empty_rows,
             offsets=readings.offsets,
+            latest=np.unique(readings.times[seen] if axis.aggregates else periods[:0])[-_LATEST:],
         )
         for key, numbers in zip(readings.keys, table, strict=True):
             found._take(identity(key), Extent(key, *numbers))
@@ -105,6 +121,9 @@ class Survey:
             ends[:1] + ends[-1:],
             self.empty_rows + other.empty_rows,
             self.offsets | other.offsets,
+            self.groups
+            | {n: e + self.groups.get(n, e.until(-_NEVER)) for n, e in other.groups.items()},
+            np.union1d(self.latest, other.latest)[-_LATEST:],
         )
         for name, extent in other.extents.items():
             total._take(name, extent)
@@ -141,27 +160,22 @@ class Survey:
 
 def _refuse_times_off_the_grid(readings: Readings, axis: Axis) -> None:
     if (skipped := (readings.changes == SKIPPED) & readings.observed()).any():
-        raise InputError(
-            f"{readings.place(int(skipped.argmax()))}: the clocks of {axis.zone} skipped this "
-            "time; check data.series.timezone, or unset it if the file ignores summer time"
-        )
-    off = np.abs(axis.frequency.offset(readings.times)) > TOLERANCE * axis.frequency.step
-    if off.any():
-        entry = int(off.argmax())
-        raise InputError(
+        raise remedies.skipped_time(readings.place(int(skipped.argmax())), axis)
+    if not axis.aggregates and not (fits := axis.frequency.fits(readings.times)).all():
+        entry, every = int(fits.argmin()), axis.frequency.name
+        raise remedies.irregular(
             f"{readings.place(entry)}: the time {axis.iso(readings.times[[entry]])[0]} is not on "
-            f"the grid of a reading every {axis.frequency.name}; "
-            "mend it, or set data.series.every. Readings at irregular times need resampling first"
+            f"the grid of a reading every {every}",
+            every,
+            "mend it, or change data.series.every; or, ",
         )
 
 
-def _refuse_days_that_end_at_their_start(
-    readings: Readings, periods: np.ndarray, axis: Axis
-) -> None:
+def _refuse_days_that_end_at_their_start(readings: Readings, axis: Axis) -> None:
     """Some meters date 24:00 as 00:00 of the day that is ending, which would move it back a day."""
-    if 3 * axis.frequency.step > DAY:
+    if 3 * axis.frequency.step > DAY or axis.aggregates or not axis.frequency.has_dates:
         return
-    shown = axis.on_the_clock(axis.frequency.times(periods))
+    shown = axis.on_the_clock(axis.frequency.times(axis.frequency.periods(readings.times)))
     near = np.flatnonzero(-shown % DAY <= 2 * axis.frequency.step)  # Midnight, and just before.
     near = near[np.argsort(readings.series[near], kind="stable")]
     steps = np.where(np.diff(readings.series[near]) == 0, np.diff(shown[near]), 0)

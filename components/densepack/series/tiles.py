@@ -6,6 +6,7 @@ Readings that are in memory already, as a DataFrame's are, stay there.
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -14,12 +15,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from densepack.artifacts import examples
 from densepack.core import files
-from densepack.core.errors import InputError
 from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange
-from densepack.series.axis import AVERAGED
 from densepack.series.readings import Key, SeriesReader
+from densepack.series.stretches import Lines, Stretch, on_grid
 from densepack.series.survey import Extent, identity
 
 TILE_CELLS = 1 << 19
@@ -27,7 +28,7 @@ TILE_CELLS = 1 << 19
 # A record batch, or else a spill file and the number of a record batch in it.
 _Span: TypeAlias = pa.RecordBatch | tuple[str, int]
 # A batch has these columns, and after them those that lie beside the readings.
-_FIELDS = ("series", "period", "row", "change", "values")
+_FIELDS = ("series", "periods", "rows", "changes", "values")
 
 
 @dataclass(frozen=True)
@@ -36,74 +37,116 @@ class Tiling:
 
     numbers: dict[Key, int]  # Each series' position, by its identity.
     groups: np.ndarray  # Each series' group.
+    origin: int  # Where the first tiles start.
     length: int
     reach: tuple[int, int]  # How many periods before and after its own a tile needs.
 
     @classmethod
     def of(
-        cls, extents: Sequence[Extent], channels: int, reach: tuple[int, int], unit: int
+        cls,
+        extents: Sequence[Extent],
+        cells: float | np.ndarray,
+        reach: tuple[int, int],
+        unit: int = 1,
     ) -> "Tiling":
-        """Returns a tiling whose length is a multiple of `unit`."""
-        length = -(-max(TILE_CELLS // channels, 2 * sum(reach)) // unit) * unit
-        sizes = [min(length, extent.last_line - extent.first_line + 1) for extent in extents]
-        groups = np.cumsum(sizes) * channels // TILE_CELLS
-        return cls({identity(e.key): n for n, e in enumerate(extents)}, groups, length, reach)
+        """Takes the cells in a period, of all or of each series. Tiles hold whole `unit`s."""
+        length = -(-max(int(TILE_CELLS / np.max(cells)), 2 * sum(reach), 1) // unit) * unit
+        sizes = np.array([extent.last_line - extent.first_line + 1 for extent in extents])
+        groups = np.cumsum(sizes.clip(0, length) * cells).astype(np.int64) // TILE_CELLS
+        origin = min(extent.first_line for extent in extents) // unit * unit
+        numbers = {identity(extent.key): number for number, extent in enumerate(extents)}
+        return cls(numbers, groups, origin, length, reach)
+
+    def blocks(self, periods: np.ndarray) -> np.ndarray:
+        """Returns how far along the axis the tiles of some periods lie."""
+        return (periods - self.origin) // self.length
 
 
 @dataclass
 class Spills:
-    """Where the readings of each tile were spilled. These add up."""
+    """Where the readings of each tile were spilled, and what was found on the way. These add up."""
 
     spans: dict[tuple[int, int], list[_Span]] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, parts: Sequence[Lines], tiling: Tiling, path: str | None) -> "Spills":
+        """Sorts lines by tile. Given a path, it writes them to a file there."""
+        table = pa.Table.from_batches(map(_as_batch, parts))
+        groups = tiling.groups[table.column(0).to_numpy()]
+        blocks = tiling.blocks(table.column(1).to_numpy())
+        order, spills = np.lexsort((blocks, groups)), cls()
+        cuts = [0, *np.flatnonzero(np.diff(groups[order]) | np.diff(blocks[order])) + 1, len(order)]
+        (batch,) = table.take(order).combine_chunks().to_batches()
+        spans = [batch[start:end] for start, end in itertools.pairwise(cuts)]
+        for first, span in zip(
+            order[cuts[:-1]], _written(spans, path) if path else spans, strict=True
+        ):
+            spills.spans[int(groups[first]), int(blocks[first])] = [span]
+        return spills
 
     def __add__(self, other: "Spills") -> "Spills":
         more = {tile: self.spans.get(tile, []) + spans for tile, spans in other.spans.items()}
-        return Spills(self.spans | more)
+        return Spills(self.spans | more, self.counts + other.counts)
 
-    def tiles(self, tiling: Tiling) -> list["Tile"]:
-        """Returns the tiles that have readings, or whose windows reach some."""
-        places = sorted({(group, block + n) for group, block in self.spans for n in (0, 1)})
+    def tiles(
+        self, tiling: Tiling, filled: Sequence[range] = (), absent: float = 0
+    ) -> list["Tile"]:
+        """Returns the tiles that have readings, or whose windows reach some.
+
+        `filled` gives each series the periods in which no line means the value `absent`.
+        """
+        places = {(group, block + n) for group, block in self.spans for n in (0, 1)}
+        by_group: dict[int, dict[int, range]] = {}
+        for series, periods in enumerate(filled):
+            by_group.setdefault(group := int(tiling.groups[series]), {})[series] = periods
+            first, last = tiling.blocks(np.array([periods.start, periods.stop - 1]))
+            places |= {(group, block) for block in range(first, last + 1)}
+        starts = {block: tiling.origin + block * tiling.length for _, block in places}
         return [
             Tile(
                 number,
-                range(block * tiling.length, (block + 1) * tiling.length),
+                range(starts[block], starts[block] + tiling.length),
                 tiling.reach,
                 [span for n in (-1, 0, 1) for span in self.spans.get((group, block + n), [])],
+                by_group.get(group, {}),
+                absent,
+                next(iter(self.spans.values()))[0],
             )
-            for number, (group, block) in enumerate(places)
+            for number, (group, block) in enumerate(sorted(places))
         ]
 
 
 def spill(
     reader: SeriesReader, context: Context, tiling: Tiling, folder: str | None, part: DataRange
 ) -> Spills:
-    """Sorts a range's readings by tile. Given a folder, it writes them to files there."""
+    """Sorts a range's readings by tile. Lines that are to be aggregated keep their times."""
     spills = Spills()
-    for readings in reader.read(part):
-        numbers = np.array([tiling.numbers[identity(key)] for key in readings.keys], np.int32)
-        series, periods = numbers[readings.series], reader.axis.frequency.periods(readings.times)
-        groups, blocks = tiling.groups[series], periods // tiling.length
-        order = np.lexsort((blocks, groups))
-        values = pa.FixedSizeListArray.from_arrays(
-            readings.values.ravel(), readings.values.shape[1]
-        )
-        own = (
-            series,
-            periods,
-            readings.first_row + readings.lines,
-            np.int32(readings.changes),
-            values,
-        )
-        beside = context.columns(readings.batch, reader.data.missing_in_features)
-        arrays = [*own, *(pa.array(cells).take(readings.lines) for cells in beside.values())]
-        table = pa.record_batch(arrays, [*_FIELDS, *beside]).take(order)
-        cuts = [0, *np.flatnonzero(np.diff(groups[order]) | np.diff(blocks[order])) + 1, len(order)]
-        spans = [table[start:end] for start, end in itertools.pairwise(cuts)]
-        if folder:
-            spans = _written(spans, files.join(folder, f"{readings.first_row}.arrow"))
-        for first, span in zip(order[cuts[:-1]], spans, strict=True):
-            spills.spans.setdefault((int(groups[first]), int(blocks[first])), []).append(span)
+    for found in reader.read(part):
+        numbers = np.array([tiling.numbers[identity(key)] for key in found.keys], np.int32)
+        columns = context.columns(found.batch, reader.data.missing_in_features)
+        beside = {name: pa.array(cells).take(found.lines) for name, cells in columns.items()}
+        beside |= {examples.TIME: found.times} if reader.axis.aggregates else {}
+        periods, rows = reader.axis.periods(found.times), found.first_row + found.lines
+        lines = Lines(numbers[found.series], periods, rows, found.changes, found.values, beside)
+        spills += Spills.of([lines], tiling, folder and files.join(folder, f"{rows[0]}.arrow"))
     return spills
+
+
+def _as_batch(lines: Lines) -> pa.RecordBatch:
+    values = pa.FixedSizeListArray.from_arrays(lines.values.ravel(), lines.values.shape[1])
+    own = lines.series, lines.periods, lines.rows, lines.changes.astype(np.int32), values
+    return pa.record_batch([*own, *lines.beside.values()], [*_FIELDS, *lines.beside])
+
+
+def _as_lines(table: pa.Table) -> Lines:
+    series, periods, rows, changes, values, *others = table.columns
+    flat = pc.list_flatten(values).to_numpy().reshape(-1, values.type.list_size)
+    names = table.column_names[len(_FIELDS) :]
+    beside = {name: cells.to_numpy() for name, cells in zip(names, others, strict=True)}
+    return Lines(
+        series.to_numpy(), periods.to_numpy(), rows.to_numpy(), changes.to_numpy(), flat, beside
+    )
 
 
 def _written(batches: list[pa.RecordBatch], path: str) -> list[_Span]:
@@ -120,30 +163,6 @@ def _loaded(span: _Span) -> pa.RecordBatch:
         return pa.ipc.open_file(file).get_batch(span[1])
 
 
-class Conflict(InputError):
-    """Two rows give one series different values at one time. The arguments are the rows' ids."""
-
-
-@dataclass
-class Stretch:
-    """A part of one series on its grid."""
-
-    series: int
-    start: int  # The first period.
-    values: np.ndarray  # float32 [periods, channels], with NaN for a gap.
-    has_line: np.ndarray  # [periods]
-    beside: dict[str, np.ndarray]  # The other columns, with NaN or empty text where they are blank.
-    repeats: int  # How many readings were given again with the same value.
-
-    def take(self, periods: np.ndarray) -> np.ndarray:
-        """Returns the values at periods of any shape, with NaN outside the stretch."""
-        at = periods - self.start
-        inside = (at >= 0) & (at < len(self.values))
-        found = self.values.take(at, axis=0, mode="clip")
-        found[~inside] = np.nan
-        return found
-
-
 @dataclass(frozen=True)
 class Tile:
     """All that a worker needs to load one tile."""
@@ -152,71 +171,37 @@ class Tile:
     periods: range
     reach: tuple[int, int]
     spans: list[_Span]
+    filled: dict[int, range]  # These two are described at `Spills.tiles`.
+    absent: float
+    any_span: _Span  # It shows the columns, where the tile has no line of its own.
+
+    @property
+    def _within_reach(self) -> range:
+        return range(self.periods.start - self.reach[0], self.periods.stop + self.reach[1])
+
+    def lines(self) -> Iterator[tuple[int, Lines]]:
+        """Yields each series that has lines within reach, or is filled. They keep their order."""
+        wanted, parts = self._within_reach, []
+        for batch in map(_loaded, self.spans):
+            periods = batch.column(1).to_numpy()
+            parts.append(batch.filter((periods >= wanted.start) & (periods < wanted.stop)))
+        lines = _as_lines(pa.Table.from_batches(parts or [_loaded(self.any_span)[:0]]))
+        order = np.lexsort((lines.rows, lines.series))
+        numbers = np.union1d(lines.series, np.array(list(self.filled), int))
+        ends = np.searchsorted(lines.series[order], numbers, "right")
+        for series, chosen in zip(numbers.tolist(), np.split(order, ends), strict=False):
+            yield series, lines[chosen]
 
     def stretches(self, step: int) -> Iterator[Stretch]:
-        """Yields each series that has lines within the tile's reach."""
-        low, high = self.periods.start - self.reach[0], self.periods.stop + self.reach[1]
-        parts = []
-        for batch in map(_loaded, self.spans):
-            periods = batch.column(_FIELDS.index("period")).to_numpy()
-            parts.append(batch.filter((periods >= low) & (periods < high)))
-        table, own = pa.Table.from_batches(parts), len(_FIELDS)
-        if not len(table):
-            return
-        arrays = [cells.to_numpy() for cells in table.columns[: own - 1]]
-        arrays.append(pc.list_flatten(table.column(own - 1)).to_numpy().reshape(len(table), -1))
-        arrays += [cells.to_numpy() for cells in table.columns[own:]]
-        order = np.lexsort((arrays[2], arrays[0]))
-        for chosen in np.split(order, np.flatnonzero(np.diff(arrays[0][order])) + 1):
-            taken = [cells[chosen] for cells in arrays]
-            beside = dict(zip(table.column_names[own:], taken[own:], strict=True))
-            yield _on_grid(dict(zip(_FIELDS, taken, strict=False)), beside, step, self.periods)
-
-
-def _on_grid(
-    columns: dict[str, np.ndarray], beside: dict[str, np.ndarray], step: int, own: range
-) -> Stretch:
-    periods, rows, changes = _told_apart(columns, step), columns["row"], columns["change"]
-    start = int(periods.min())
-    at, size = periods - start, int(periods.max()) - start + 1
-    values, repeats = np.full((size, columns["values"].shape[1]), np.nan, np.float32), 0
-    for grid, cells in zip(values.T, columns["values"].T, strict=True):
-        seen = ~np.isnan(cells)
-        grid[at[seen]] = cells[seen]
-        averaged = seen & (changes == AVERAGED)
-        if (clash := seen & ~averaged & (grid[at] != cells)).any():
-            entry = clash.argmax()
-            other = seen & (at == at[entry]) & (cells != cells[entry])
-            raise Conflict(*sorted([int(rows[entry]), int(rows[other][0])]), int(periods[entry]))
-        counts = np.bincount(at[seen & ~averaged], minlength=size)
-        repeats += (counts - 1)[max(0, own.start - start) : max(0, own.stop - start)].clip(0).sum()
-        shared, where, times = np.unique(at[averaged], return_inverse=True, return_counts=True)
-        grid[shared] = np.bincount(where, cells[averaged]) / times
-
-    others = {}
-    for name, cells in beside.items():
-        others[name] = np.full(size, blank_like(cells), cells.dtype)
-        others[name][at[~is_blank(cells)]] = cells[~is_blank(cells)]
-    has_line = np.bincount(at, minlength=size) > 0
-    return Stretch(int(columns["series"][0]), start, values, has_line, others, int(repeats))
-
-
-def blank_like(cells: np.ndarray) -> str | np.float32:
-    """Returns what stands for an absent one of some numbers or texts."""
-    return "" if cells.dtype == object else np.float32("nan")
-
-
-def is_blank(cells: np.ndarray) -> np.ndarray:
-    """Returns which of some numbers or texts are absent."""
-    return cells == "" if cells.dtype == object else np.isnan(cells)
-
-
-def _told_apart(columns: dict[str, np.ndarray], step: int) -> np.ndarray:
-    """Returns the periods. Of two lines at a time that the clock shows twice, one is the later."""
-    periods, twice = columns["period"].copy(), np.flatnonzero(columns["change"] > 0)
-    if twice.size:
-        newest_first = np.sign(np.diff(periods)).sum() < 0
-        twice = twice[::-1] if newest_first else twice
-        later = np.delete(twice, np.unique(periods[twice], return_index=True)[1])
-        periods[later] += columns["change"][later] // step
-    return periods
+        """Yields each series on its grid."""
+        wanted = self._within_reach
+        for series, lines in self.lines():
+            filled = self.filled.get(series, range(0))
+            filled = range(max(filled.start, wanted.start), min(filled.stop, wanted.stop))
+            if filled or len(lines.rows):
+                stretch = on_grid(series, lines, step, self.periods, filled)
+                if filled:
+                    places = stretch.places(filled)
+                    stretch.values[places][~stretch.has_line[places]] = self.absent
+                    stretch.has_line[places] = True
+                yield stretch

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from densepack.artifacts.ingest import DateStyle
+from densepack.core.names import fold
 from densepack.reading.request import Batch
 
 _LINES_THAT_SHOW = 2000
@@ -29,6 +30,9 @@ def joined(style: DateStyle, names: Sequence[str], batch: Batch) -> pa.Array:
     date, *clocks = (batch.texts[name] for name in names)
     if not clocks:
         return date
+    if style.year_first and not clocks[1:] and (unit := fold(names[1])[:1]) in ("m", "q"):
+        within = pc.replace_substring_regex(_whole(clocks[0]), "^[QqMm]?([0-9]+)$", unit + r"\1")
+        return pc.binary_join_element_wise(_whole(date), within, "-")
     if clocks[1:] and style.year_first:
         day = pc.binary_join_element_wise(*map(_two_digits, (date, *clocks[:2])), "-")
         return _with_parts(day, clocks[2:])

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from densepack.artifacts.windows import Windows, WindowSpec
-from densepack.series.tiles import Stretch, blank_like, is_blank
+from densepack.series.stretches import Stretch, blank_like, is_blank
 
 
 def cut(

@@ -79,7 +79,7 @@ class Prediction:
     def columns(self) -> Iterator[Columns]:
         """Yields the output's columns, some lines at a time."""
         source, scratch, seen = self._source, self._scratch, _nothing(self._model.layout)
-        parts = source.parts()
+        parts = source.parts
         with source.naming_conflicts():
             if self._sum_over and scratch:
                 work = functools.partial(
@@ -91,7 +91,8 @@ class Prediction:
                 for part in parts:
                     seen += yield from self._scorer(self._model.predictor, part)
         warnings, notes = seen.in_words(self._model.layout)
-        self.warnings, self.notes = [*source.warnings, *warnings], source.dataset.notes + notes
+        self.warnings = [*source.warnings, *warnings]
+        self.notes = [*source.dataset.notes, *source.notes, *notes]
         self.lines = seen.moments.rows * (self._model.layout.trained_label.horizon or 1)
         if not self.lines:
             remedies = ["give an earlier --from"] if self._scorer.backtest else []

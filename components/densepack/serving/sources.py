@@ -12,18 +12,19 @@ import pyarrow as pa
 
 from densepack import framings
 from densepack.artifacts.examples import Rows
-from densepack.artifacts.ingest import DateStyle, IngestRecord, Positions
+from densepack.artifacts.ingest import IngestRecord, Positions
 from densepack.artifacts.layout import Layout
 from densepack.core.errors import InputError
 from densepack.core.parallel import SumOver
 from densepack.framings import table
 from densepack.framings.base import Counts, Cutter, Framing
+from densepack.ingest import advice
 from densepack.reading.cells import map_distinct
 from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
-from densepack.reading.times import one_time
+from densepack.reading.times import one_time, plain_style
 from densepack.series.source import SeriesSource
 from densepack.series.tiles import Tile
 from densepack.settings.format import Format
@@ -49,10 +50,11 @@ class Source:
     """Opened data."""
 
     dataset: Dataset
-    parts: Callable[[], Sequence[Any]]  # In the order of the output.
+    parts: Sequence[Any]  # In the order of the output.
     # Yields a part's rows after the index of their lines. It can be sent to a worker.
     read: Callable[[Any, Counts], Iterator[tuple[Columns, Rows]]]
     warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
     naming_conflicts: Callable[[], AbstractContextManager[Any]] = nullcontext
 
 
@@ -99,7 +101,7 @@ def _table(query: Query, layout: Layout, record: IngestRecord | None, base: Requ
     dataset = Dataset({"path": query.data}, context.added_to(request))
     found = [name for name in ids if name in dataset.found]
     read = functools.partial(_read_range, layout.pack, context.settled(dataset), found)
-    return Source(dataset, lambda: dataset.ranges, read)
+    return Source(dataset, dataset.ranges, read)
 
 
 def _read_range(
@@ -124,11 +126,11 @@ def _series(
     data, spec = record.data, record.window
     assert data and data.series and spec
     if query.first_time is not None:
-        one_time(query.first_time, DateStyle(), "--start")
+        one_time(query.first_time, plain_style(spec.frequency), "--start")
         data = data.changed(series=data.series.changed(start=query.first_time))
     kinds = {i.column: i.kind for i in layout.inputs if i.column not in (*spec.keys, spec.time)}
     context = Context.of(kinds, record.dates)
-    source = SeriesSource(data, query.data, base, context, sum_over, scratch, record)
+    source = SeriesSource(data, {"path": query.data}, base, context, sum_over, scratch, record)
     warnings, first = list(source.warnings), None
     if data.series and data.series.start and query.first_time is None:
         warnings += _on_the_first_time(source, record, data.series.start)
@@ -141,9 +143,12 @@ def _series(
             )
     framing = framings.of_series(source.spec)
     cutter = framing.for_prediction(source, first)
-    parts = functools.partial(source.tiles, cutter.reach)
-    read = functools.partial(_read_tile, framing, cutter)
-    return Source(source.dataset, parts, read, warnings + cutter.warnings, source.naming_conflicts)
+    tiles, read = source.tiles(cutter.reach), functools.partial(_read_tile, framing, cutter)
+    more, notes = advice.counted(source.counts)
+    warnings += cutter.warnings + more
+    return Source(
+        source.dataset, tiles, read, warnings, source.notes + notes, source.naming_conflicts
+    )
 
 
 def _on_the_first_time(source: SeriesSource, record: IngestRecord, start: str) -> list[str]:

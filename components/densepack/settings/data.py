@@ -9,6 +9,7 @@ from pydantic import Field, field_serializer, field_validator, model_validator
 
 from densepack.core import durations, spelling
 from densepack.core.errors import InputError
+from densepack.core.frequencies.fixed import Fixed
 from densepack.core.names import clock_range, describe, expand, fold, identifier, list_items
 from densepack.settings.format import Format
 from densepack.settings.packing import Columns
@@ -105,7 +106,7 @@ class Data(Columns, Format):
         kinds: dict[str, FeatureKind | Literal["none"]] = {}
         if self.series:
             kinds = dict.fromkeys(self.series.keys, "category")
-            kinds[self.series.time_feature] = "calendar"
+            kinds[self.series.time_feature] = "calendar" if self.series.has_dates else "none"
         spelled = {fold(name): name for name in (*kinds, *self.ids)}
         kinds |= {spelled.get(fold(name), name): kind for name, kind in self.features.items()}
         return {name: kind for name, kind in sorted(kinds.items()) if kind != "none"}
@@ -189,8 +190,10 @@ class Data(Columns, Format):
             raise InputError("a split by date or group takes a column, and the others take none")
 
     def _check_series(self, series: Series) -> None:
-        if self.columns or self.channels or self.id or self.train or self.eval:
-            raise InputError("series takes the place of columns, channels, id, train and eval")
+        if self.columns or self.channels or self.id:
+            raise InputError("series takes the place of columns, channels and id")
+        if self.eval and (self.split.at or self.split.by != "date" or not series.time):
+            raise InputError("train and eval need a time column, and take the place of split")
         if not self.window:
             raise InputError("series needs window: {history: ..., horizon: ...} or window: day")
         if self.horizon:
@@ -203,10 +206,14 @@ class Data(Columns, Format):
                     f"a forecast's label picks among the series' values "
                     f"({describe(series.channels)}), and {describe(unknown)} is not one"
                 )
-        elif series.every and durations.DAY % series.frequency.step:
+        elif series.every and not _divides_a_day(series):
             raise InputError(f"window: day needs a step that divides a day, unlike {series.every}")
         if self.split.by == "group" and self.split.column not in series.keys:
             raise InputError("a split of series by group takes one of their keys as its column")
+
+
+def _divides_a_day(series: Series) -> bool:
+    return type(series.frequency) is Fixed and not durations.DAY % series.frequency.step
 
 
 def _number(text: str) -> float:

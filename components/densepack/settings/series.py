@@ -3,15 +3,19 @@
 import re
 import zoneinfo
 from datetime import datetime, tzinfo
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from densepack.core import frequencies
 from densepack.core.errors import InputError
 from densepack.core.frequencies.base import Frequency
-from densepack.core.names import MAX_COLUMNS, expand, fold
+from densepack.core.names import MAX_COLUMNS, clock_range, clock_seconds, describe, expand, fold
 from densepack.settings.format import Format
-from densepack.settings.section import Names, Section
+from densepack.settings.section import AnyCase, Float32, Names, Section
+
+Method = Literal["mean", "sum", "min", "max", "first", "last"]
+METHODS = get_args(Method)
 
 
 class Series(Section):
@@ -26,6 +30,9 @@ class Series(Section):
     start: str | None = None
     date_format: str | None = None
     timezone: str | None = None
+    aggregate: Annotated[Method, AnyCase] | dict[str, Annotated[Method, AnyCase]] | None = None
+    absent: Float32 | None = None  # The value of a period that has no line.
+    stamp: Annotated[Literal["start", "end"], AnyCase] = "start"  # Which of them a time names.
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -49,6 +56,22 @@ class Series(Section):
         return frequencies.named(self.every)
 
     @property
+    def has_dates(self) -> bool:
+        """Whether the times are dates, and not step numbers."""
+        return not self.every or self.frequency.has_dates
+
+    def method(self, column: str) -> str | None:
+        """Returns how `aggregate` combines one column's values, if it says."""
+        if not isinstance(self.aggregate, dict):
+            return self.aggregate
+        return next((how for n, how in self.aggregate.items() if fold(n) == fold(column)), None)
+
+    def check_methods(self, columns: tuple[str, ...]) -> None:
+        """Raises unless `aggregate` is unset, or covers all of these columns."""
+        if self.aggregate and (left := [name for name in columns if not self.method(name)]):
+            raise InputError(f"data.series.aggregate gives no method for {describe(left)}")
+
+    @property
     def zone(self) -> tzinfo | None:
         """The time zone in which days and weekdays are counted."""
         return zone_named(self.timezone)
@@ -67,9 +90,29 @@ class Series(Section):
             )
         if bool(self.time) == bool(self.start) or (self.start and not self.every):
             raise InputError("give time, which names a column, or else both start and every")
-        if self.key and not self.time:
+        if self.key and not self.time and not self.across:
             raise InputError("key needs a time column, to say where each series' readings lie")
-        _ = self.zone
+        if self.zone and not self.has_dates:
+            raise InputError("step numbers have no timezone")
+        return self
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_message_for_a_method(cls, given: Any) -> Any:
+        asked = given.get("aggregate") if isinstance(given, dict) else None
+        for method in asked.values() if isinstance(asked, dict) else [asked] * (asked is not None):
+            if fold(str(method)) not in METHODS:
+                raise InputError(f"aggregate takes {', '.join(METHODS)}, and not {method!r}")
+        return given
+
+    @model_validator(mode="after")
+    def _check_times(self) -> "Series":
+        by_clock = all(clock_range(n) or clock_seconds(n) is not None for n in self.across)
+        if self.aggregate and not (self.time and by_clock):
+            raise InputError("aggregate needs each reading's time, in a column or in its name")
+        if self.stamp == "end" and self.across:
+            raise InputError("with across, a row's time is that of its first reading; unset stamp")
+        self.check_methods(expand(self.values) or (("value",) if self.across else ()))
         return self
 
 

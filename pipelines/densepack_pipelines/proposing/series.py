@@ -91,7 +91,12 @@ def window_for(data: Data) -> dict[str, int]:
     """Returns a usual history and horizon for the series' step, cut down to suit their length."""
     path = data.paths["path"]
     source = SeriesSource(
-        resolve.with_columns(data, path), path, Request.of(data), Context.of({}), in_a_loop, None
+        resolve.with_columns(data, path),
+        data.paths,
+        Request.of(data),
+        Context.of({}),
+        in_a_loop,
+        None,
     )
     step = source.axis.frequency.step
     if step < durations.HOUR:

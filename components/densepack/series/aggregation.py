@@ -1,0 +1,145 @@
+"""`data.series.aggregate`: combines the lines that fall in one period."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from densepack.artifacts import examples
+from densepack.core import files
+from densepack.series.axis import Axis
+from densepack.series.stretches import Lines, is_blank, told_apart
+from densepack.series.tiles import Spills, Tile, Tiling
+from densepack.settings.section import FLOAT32_MAX
+from densepack.settings.series import Series
+
+_FEWEST_TIMES = 20  # With fewer, a series is taken to have the step of the newest lines of all.
+_SLACK = 0.3  # In steps. It lets months of any length, and clocks that slip, make a whole period.
+
+
+def own_step(times: np.ndarray) -> float | None:
+    """Returns the interval that lies between most of some distinct, rising times, if one does."""
+    if len(intervals := np.diff(times)) < 2:
+        return None
+    step = np.sort(intervals)[len(intervals) // 4]
+    ratios = intervals / step
+    single, whole = np.abs(ratios - 1) < 0.11, np.abs(ratios - ratios.round().clip(1)) < 0.2
+    return (
+        float(np.median(intervals[single]))
+        if single.mean() >= 0.5 and whole.mean() >= 0.9
+        else None
+    )
+
+
+def last_finished(latest: np.ndarray, axis: Axis) -> int:
+    """Returns the newest period that is over, by the newest distinct times of a dataset's lines."""
+    periods, step = axis.periods(latest), own_step(latest) or 0
+    reached = latest[-1] + step * (_SLACK if axis.takes_ends else 1 + _SLACK)
+    are_dates = not axis.takes_ends and (axis.starts(periods) == latest).all()
+    return int(periods[-1]) - (not are_dates and reached < axis.starts(periods[-1:] + 1)[0])
+
+
+@dataclass(frozen=True)
+class Aggregator:
+    """Turns tiles of lines into tiles with one line for each period. It can be sent to a worker."""
+
+    series: Series
+    axis: Axis
+    columns: list[tuple[str, ...]]  # For each series, the columns that its values come from.
+    latest: np.ndarray  # As `last_finished` takes them.
+    tiling: Tiling  # Of the result.
+    folder: str | None
+
+    def __call__(self, tile: Tile) -> Spills:
+        counts, stop = Counter[str](), last_finished(self.latest, self.axis) + 1
+        own = range(tile.periods.start, min(tile.periods.stop, stop))
+        parts = [self._combined(series, lines, own, counts) for series, lines in tile.lines()]
+        path = self.folder and files.join(self.folder, f"aggregated-{tile.number}.arrow")
+        found = [lines for lines in parts if lines]
+        return (Spills.of(found, self.tiling, path) if found else Spills()) + Spills({}, counts)
+
+    def _combined(
+        self, series: int, lines: Lines, own: range, counts: Counter[str]
+    ) -> Lines | None:
+        times, unclear = told_apart(lines.beside.pop(examples.TIME), lines.changes.clip(0))
+        periods, order = self.axis.periods(times), np.argsort(times, kind="stable")
+        order = order[(periods[order] >= own.start) & (periods[order] < own.stop)]
+        if not order.size:
+            return None
+        if not self.axis.local:  # Whichever instant a line means, it lies in the same local day.
+            lines = lines.without_values(unclear)
+            counts["unclear"] += int(unclear[order].sum())
+        distinct = np.unique(times)
+        step = own_step(distinct if len(distinct) >= _FEWEST_TIMES else self.latest)
+        periods, firsts, at = np.unique(periods[order], return_index=True, return_inverse=True)
+        lengths = self.axis.starts(periods + 1) - self.axis.starts(periods)
+        due = None if step is None else np.floor(lengths / step + _SLACK)
+        lines, groups = lines[order], _Groups(times[order], at, len(periods), due)
+        values = [
+            groups.of_readings(cells, str(self.series.method(name)), self.series.absent, counts)
+            for name, cells in zip(self.columns[series], lines.values.T, strict=True)
+        ]
+        named = self.series.method if isinstance(self.series.aggregate, dict) else lambda _: None
+        beside = {
+            name: groups.of_others(cells, named(name)) for name, cells in lines.beside.items()
+        }
+        numbers, rows = lines.series[firsts], lines.rows[firsts]
+        return Lines(numbers, periods, rows, 0 * periods, np.stack(values, axis=1), beside)
+
+
+@dataclass(frozen=True)
+class _Groups:
+    """One series' lines in order of time, and the periods that they fall in."""
+
+    times: np.ndarray
+    at: np.ndarray  # Each line's period, counted among those that have lines.
+    size: int
+    due: np.ndarray | None  # How many lines each period should have, if they have a step.
+
+    def of_readings(
+        self, cells: np.ndarray, method: str, absent: float | None, counts: Counter[str]
+    ) -> np.ndarray:
+        """Where the lines have a step, a repeated one counts once, and a sum needs all of them."""
+        seen = np.flatnonzero(~np.isnan(cells))
+        again = np.diff(self.times[seen], prepend=self.times[0] - 1) == 0
+        once = seen
+        if again.any():
+            pairs = np.rec.fromarrays([self.times[seen], cells[seen]])
+            once = seen[np.sort(np.unique(pairs, return_index=True)[1])]
+        # Many values at one time, or one value again and again, are events such as sales.
+        are_events = again.any() and (len(once) > 1.25 * (~again).sum() or not np.ptp(cells[seen]))
+        if self.due is None or are_events:
+            return self._reduced(cells, seen, method)
+        counts["repeats"] += len(seen) - len(once)
+        found = self._reduced(cells, once if method in ("sum", "mean") else seen, method)
+        if method != "sum":
+            return found
+        given = np.bincount(self.at[seen[~again]], minlength=self.size)
+        if absent is not None:  # Only a blank is then a gap.
+            lined = np.bincount(self.at[np.unique(self.times, return_index=True)[1]])
+            lacking = (self.due - lined).clip(0)
+            found, given = found + np.float32(lacking * absent), given + lacking
+        partial = (given < self.due) & ~np.isnan(found)
+        counts["partial sums"] += int(
+            partial[1:].sum()
+        )  # The first may have begun before the data.
+        return np.where(partial, np.nan, found).astype(np.float32)
+
+    def of_others(self, cells: np.ndarray, method: str | None) -> np.ndarray:
+        """Unless it is given a method, a number has its mean, and a text its last value."""
+        seen = np.flatnonzero(~is_blank(cells))
+        if cells.dtype != object:
+            return self._reduced(cells, seen, method or "mean")
+        found, seen = np.full(self.size, "", object), seen[:: -1 if method == "first" else 1]
+        found[self.at[seen]] = cells[seen]
+        return found
+
+    def _reduced(self, cells: np.ndarray, chosen: np.ndarray, method: str) -> np.ndarray:
+        found, cells = np.full(self.size, np.nan), cells[chosen].astype(np.float64)
+        periods, starts, sizes = np.unique(self.at[chosen], return_index=True, return_counts=True)
+        if method in ("first", "last"):
+            found[periods] = cells[starts if method == "first" else starts + sizes - 1]
+        else:
+            combine = {"min": np.minimum, "max": np.maximum}.get(method, np.add)
+            found[periods] = combine.reduceat(cells, starts) / (sizes if method == "mean" else 1)
+        return found.clip(-FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)

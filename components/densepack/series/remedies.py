@@ -1,0 +1,79 @@
+"""The errors about times that do not fit a grid. Each names the settings that would mend it."""
+
+import zoneinfo
+from collections.abc import Mapping
+
+import numpy as np
+
+from densepack.core import clock
+from densepack.core.durations import DAY
+from densepack.core.errors import InputError
+from densepack.series.axis import Axis
+from densepack.settings.series import Series
+
+# Between them, these have the usual dates and hours on which clocks go back.
+_ZONES = (
+    *("America/New_York", "Europe/Berlin", "Europe/London", "Europe/Helsinki", "Asia/Jerusalem"),
+    *("Australia/Sydney", "Pacific/Auckland", "America/Santiago", "America/Sao_Paulo"),
+)
+
+
+class Mendable(InputError):
+    """An error that some keys of `data.series` would mend, which `init` can pass on as flags."""
+
+    def __init__(self, text: str, settings: Mapping[str, str], is_irregular: bool = False) -> None:
+        super().__init__(text)
+        self.settings, self.is_irregular = settings, is_irregular
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        return Mendable, (str(self), self.settings, self.is_irregular)
+
+
+def irregular(fault: str, every: str, others: str = "") -> Mendable:
+    """Returns the error for times that only aggregation can put on a grid."""
+    return Mendable(
+        f"{fault}; {others}to combine the lines of each period, set data.series.aggregate: mean "
+        f"(or sum, min, max, first or last) and data.series.every: {every}",
+        {"every": every, "aggregate": "mean"},
+        is_irregular=True,
+    )
+
+
+def skipped_time(place: str, axis: Axis) -> InputError:
+    """Returns the error for a local time that the zone's clock never showed."""
+    stamp = "unset data.series.stamp" if axis.takes_ends else "set data.series.stamp: end"
+    return InputError(
+        f"{place}: the clocks of {axis.zone} skipped this time. If the file has a line for every "
+        "hour of that day, it ignores summer time, so unset data.series.timezone. If it lacks the "
+        f"hour {'before' if axis.takes_ends else 'after'}, {stamp}"
+    )
+
+
+def conflict(places: str, period: int, axis: Axis, series: Series, merged: list[str]) -> Mendable:
+    """Returns the error for two values at one time. `merged` are the spellings of its key."""
+    remedies = ["remove one of them"]
+    if merged:
+        spellings = " and ".join(merged)
+        remedies.append(f"{spellings} are taken for one series, so if they are two, rename one")
+    elif not series.key:
+        remedies.append("if they belong to different series, set data.series.key")
+    if axis.frequency.step >= DAY:
+        remedies.append("if another column has the time of day, add it to data.series.time")
+    elif axis.frequency.has_dates and not axis.zone:
+        remedies += _as_the_clocks_go_back(int(axis.frequency.times(period)), axis)
+    remedies.append(
+        "to combine them, set data.series.aggregate: mean (or sum, max, last and so on)"
+    )
+    text = f"{places} give different values for {axis.name(period)}; {'; '.join(remedies)}"
+    return Mendable(text, {"aggregate": "mean"})
+
+
+def _as_the_clocks_go_back(time: int, axis: Axis) -> list[str]:
+    for is_end in (True,) if axis.takes_ends else (False, True):
+        for name in _ZONES:
+            if np.greater(*clock.offsets_of(np.array([time - is_end]), zoneinfo.ZoneInfo(name))):
+                stamp = ", and data.series.stamp: end" if is_end and not axis.takes_ends else ""
+                return [
+                    f"if the clocks went back then, set data.series.timezone, such as {name}{stamp}"
+                ]
+    return []
