@@ -28,6 +28,9 @@ from densepack.tasks.base import Columns
 # Unless `stride` is set, each split takes at most so many windows and readings.
 MOST_WINDOWS, MOST_CELLS = 400_000, 1 << 26
 _NEVER = 1 << 60
+_NO_WHOLE_WINDOW = (
+    "the training period is shorter than a window, so its windows are padded with gaps"
+)
 
 
 class WindowFraming(SeriesFraming):
@@ -51,8 +54,12 @@ class WindowFraming(SeriesFraming):
         cutter = _Windows(spec, source.extents, reach, period - 1, axis.name(period))
         cutter.notes = [f"the eval windows predict the readings from {axis.name(period)} on"]
         cutter.warnings = self._too_short(source.extents)
+        training = _Origins(last=period - spec.horizon - 1)
+        if not any(training.of(extent, 0, spec) for extent in source.extents):
+            training = replace(training, padded=True)
+            cutter.warnings += [] if cutter.warnings else [_NO_WHOLE_WINDOW]
         for name, origins in (
-            ("train", _Origins(last=period - spec.horizon - 1)),
+            ("train", training),
             ("eval", _Origins(first=period - 1, seasons=seasons, history=history)),
         ):
             stride = job.data.stride or self._stride(source, origins, reach)
@@ -76,11 +83,10 @@ class WindowFraming(SeriesFraming):
         assert source.data.series
         now, padded = max(extent.last for extent in extents), source.data.series.across
         ends = [e.last if padded else min(e.last_line, now) for e in extents]
-        whole = [
-            end - e.first_line + 1 >= spec.history for e, end in zip(extents, ends, strict=True)
-        ]
-        cutter.ends = [range(end, end + long) for end, long in zip(ends, whole, strict=True)]
-        cutter.warnings = _short([e for e, long in zip(extents, whole, strict=True) if not long])
+        cutter.ends = [range(end, end + 1) for end in ends]
+        cutter.warnings = _short(
+            [e for e, end in zip(extents, ends, strict=True) if end - e.first + 1 < spec.history]
+        )
         if late := [e for e in extents if e.last < now]:
             lasts = [
                 f"{e.name} (last reading: {name(e.last) if e.readings else 'none'})" for e in late
@@ -129,9 +135,9 @@ class WindowFraming(SeriesFraming):
 
 
 def _short(extents: list[Extent]) -> list[str]:
-    names = describe([extent.name for extent in extents])
-    text = f"{len(extents):,} series are shorter than a window, and are left out: {names}"
-    return [text] if extents else []
+    names = [extent.name for extent in extents if extent.readings]
+    text = f"{len(names):,} series are shorter than a window, and are padded with gaps"
+    return [f"{text}: {describe(names)}"] if names else []
 
 
 @dataclass(frozen=True)
@@ -144,11 +150,13 @@ class _Origins:
     staggered: bool = False  # Whether each series starts its strides at another period.
     seasons: dict[str, int] = field(default_factory=dict)
     history: int = 0
+    padded: bool = False  # Whether every series counts as short.
 
     def of(self, extent: Extent, series: int, spec: WindowSpec) -> range:
-        """Returns the origins whose window lies between the series' first and last reading."""
+        """Returns the origins whose window lies within a series. A short one's may start sooner."""
         anchor = self.first if self.last == _NEVER else self.last
-        low = max(self.first, extent.first + spec.history - 1)
+        is_short = self.padded or extent.length < spec.history + spec.horizon
+        low = max(self.first, extent.first + (0 if is_short else spec.history - 1))
         low += (anchor + series * self.staggered - low) % self.stride
         return range(low, min(self.last, extent.last - spec.horizon) + 1, self.stride)
 
