@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from densepack.artifacts.health import Health
 from densepack.artifacts.record import Record
 from densepack.artifacts.windows import WindowSpec
 from densepack.settings.data import Data
@@ -72,6 +73,7 @@ class IngestRecord(Record):
 
     # The rest is for series.
     window: WindowSpec | None = None
+    health: Health | None = None
     trained_until: str | None = None  # The first time that a forecast has not learned.
     eval_history: int = 0  # The readings that an eval window holds, if the served model needs more.
     # With no time column, only the first readings can tell whether a file starts as this one did.

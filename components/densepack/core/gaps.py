@@ -8,6 +8,14 @@ if TYPE_CHECKING:
 
 # These are compared in lower case, without outer spaces.
 WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "?")
+# Numbers that loggers write in place of a reading. They are only pointed out.
+MARKERS = (-1, -9, -99, -999, -9999, -99.9, -999.9, -200, 999, 9999, 99999, 999.9, 65535)
+
+
+def stands_apart(marker: float, low: float, high: float) -> bool:
+    """Whether one of `MARKERS` is unlike readings that lie between two values."""
+    far = max(float(low) - marker, marker - float(high)) > (float(high) - float(low)) / 2
+    return far or marker < 0 <= low < high - 1
 
 
 def as_nan(values: "np.ndarray", missing: Sequence[float]) -> "np.ndarray":

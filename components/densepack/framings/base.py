@@ -11,9 +11,10 @@ import numpy as np
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.windows import WindowSpec
-from densepack.core import clock, outliers
+from densepack.core import clock
 from densepack.job.resolved import Job
 from densepack.series.axis import Axis
+from densepack.series.health import Checkup, Examiner
 from densepack.series.source import SeriesSource
 from densepack.series.stretches import Stretch
 from densepack.series.survey import Extent
@@ -69,14 +70,20 @@ class Cutter(ABC):
     def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
         """Yields the rows that belong to some periods of a series."""
 
-    def rows(self, tile: Tile, counts: Counts) -> Iterator[Rows]:
-        """Yields a tile's rows."""
+    def rows(
+        self, tile: Tile, examiner: Examiner, counts: Counts, checkup: Checkup | None = None
+    ) -> Iterator[Rows]:
+        """Yields a tile's rows, and has its series examined."""
         axis = Axis.of(self.spec)
         for stretch in tile.stretches(axis.frequency.step):
             counts["repeats"] += stretch.repeats
             counts["unclear"] += stretch.unclear
             counts["skipped hour"] += axis.lacks_the_skipped_hour(stretch.start, stretch.has_line)
-            counts.update(self._wild_readings(stretch, tile.periods, axis))
+            own = stretch.values[
+                stretch.places(tile.periods), self.spec.target_channels or slice(None)
+            ]
+            counts["observed"] += int((~np.isnan(own)).any(axis=1).sum())
+            examiner.examine(stretch, tile.periods, counts, checkup)
             yield from self.cut(stretch, tile.periods, counts)
 
     def described(self, rows: Rows, series: int, times: np.ndarray) -> Rows:
@@ -87,17 +94,6 @@ class Cutter(ABC):
         shown = clock.iso(axis.on_the_clock(times)) if axis.frequency.has_dates else axis.iso(times)
         rows.columns |= {examples.TIME: times, self.spec.time: shown}
         return rows
-
-    def _wild_readings(self, stretch: Stretch, own: range, axis: Axis) -> Counts:
-        found = Counts()
-        for name, values in zip(self.spec.values, stretch.values.T, strict=True):
-            low, high = outliers.fences(values)
-            periods = stretch.start + np.flatnonzero((values < low) | (values > high))
-            if wild := [period for period in periods.tolist() if period in own]:
-                what = [*self.extents[stretch.series].key, *([name] if name != "value" else [])]
-                value, when = values[wild[-1] - stretch.start], axis.name(wild[-1])
-                found["wild", f"{'/'.join(what)} is {value:.7g} at {when}"] = len(wild)
-        return found
 
 
 class SeriesFraming(Framing):

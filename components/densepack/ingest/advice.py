@@ -1,5 +1,6 @@
 """What the user should hear of the data, although the run can go on."""
 
+import itertools
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -7,11 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from densepack.artifacts.health import Episode
 from densepack.artifacts.ingest import SPLITS
-from densepack.core import spelling
+from densepack.core import gaps, spelling
 from densepack.core.names import describe
-from densepack.ingest.profile import GAP_MARKERS, DataProfile
+from densepack.ingest.profile import DataProfile
 from densepack.job.resolved import Job
+from densepack.series import health
+
+_MOST_EPISODES, _MOST_SERIES = 12, 50
 
 _WARNINGS = {
     "unlabelled": "rows have no label and are left out",
@@ -49,7 +54,28 @@ def counted(counts: Counter[Any]) -> tuple[list[str], list[str]]:
             f"{sum(wild.values()):,} readings lie far from all others of their series: "
             f"{describe(sorted(wild))}; if a value stands for a gap, list it in data.missing"
         )
-    return warnings, notes
+    marked = sorted(key[1:] for key in counts if isinstance(key, tuple) and key[0] == "marker in")
+    for marker, found in itertools.groupby(marked, key=lambda pair: pair[0]):
+        warnings.append(
+            f"{marker:g} is among the readings of {describe([name for _, name in found])}, and "
+            f"lies apart from the others; if it stands for a gap, set data.missing: [{marker:g}]"
+        )
+    return warnings + on_episodes(health.in_order(counts)), notes
+
+
+def on_episodes(episodes: list[Episode]) -> list[str]:
+    """Gives each series' first episode a line, and names the series that are left."""
+    by_series = defaultdict(list)
+    for episode in episodes:
+        by_series[episode.series].append(episode)
+    lines = [
+        first.text + ("; it has other such episodes too" if others else "")
+        for first, *others in list(by_series.values())[:_MOST_EPISODES]
+    ]
+    if rest := list(by_series)[_MOST_EPISODES:]:
+        names = describe(sorted(rest), _MOST_SERIES)
+        lines.append(f"{len(rest):,} more series are silent, stuck or shifted at times: {names}")
+    return lines
 
 
 def on_flat_rows(count: int, names: list[str]) -> str:
@@ -88,9 +114,8 @@ def gap_markers(profile: DataProfile) -> Iterator[str]:
     if not rest or not rest.count[0]:
         return
     low, high = rest.low[0], rest.high[0]
-    for marker in GAP_MARKERS:
-        far = max(low - marker, marker - high) > (high - low) / 2
-        if (far or marker < 0 <= low < high - 1) and profile.counts["marker", marker]:
+    for marker in gaps.MARKERS:
+        if profile.counts["marker", marker] and gaps.stands_apart(marker, low, high):
             yield (
                 f"{marker:g} is among the readings, and the others lie from {low:g} to {high:g}; "
                 f"if it stands for a gap, set data.missing: [{marker:g}]"

@@ -37,7 +37,7 @@ class Ingest(ABC):
     def run(self, store: Store | None) -> DataProfile:
         """Reads all the data, and gives it to `store`."""
 
-    def describe(self) -> list[str]:
+    def describe(self, profile: DataProfile) -> list[str]:
         """Returns lines for `densepack check` on what is particular to this kind of data."""
         return []
 

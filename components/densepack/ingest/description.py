@@ -21,7 +21,7 @@ def lines(ingest: Ingest, profile: DataProfile) -> list[str]:
     unit = f"{framings.of(ingest.job).unit}:"
     found = [
         f"Files:   {describe([posixpath.basename(path) for path in ingest.dataset.files])}",
-        *ingest.describe(),
+        *ingest.describe(profile),
         f"{unit:<8} {sum(rows.values()):,} ({rows['train']:,} train, {rows['eval']:,} eval)",
         f"Columns: {len(spec.names):,}, packed as {list(spec.packed_shape)}",
     ]

@@ -10,15 +10,15 @@ import pyarrow as pa
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import SPLITS
-from densepack.core import spelling
+from densepack.core import gaps, spelling
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.ingest.totals import Totals
 from densepack.job.resolved import Job
 from densepack.reading.request import MAX_PROBLEMS
+from densepack.series.health import Checkup
 from densepack.settings.judging import MAX_SLICES
 
-GAP_MARKERS = (-1, -9, -99, -999, -9999, -99.9, -999.9, -200, 999, 9999, 99999, 999.9, 65535)
 MOST_ROWS_NAMED = 10
 
 
@@ -38,6 +38,7 @@ class DataProfile:
     unmarked: Moments | None = None  # Of each row's least and greatest value that is no gap marker.
     flat_rows: list[tuple[int, str]] = field(default_factory=list)  # The first ones' ids and names.
     problems: list[str] = field(default_factory=list)
+    checkup: Checkup | None = None
 
     @classmethod
     def of(cls, split: str, rows: Rows, job: Job) -> "DataProfile":
@@ -52,7 +53,8 @@ class DataProfile:
             if cells.ndim == 1 and not name.startswith(examples.PRIVATE):
                 values = pa.array(cells, from_pandas=True).unique()[: MAX_SLICES + 1]
                 found.distinct[name] = frozenset(values.to_pylist())
-        found._count_gap_markers(rows.values, found.readings[split])
+        if not job.data.series:  # Each series is examined by itself.
+            found._count_gap_markers(rows.values, found.readings[split])
         if rows.values.shape[1] >= 8 and not job.data.horizon:
             found._count_flat_rows(rows, job)
         return found
@@ -60,7 +62,7 @@ class DataProfile:
     def _count_gap_markers(self, values: np.ndarray, moments: Moments) -> None:
         """A marker lies outside the readings, so it is the least or the greatest of all values."""
         ends = np.array([np.fmin.reduce(moments.low), np.fmax.reduce(moments.high)], np.float32)
-        if markers := [marker for marker in GAP_MARKERS if np.float32(marker) in ends]:
+        if markers := [marker for marker in gaps.MARKERS if np.float32(marker) in ends]:
             for marker in markers:
                 self.counts["marker", marker] = int((found := values == np.float32(marker)).sum())
                 values = np.where(found, np.float32("nan"), values)
@@ -100,6 +102,7 @@ class DataProfile:
             spellings=self.spellings | other.spellings,
             counts=self.counts + other.counts,
             rounding=both(self.rounding, other.rounding),
+            checkup=both(self.checkup, other.checkup),
             unmarked=both(self.unmarked, other.unmarked),
             flat_rows=sorted(self.flat_rows + other.flat_rows)[:MOST_ROWS_NAMED],
             problems=list(dict.fromkeys(self.problems + other.problems))[:MAX_PROBLEMS],

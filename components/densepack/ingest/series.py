@@ -18,6 +18,7 @@ from densepack.job.resolved import Job
 from densepack.reading import resolve
 from densepack.reading.context import Context
 from densepack.reading.request import BATCH_CELLS, Request
+from densepack.series.health import Checkup, Examiner
 from densepack.series.source import SeriesSource
 from densepack.series.tiles import Tile
 
@@ -43,30 +44,31 @@ class SeriesIngest(Ingest):
         self.dataset, self.dates, self.warnings = source.dataset, source.dates, source.warnings
 
     def run(self, store: Store | None) -> DataProfile:
-        source = self.source
+        source, examiner = self.source, Examiner.of(self.source)
         with source.naming_conflicts():
             cutter = framings.of_series(source.spec).for_training(source, self.job, self._history)
-            read = functools.partial(_read_tile, self.job, cutter, store)
+            read = functools.partial(_read_tile, self.job, cutter, examiner, store)
             profile = self._sum_over(read, source.tiles(cutter.reach))
         self.warnings += cutter.warnings
         self.notes, self._trained_until = source.notes + cutter.notes, cutter.trained_until
         profile.counts += source.counts
+        self._health = examiner.health(profile.checkup or Checkup(), profile.counts)
         profile.counts["empty rows"] = source.survey.empty_rows
         return profile
 
     def record(self, profile: DataProfile) -> IngestRecord:
         record, source = super().record(profile), self.source
         record.window, record.trained_until = source.spec, self._trained_until
-        record.eval_history = self._history
+        record.eval_history, record.health = self._history, self._health
         record.opening = source.opening() if source.dataset.request.rows_are_steps else None
         return record
 
-    def describe(self) -> list[str]:
+    def describe(self, profile: DataProfile) -> list[str]:
         spec, axis = self.source.spec, self.source.axis
         extents = [extent for extent in self.source.extents if extent.readings]
-        periods = sum(extent.length for extent in extents)
-        absent = max(0, periods - sum(extent.readings for extent in extents))
-        first, last = min(e.first for e in extents), max(e.last for e in extents)
+        first, last = self.source.periods[0], self.source.periods[-1]
+        periods = sum(last + 1 - extent.first for extent in extents)
+        absent = periods - profile.counts["observed"]
         return [
             f"Series:  {len(extents):,}, with the values {', '.join(spec.values)}",
             f"Grid:    every {spec.every}, from {axis.name(first)} to {axis.name(last)}",
@@ -74,8 +76,10 @@ class SeriesIngest(Ingest):
         ]
 
 
-def _read_tile(job: Job, cutter: Cutter, store: Store | None, tile: Tile) -> DataProfile:
-    found, parts, times = DataProfile(), list[DataProfile](), cutter.spec.time
+def _read_tile(
+    job: Job, cutter: Cutter, examiner: Examiner, store: Store | None, tile: Tile
+) -> DataProfile:
+    found, parts, times = DataProfile(checkup=Checkup()), list[DataProfile](), cutter.spec.time
     waiting, cells = defaultdict[str, list[Rows]](list), defaultdict[str, int](int)
 
     def flush(split: str) -> None:
@@ -84,7 +88,7 @@ def _read_tile(job: Job, cutter: Cutter, store: Store | None, tile: Tile) -> Dat
         if store:
             store(split, f"{tile.number:05}-{len(parts):05}", rows)
 
-    for rows in cutter.rows(tile, found.counts):
+    for rows in cutter.rows(tile, examiner, found.counts, found.checkup):
         dates = rows.columns[times]
         chosen, more = labels.labelled(rows, job, None, lambda row, d=dates: d[row][:10])  # type: ignore[misc]
         found.counts.update(more.counts)
@@ -98,4 +102,4 @@ def _read_tile(job: Job, cutter: Cutter, store: Store | None, tile: Tile) -> Dat
                 flush(split)
     for split in list(waiting):
         flush(split)
-    return sum(parts, found)
+    return sum(parts, DataProfile()) + found

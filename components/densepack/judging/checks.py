@@ -1,11 +1,13 @@
 """Compares each split's statistics with those of the served model's data."""
 
 import math
+from collections import defaultdict
 
 from tensorflow_metadata.proto.v0 import statistics_pb2
 
 from densepack.artifacts import findings, versions
 from densepack.artifacts.findings import Findings
+from densepack.artifacts.health import Health
 from densepack.artifacts.ingest import SPLITS, IngestRecord
 from densepack.artifacts.layout import Layout
 from densepack.core import files, spelling
@@ -23,8 +25,15 @@ def compare(job: Job, record: IngestRecord, statistics: str, served: versions.Ve
     old_record = IngestRecord.read(served.extras)
     same_label = (label.task, label.names) == (job.model.task, data.labels)
     targets = task.label_features(data) if same_label and not data.horizon else ()
+    is_comparable = (
+        record.window and old_record.window and record.window.every == old_record.window.every
+    )
+    old_health, health = (old_record.health, record.health) if is_comparable else (None, None)
+    by_series = _by_series(old_health, health) if old_health and health else []
+    # A window's lags mix all the series, so one that breaks would hardly move them.
+    readings = () if data.horizon and old_health and health else job.spec.names
     wanted = (
-        *job.spec.names,
+        *readings,
         *data.features_of("number"),
         *(() if task.has_classes else targets),
     )
@@ -37,14 +46,15 @@ def compare(job: Job, record: IngestRecord, statistics: str, served: versions.Ve
         )
         new = findings.read_statistics(findings.statistics_file(statistics, split))
         shared = _numeric(old) & _numeric(new)
-        if not (names := tuple(name for name in wanted if name in shared)):
+        names, lines = tuple(name for name in wanted if name in shared), list[str]()
+        if readings and not names:
             return Findings()
-        before, now = drift.Profile.of(old, names), drift.Profile.of(new, names)
-        lines = []
-        for finding, columns in drift.compare(before, now, names).items():
-            if fresh := [name for name in columns if name not in named]:
-                lines.append(f"{describe(fresh)}: {finding}")
-                named.update(fresh)
+        if names:
+            before, now = drift.Profile.of(old, names), drift.Profile.of(new, names)
+            for finding, columns in drift.compare(before, now, names).items():
+                if fresh := [name for name in columns if name not in named]:
+                    lines.append(f"{describe(fresh)}: {finding}")
+                    named.update(fresh)
         shares = {
             n: (_shares(old, n), _shares(new, n), f"{n}:") for n in data.features_of("category")
         }
@@ -56,15 +66,36 @@ def compare(job: Job, record: IngestRecord, statistics: str, served: versions.Ve
                 lines += changed
                 named.add(name)
         found.by_split[split] = lines[:_MOST_FINDINGS]
-        if split == "train":
+        if split == "train" and readings:
             shift = dict(zip(names, before.moments.shift_to(now.moments).tolist(), strict=True))
             moved = (shift.get(name, math.nan) for name in job.spec.names)
             found.shift = [None if math.isnan(value) else value for value in moved]
+    found.by_split["train"][:0] = by_series
     if _has_more_flat_rows(old_record, record):
         found.by_split["train"].insert(
             0, advice.on_flat_rows(record.flat_rows, record.flat_row_names)
         )
     return found
+
+
+def _by_series(old: Health, new: Health) -> list[str]:
+    """Returns the new episodes, and the series that are gone or wholly at another level."""
+    known = defaultdict(list)
+    for episode in old.episodes:
+        known[episode.series].append(episode)
+    fresh = [
+        e for e in new.episodes if e.last > old.last and not any(map(e.overlaps, known[e.series]))
+    ]
+    lines, named = advice.on_episodes(fresh), {spelling.category_name(e.series) for e in fresh}
+    if gone := sorted(old.norms.keys() - new.norms.keys() - named):
+        lines.append(f"{describe(gone)}: no readings any more")
+    pairs = {name: (old.norms[name], now) for name, now in new.norms.items() if name in old.norms}
+    for side, word in (-1, "lower"), (1, "higher"):
+        if moved := [
+            n for n, (was, now) in pairs.items() if n not in named and was.side_of(now) == side
+        ]:
+            lines.append(f"{describe(moved)}: values are {word}")
+    return lines
 
 
 def _numeric(statistics: statistics_pb2.DatasetFeatureStatistics) -> set[str]:

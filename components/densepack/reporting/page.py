@@ -1,6 +1,7 @@
 """`report.html`: one page that needs nothing but itself."""
 
 import base64
+import functools
 import io
 from dataclasses import dataclass, field
 
@@ -22,6 +23,7 @@ from densepack.job.resolved import Job
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
 from densepack.reporting import plots, worst
+from densepack.series.axis import Axis
 
 _ROWS_SHOWN = 30
 
@@ -127,6 +129,11 @@ def _on_the_data(material: Material) -> _Section:
     classes = material.rows.columns[job.data.labels[0]] if job.task.has_classes else None
     title = f"The mean row and its spread, in {len(values):,} training rows"
     section = _Section("The data")
+    if (health := material.record.health) and health.traces and material.record.window:
+        times = functools.partial(_as_plotted, Axis.of(material.record.window))
+        shown = f"{len(health.traces)} of {len(health.norms):,} series"
+        heading = f"The readings over time, in {shown} (gaps in red, findings in orange)"
+        section.figures[heading] = plots.over_time(health, times)
     if not job.data.horizon:  # Windows start at every time of day, so their mean is flat.
         section.figures[title] = plots.mean_rows(values, classes, spec, names)
     moments = moments_of(layout.columns)
@@ -147,6 +154,11 @@ def _on_the_data(material: Material) -> _Section:
         title = "Drift by position: the mean, against the served model's data"
         section.figures[title] = plots.by_position(shift, names, "standard deviations")
     return section
+
+
+def _as_plotted(axis: Axis, periods: np.ndarray) -> np.ndarray:
+    times = axis.on_the_clock(axis.frequency.times(periods))
+    return times.astype("M8[ms]") if axis.frequency.has_dates else times
 
 
 def _data_url(picture: Figure) -> str:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from densepack.artifacts.curves import Curves
+from densepack.artifacts.health import Health
 from densepack.core.moments import Moments
 from densepack.settings.packing import PackSpec
 
@@ -97,6 +98,26 @@ def before_and_after(raw: np.ndarray, packed: np.ndarray, positions: Sequence[st
         figure.colorbar(image, axes.inset_axes((1.02, 0, 0.015, 1)))
         axes.set(title=title, yticks=[], ylabel="rows")
         _by_position(axes, positions)
+    return figure
+
+
+def over_time(health: Health, times: Callable[[np.ndarray], np.ndarray]) -> Figure:
+    """Some series, with their gaps and episodes. `times` turns periods into places on the axis."""
+    figure, panels = _canvas(0.9 + 1.1 * len(health.traces), len(health.traces))
+    edges = times(np.array([*range(health.first, health.last + 1, health.bin), health.last + 1]))
+    for axes, trace in zip(panels, health.traces, strict=True):
+        axes.plot(edges[:-1], np.array(trace.means, float), marker=".", markersize=1.5, lw=0.9)
+        gaps, strip = 0.2 * np.array([*trace.gaps, 0]), axes.get_xaxis_transform()
+        axes.fill_between(edges, gaps, step="post", color="red", lw=0, transform=strip)
+        episodes = [episode for episode in health.episodes if episode.series == trace.series]
+        for episode in episodes:
+            span = times(np.array([episode.first, episode.last + 1]))
+            axes.axvspan(*span, color="orange", alpha=0.3, lw=0)
+        words = [_short(trace.series), *sorted({episode.kind for episode in episodes})]
+        axes.text(1.01, 0.5, "\n".join(words), transform=axes.transAxes, va="center")
+        axes.set_xlim(edges[0], edges[-1])
+        axes.tick_params(labelbottom=axes is panels[-1])
+        axes.xaxis.get_offset_text().set_visible(axes is panels[-1])
     return figure
 
 

@@ -42,8 +42,8 @@ class RowFindings:
             unseen[name] = sorted(values)[: _VALUES_NAMED + 1]
         return RowFindings(self.moments + other.moments, self.counts + other.counts, unseen)
 
-    def in_words(self, layout: Layout) -> tuple[list[str], list[str]]:
-        """Returns warnings and notes."""
+    def in_words(self, layout: Layout, by_series: bool) -> tuple[list[str], list[str]]:
+        """Returns warnings and notes. Lags are not compared if each series has been."""
         warnings, notes = advice.counted(
             self.counts - Counter({"empty rows": self.counts["empty rows"]})
         )
@@ -58,7 +58,7 @@ class RowFindings:
                 warnings.append(
                     f"{name}: training did not show {shown}, so the shared slot is used"
                 )
-        if layout.raw:
+        if layout.raw and not by_series:
             warnings += far_from_training(
                 moments_of(layout.columns), self.moments, layout.pack.names
             )

@@ -90,7 +90,8 @@ class Prediction:
             else:
                 for part in parts:
                     seen += yield from self._scorer(self._model.predictor, part)
-        warnings, notes = seen.in_words(self._model.layout)
+        record, layout = self._model.record, self._model.layout
+        warnings, notes = seen.in_words(layout, bool(layout.history and record and record.health))
         self.warnings = [*source.warnings, *warnings]
         self.notes = [*source.dataset.notes, *source.notes, *notes]
         self.lines = seen.moments.rows * (self._model.layout.trained_label.horizon or 1)

@@ -25,6 +25,7 @@ from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
 from densepack.reading.times import one_time, plain_style
+from densepack.series.health import Examiner
 from densepack.series.source import SeriesSource
 from densepack.series.tiles import Tile
 from densepack.settings.format import Format
@@ -143,7 +144,13 @@ def _series(
             )
     framing = framings.of_series(source.spec)
     cutter = framing.for_prediction(source, first)
-    tiles, read = source.tiles(cutter.reach), functools.partial(_read_tile, framing, cutter)
+    # Only what goes into the predictions is examined.
+    origin = source.periods.stop if first is None else first
+    examiner = Examiner.of(source, origin - spec.history if spec.horizon else None, record.health)
+    tiles, read = (
+        source.tiles(cutter.reach),
+        functools.partial(_read_tile, framing, cutter, examiner),
+    )
     more, notes = advice.counted(source.counts)
     warnings += cutter.warnings + more
     return Source(
@@ -167,10 +174,10 @@ def _on_the_first_time(source: SeriesSource, record: IngestRecord, start: str) -
 
 
 def _read_tile(
-    framing: Framing, cutter: Cutter, tile: Tile, counts: Counts
+    framing: Framing, cutter: Cutter, examiner: Examiner, tile: Tile, counts: Counts
 ) -> Iterator[tuple[Columns, Rows]]:
     waiting, size = list[Rows](), 0
-    for part in itertools.chain(cutter.rows(tile, counts), [None]):
+    for part in itertools.chain(cutter.rows(tile, examiner, counts), [None]):
         if part is not None:
             waiting.append(part)
             size += len(part)

@@ -1,0 +1,187 @@
+"""Finds where one value of one series is silent, stuck or shifted. All of it works on arrays."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from densepack.artifacts.health import Norm
+from densepack.core.durations import HOUR
+from densepack.core.frequencies.base import Frequency
+
+Numbers = Any  # An array, or one number.
+
+_UNUSUAL = 3  # A run or a gap is a fault if it is so many times as long as the usual one.
+_LEVEL = 0.8  # The quantile that is a block's level. A jam or a night leaves it where it is.
+_HOPS, _SAMPLED = 6, 48  # How many blocks start within one, and how many readings measure each.
+
+
+class Fault(NamedTuple):
+    """Its places count from the start of the array."""
+
+    kind: Literal["silent", "stuck", "shifted"]
+    first: int
+    last: int
+    value: float = 0
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The lengths, in periods, that faults are measured by."""
+
+    least: int  # No fault is shorter: three hours, within 6 to 360 readings.
+    block: int  # Levels are compared over whole seasons, such as days.
+
+    @classmethod
+    def of(cls, frequency: Frequency) -> "Scale":
+        """Returns the scale that suits a frequency."""
+        season = min(frequency.seasons.values(), default=24)
+        least = int(np.clip(3 * HOUR // frequency.step, 6, 360)) if frequency.has_dates else 6
+        return cls(least, -(-12 // season) * season)
+
+    @property
+    def hop(self) -> int:
+        """The distance between the starts of two blocks."""
+        return max(1, self.block // _HOPS)
+
+    def is_long(self, lengths: np.ndarray | int, usual: int) -> np.ndarray:
+        """Returns which runs or gaps are faults."""
+        return np.greater_equal(lengths, max(self.least, _UNUSUAL * usual + 1))
+
+
+def norm_of(values: np.ndarray, scale: Scale) -> Norm:
+    """Takes a series that has at least one reading."""
+    rank = 3 + len(values) // (30 * scale.block)  # So many of the longest may be faults.
+    runs, gaps = np.sort(_equal_runs(values)[2])[::-1], np.sort(_runs(np.isnan(values))[2])[::-1]
+    seldom_changes = len(runs) <= max(rank, 8 * (runs >= scale.least).sum())
+    run = int(runs[0 if seldom_changes else rank])
+    sound = values.astype(np.float64)
+    for fault in _stuck(values, run, scale):
+        sound[fault.first : fault.last + 1] = np.nan
+    starts, levels, spreads = _blocks(sound, scale)
+    if odd := _odd_blocks(levels, spreads, scale):
+        sound[max(0, starts[odd[0]] - scale.hop) : starts[odd[1]] + scale.block + scale.hop] = (
+            np.nan
+        )
+        starts, levels, spreads = _blocks(sound, scale)
+    known = sound[~np.isnan(sound)]
+    low, median, high = np.quantile(
+        known if known.size else [np.nanmedian(values)], [0.001, 0.5, 0.999]
+    )
+    slack = max(high - low, abs(median) / 2) / 2 or np.finfo(np.float32).max
+    norm = Norm(
+        readings=int((~np.isnan(values)).sum()),
+        run=run,
+        gap=int(gaps[rank]) if rank < len(gaps) else 0,
+        median=median,
+        bounds=(low - slack, high + slack),
+    )
+    levels, spreads = levels[~np.isnan(levels)], spreads[~np.isnan(levels)]
+    if (blocks := len(levels) * scale.hop / scale.block) > 1 and (spread := np.median(spreads)):
+        margin = _margin(np.ptp(levels), np.median(levels), spread, blocks + 1)
+        norm.level = levels.min() - margin, np.median(levels), levels.max() + margin
+    return norm
+
+
+def faults(values: np.ndarray, norm: Norm, scale: Scale) -> list[Fault]:
+    """Returns the faults in a series, whose norm may come from other readings."""
+    firsts, lasts, lengths = _runs(np.isnan(values))
+    long = scale.is_long(lengths, norm.gap)
+    found = [Fault("silent", *ends) for ends in zip(firsts[long], lasts[long], strict=True)]
+    sound = values.astype(np.float64)
+    for fault in _stuck(values, norm.run, scale):
+        found.append(fault)
+        sound[fault.first : fault.last + 1] = np.nan
+    return [*found, *_shifted(sound, norm, scale)]
+
+
+def _stuck(values: np.ndarray, usual: int, scale: Scale) -> list[Fault]:
+    firsts, lasts, lengths = _equal_runs(values)
+    long = scale.is_long(lengths, usual)
+    return [Fault("stuck", a, b, values[a]) for a, b in zip(firsts[long], lasts[long], strict=True)]
+
+
+def _shifted(values: np.ndarray, norm: Norm, scale: Scale) -> Iterator[Fault]:
+    is_shifted, seen = np.zeros(len(values), bool), np.flatnonzero(~np.isnan(values))
+    outside = (values[seen] < norm.bounds[0]) | (values[seen] > norm.bounds[1])
+    for first, last, length in zip(*_runs(outside), strict=True):
+        is_shifted[seen[first] : seen[last] + 1] = length >= scale.least
+    starts, levels, _ = _blocks(values, scale) if norm.level else (seen[:0],) * 3
+    low, usual, high = norm.level or (0, 0, 0)
+    for beyond in levels < low, levels > high:
+        for first, last, _ in zip(*_runs(beyond), strict=True):
+            # Within these blocks, the shift is the stretch that lies furthest past half-way.
+            level, start = np.median(levels[first : last + 1]), starts[first]
+            past = (values[start : starts[last] + scale.block] - (level + usual) / 2) * (
+                level - usual
+            )
+            sums = np.pad(np.nancumsum(past), (1, 0))
+            end = int((sums - np.minimum.accumulate(sums)).argmax())
+            is_shifted[start + sums[: end + 1].argmin() : start + end] = True
+    if not is_shifted.any():
+        return
+    firsts, lasts, _ = _runs(is_shifted)
+    apart = firsts[1:] - lasts[:-1] > scale.block
+    for first, last in zip(firsts[np.r_[True, apart]], lasts[np.r_[apart, True]], strict=True):
+        yield Fault("shifted", first, last, np.nanmedian(values[first : last + 1]))
+
+
+def _odd_blocks(levels: np.ndarray, spreads: np.ndarray, scale: Scale) -> tuple[int, int] | None:
+    """Returns the first and last of some neighbouring blocks whose levels lie apart from the rest.
+
+    Blocks that overlap would fill the gap between two levels, so each alignment is tried alone.
+    """
+    best, found, apart = 1.0, None, round(scale.block / scale.hop)
+    measured = np.flatnonzero(~np.isnan(levels))
+    spread = np.median(spreads[measured]) if measured.size else 0
+    for alignment in range(apart if spread else 0):
+        blocks = measured[measured % apart == alignment]
+        for sign in (1, -1) if len(blocks) >= 3 else ():
+            order = np.argsort(sign * levels[blocks])
+            ranked = sign * levels[blocks[order]]
+            usual = np.arange(max(2, (len(blocks) + 1) // 2), len(blocks))  # How many may be.
+            margins = _margin(ranked[usual - 1] - ranked[0], ranked[usual // 2], spread, usual)
+            merits = (ranked[usual] - ranked[usual - 1]) / margins
+            odd = order[usual[merits.argmax()] :]
+            if merits.max() > best and np.ptp(odd) == len(odd) - 1:  # Weekends are no neighbours.
+                best, found = merits.max(), (blocks[odd.min()], blocks[odd.max()])
+    return found
+
+
+def _margin(reach: Numbers, level: Numbers, spread: float, blocks: Numbers) -> Numbers:
+    """Returns how far past the usual blocks' levels, which span `reach`, another level begins."""
+    least = np.maximum(spread / 4, np.minimum(0.15 * np.abs(level), 4 * spread))
+    wandering = np.clip(2 * reach / spread, 1, 3)  # Such a series may well wander further.
+    return np.maximum(reach * (0.5 + 4 / blocks) * wandering, least * np.maximum(1, 6 / blocks))
+
+
+def _blocks(values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns each block's start, level and spread. The last two are NaN if it is mostly gaps."""
+    starts = np.arange(len(values) - scale.block, -1, -scale.hop)[::-1]
+    if not starts.size:
+        return starts, np.empty(0), np.empty(0)
+    blocks = sliding_window_view(values, scale.block)[starts[0] :: scale.hop]
+    ordered = np.sort(blocks[:, :: max(1, scale.block // _SAMPLED)], axis=1)
+    counts = (~np.isnan(ordered)).sum(axis=1)
+    ranks = np.rint((counts[:, None] - 1) * np.array([1 - _LEVEL, _LEVEL])).astype(int)
+    low, high = np.take_along_axis(ordered, ranks, axis=1).T
+    high = np.where(
+        counts >= 0.75 * np.median(counts[counts > 0] if counts.any() else 1), high, np.nan
+    )
+    return starts, high, high - low
+
+
+def _runs(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Returns the first and last place and the length of each run of true values."""
+    starts, stops = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).T
+    return starts, stops - 1, stops - starts
+
+
+def _equal_runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Like `_runs`, for equal readings. A gap neither ends a run nor counts in it."""
+    seen = np.flatnonzero(~np.isnan(values))
+    edges = np.flatnonzero(np.diff(values[seen], prepend=np.nan, append=np.nan) != 0)
+    edges = edges if seen.size else edges[:0]
+    return seen[edges[:-1]], seen[edges[1:] - 1], np.diff(edges)

@@ -1,0 +1,190 @@
+"""Examines each series as its tiles go by, and sums up the dataset's health."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from densepack.artifacts.health import Episode, Health, Norm, Trace
+from densepack.core import gaps, outliers, spelling
+from densepack.series import faults
+from densepack.series.axis import Axis
+from densepack.series.faults import Fault, Scale
+from densepack.series.source import SeriesSource
+from densepack.series.stretches import Stretch
+from densepack.series.survey import Extent
+
+_BINS = 400
+_MOST_TRACED, _MOST_SHOWN = 2000, 8
+_MOST_EPISODES = 3  # Of one value in one tile. They are the latest.
+
+
+@dataclass
+class Checkup:
+    """What some tiles showed, by the names of their series. Checkups add up."""
+
+    norms: dict[str, Norm] = field(default_factory=dict)
+    bins: dict[str, np.ndarray] = field(default_factory=dict)  # Each bin's sum and count.
+    lasts: dict[str, int] = field(default_factory=dict)  # The period of the last reading.
+
+    def __add__(self, other: "Checkup") -> "Checkup":
+        larger = {
+            name: max(norm, self.norms.get(name, norm), key=lambda n: (n.readings, n.median))
+            for name, norm in other.norms.items()
+        }
+        bins = {name: sums + self.bins.get(name, 0) for name, sums in other.bins.items()}
+        lasts = {name: max(last, self.lasts.get(name, last)) for name, last in other.lasts.items()}
+        return Checkup(self.norms | larger, self.bins | bins, self.lasts | lasts)
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """Counts what it finds under keys that `advice` puts in words. It can be sent to a worker."""
+
+    axis: Axis
+    extents: list[Extent]
+    values: tuple[str, ...]
+    periods: range  # Those that are examined.
+    known: Mapping[str, Norm] = field(default_factory=dict)  # From a model's training data.
+
+    @classmethod
+    def of(
+        cls, source: SeriesSource, first: int | None = None, known: Health | None = None
+    ) -> "Examiner":
+        """Returns an examiner of all the periods, or of those from a first one on."""
+        periods = source.periods if first is None else range(first, source.periods.stop)
+        return cls(
+            source.axis, source.extents, source.spec.values, periods, known.norms if known else {}
+        )
+
+    @property
+    def scale(self) -> Scale:
+        """The lengths that faults are measured by."""
+        return Scale.of(self.axis.frequency)
+
+    @property
+    def bin(self) -> int:
+        """How many periods a point of a trace stands for."""
+        return -(-len(self.periods) // _BINS)
+
+    def examine(
+        self, stretch: Stretch, own: range, counts: Counter[Any], checkup: Checkup | None
+    ) -> None:
+        """Looks at a stretch, and reports what ends in a tile's own periods."""
+        extent = self.extents[stretch.series]
+        own = range(max(own.start, self.periods.start), min(own.stop, self.periods.stop))
+        for name, values in zip(self._names(extent), stretch.values.T, strict=True):
+            norm = self.known.get(spelling.category_name(name))
+            skipped = max(0, own.start - 2 * self.scale.block - stretch.start) if norm else 0
+            seen = skipped + np.flatnonzero(~np.isnan(values[skipped:]))
+            if not seen.size or not own:
+                continue
+            start, values = stretch.start + int(seen[0]), values[seen[0] : seen[-1] + 1]
+            values = _without_markers(name, values, counts)
+            norm = norm or faults.norm_of(values, self.scale)
+            found = [f for f in faults.faults(values, norm, self.scale) if start + f.last in own]
+            latest = sorted(found, key=lambda fault: fault.last)[-_MOST_EPISODES:]
+            counts.update(self._episode(name, fault, start, norm) for fault in latest)
+            self._count_wild(name, values, start, own, found, counts)
+            if checkup is not None:
+                checkup.norms[name] = norm
+                self._trace(name, stretch.series, values, start, own, checkup)
+
+    def health(self, checkup: Checkup, counts: Counter[Any]) -> Health:
+        """Adds to the counts the series that fall silent for good, and returns the whole."""
+        counts.update(self._silent_at_the_end(checkup))
+        episodes = in_order(counts)
+        names = dict.fromkeys([*(e.series for e in episodes), *sorted(checkup.bins)])
+        sizes = np.diff([*self.periods[:: self.bin], self.periods.stop])
+        traces = []
+        for name in [name for name in names if name in checkup.bins][:_MOST_SHOWN]:
+            sums, seen = checkup.bins[name]
+            means = [float(f"{s / n:.5g}") if n else None for s, n in zip(sums, seen, strict=True)]
+            traces.append(
+                Trace(series=name, means=means, gaps=(1 - seen / sizes).round(2).tolist())
+            )
+        return Health(
+            norms={
+                spelling.category_name(name): norm for name, norm in sorted(checkup.norms.items())
+            },
+            episodes=episodes,
+            first=self.periods[0],
+            last=self.periods[-1],
+            bin=self.bin,
+            traces=traces,
+        )
+
+    def _names(self, extent: Extent) -> list[str]:
+        if extent.key and not self.values[1:]:
+            return [extent.name]
+        return ["/".join([*extent.key, value]) for value in self.values]
+
+    def _episode(self, name: str, fault: Fault, start: int, norm: Norm | None = None) -> Episode:
+        first, last = start + int(fault.first), start + int(fault.last)
+        return Episode(
+            series=name,
+            kind=fault.kind,
+            first=first,
+            last=last,
+            start=self.axis.name(first),
+            end=self.axis.name(last),
+            value=fault.value,
+            usual=norm.median if norm else 0,
+        )
+
+    def _silent_at_the_end(self, checkup: Checkup) -> Iterator[Episode]:
+        for extent in self.extents:
+            for name in self._names(extent):
+                norm, first = (
+                    checkup.norms.get(name),
+                    checkup.lasts.get(name, self.periods[0] - 1) + 1,
+                )
+                if self.scale.is_long(self.periods.stop - first, norm.gap if norm else 0):
+                    yield self._episode(name, Fault("silent", first, self.periods[-1]), 0)
+
+    def _count_wild(
+        self,
+        name: str,
+        values: np.ndarray,
+        start: int,
+        own: range,
+        found: list[Fault],
+        counts: Counter[Any],
+    ) -> None:
+        low, high = outliers.fences(values)
+        is_wild = (values < low) | (values > high)
+        for fault in found:
+            is_wild[fault.first : fault.last + 1] = False
+        if wild := [place for place in np.flatnonzero(is_wild).tolist() if start + place in own]:
+            when = self.axis.name(start + wild[-1])
+            counts["wild", f"{name} is {values[wild[-1]]:.7g} at {when}"] = len(wild)
+
+    def _trace(
+        self, name: str, series: int, values: np.ndarray, start: int, own: range, checkup: Checkup
+    ) -> None:
+        periods = start + np.flatnonzero(~np.isnan(values))
+        periods = periods[(periods >= own.start) & (periods < own.stop)]
+        if periods.size:
+            checkup.lasts[name] = int(periods[-1])
+        if periods.size and series * len(self.values) < _MOST_TRACED:
+            bins, size = (periods - self.periods.start) // self.bin, len(self.periods[:: self.bin])
+            sums = np.bincount(bins, values[periods - start], size)
+            checkup.bins[name] = np.stack([sums, np.bincount(bins, minlength=size)])
+
+
+def _without_markers(name: str, values: np.ndarray, counts: Counter[Any]) -> np.ndarray:
+    """A number such as -999 is pointed out, and has no part in any other finding."""
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
+    for marker in (marker for marker in gaps.MARKERS if np.float32(marker) in ends):
+        others = np.where(values == np.float32(marker), np.float32("nan"), values)
+        if gaps.stands_apart(marker, np.fmin.reduce(others), np.fmax.reduce(others)):
+            counts["marker in", marker, name], values = 1, others
+    return values
+
+
+def in_order(counts: Counter[Any]) -> list[Episode]:
+    """Returns the episodes among some counts, the longest first."""
+    episodes = (key for key in counts if isinstance(key, Episode))
+    return sorted(episodes, key=lambda e: (e.first - e.last, e.series, e.first))
