@@ -12,8 +12,8 @@ from densepack.core.storage.base import Status
 from densepack.reading.formats import bigquery
 
 _NOT_DATA = re.compile(r"[._]|~\$|readme\b|licen[cs]e(\.txt|\.md)?$", re.IGNORECASE)
-_SURELY_DATA = re.compile(r"(?i).*(\.(csv|tsv|parquet|pq|tfrecords?|ts)(\.gz)?|-of-\d+[.\w]*)")
-_MAYBE_DATA = re.compile(r"(?i)([^.]*|.*\.(txt|dat|data|tab))(\.gz)?")
+_SURELY_DATA = re.compile(r"(?i).*(\.(csv|tsv|parquet|pq|tfrecords?|tsf?)(\.gz)?|-of-\d+[.\w]*)")
+_MAYBE_DATA = re.compile(r"(?i)([^.]*|.*\.(txt|dat|data|tab|xlsx))(\.gz)?")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
@@ -47,7 +47,9 @@ def find(path: str) -> list[DataFile]:
             partition = {key: value.replace(_NO_VALUE, "") for key, value in pairs}
             listed.append(DataFile(file, chosen[file], partition))
     if not listed:
-        raise InputError(f"no data file at {path}; give a CSV, TSV, Parquet or TFRecord file")
+        raise InputError(
+            f"no data file at {path}; give a CSV, TSV, Parquet, .xlsx or TFRecord file"
+        )
     return listed
 
 

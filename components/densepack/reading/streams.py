@@ -1,4 +1,4 @@
-"""A file's bytes or text, whether or not it is compressed."""
+"""A file's bytes or text, whether it is plain, compressed or a workbook."""
 
 import io
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from densepack.core import files
 from densepack.core.errors import InputError
+from densepack.reading import workbooks
 from densepack.reading.request import Request
 
 MAX_LINE = 1 << 22
@@ -22,7 +23,13 @@ def is_compressed(file: BinaryIO) -> bool:
     start = file.read(6)
     file.seek(0)
     # A plain TFRecord starts with a length, which may have any two low bytes.
-    return start[:2] in _GZIP_AND_ZLIB and any(start[2:])
+    return (start[:2] in _GZIP_AND_ZLIB and any(start[2:])) or workbooks.recognises(start)
+
+
+def _is_workbook(file: BinaryIO) -> bool:
+    start = file.read(4)
+    file.seek(0)
+    return workbooks.recognises(start)
 
 
 @contextmanager
@@ -31,7 +38,7 @@ def open_bytes(path: str, span: Span | None = None) -> Iterator[BinaryIO]:
     with files.reader(path) as file:
         if span:
             yield pa.PythonFile(file, "r").get_stream(span[0], span[1] - span[0])
-        elif is_compressed(file):
+        elif is_compressed(file) and not _is_workbook(file):
             try:
                 yield pa.CompressedInputStream(pa.PythonFile(file, "r"), "gzip")
             except OSError as error:
@@ -47,6 +54,9 @@ def open_text(path: str, request: Request, span: Span | None = None) -> Iterator
     """Opens a file as text whose lines all end in a line feed."""
     encoding = request.format.encoding
     with open_bytes(path, span) as file:
+        if not span and file.seekable() and _is_workbook(file):
+            yield io.StringIO(workbooks.as_text(path, request))
+            return
         try:
             yield io.TextIOWrapper(file, "utf-8-sig" if is_utf8(encoding) else encoding)
         except UnicodeError:

@@ -15,10 +15,11 @@ class Format(Section):
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8"
+    sheet: str | None = None  # Of a workbook.
 
     @property
     def file_format(self) -> "Format":
-        """These four settings alone, for a section that holds others too."""
+        """These settings alone, for a section that holds others too."""
         return Format(**{name: getattr(self, name) for name in Format.model_fields})
 
     @field_validator("delimiter")

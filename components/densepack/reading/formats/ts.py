@@ -71,16 +71,23 @@ class TsLines:
 
 def _rows(path: str, request: Request, tags: dict[str, str]) -> Iterator[tuple[int, list[str]]]:
     """Yields each row's line and cells, and collects the tags on the way."""
+    for number, line in lines_of(path, request):
+        if line.startswith("@"):
+            tag, value, *_ = [*line.lower().split(), ""]
+            tags[tag] = value
+            if tag == "@relation":
+                raise InputError(f"{path} is an ARFF file; use its .ts or CSV form")
+        else:
+            yield number, line.split(":")
+
+
+def lines_of(path: str, request: Request) -> Iterator[tuple[int, str]]:
+    """Yields the lines that are neither empty nor comments, after their numbers."""
     with streams.open_text(path, request) as file:
         rows = 0
         for number, line in enumerate(iter(lambda: streams.finish_line(file, "", path), ""), 1):
             if number - 2 * rows > _MOST_OTHER_LINES:
                 raise InputError(f"{path} has over {_MOST_OTHER_LINES:,} empty lines, the limit")
-            if (line := line.strip()).startswith("@"):
-                tag, value, *_ = [*line.lower().split(), ""]
-                tags[tag] = value
-                if tag == "@relation":
-                    raise InputError(f"{path} is an ARFF file; use its .ts or CSV form")
-            elif line and line[0] not in "#%":
-                rows += 1
-                yield number, line.split(":")
+            if (line := line.strip()) and line[0] not in "#%":
+                rows += line[0] != "@"
+                yield number, line
