@@ -14,6 +14,8 @@ from densepack.reading.text import header
 from densepack.reading.text.sample import Row, Sample
 
 ID_NAME = re.compile(r"(?i)(.*[ _.-])?(id|date|time|timestamp|datetime|day|index)|unnamed: \d+")
+_DATE = re.compile(r" *\d{1,4}([-/.])\d\d?\1\d")
+_NOTE = re.compile(r" *#|.*[^\d ] *[|=]|.*[^\d ]: ")  # As in `zone|north` or `exported: May`.
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,10 @@ class Outline:
             if self._has_row_names():
                 self.heading = Heading([ROW_NAME, *self.heading.names])
                 self.notes.append(f"the header is one name short, so column 0 is {ROW_NAME}")
+            beyond = [name for name in self.heading.names[self.padded :] if name]
+            if beyond and not self.header[1:] and all(map(_NOTE.match, beyond)):
+                self.heading = Heading(self.heading.names[: self.padded])
+                self.notes.append(f"{describe(beyond)} in the header was skipped as a note")
 
     def dialect(self, request: Request, like: Positions | None) -> Dialect:
         """Finds the requested columns. `like` places those of a file that has no header."""
@@ -123,11 +129,15 @@ class Outline:
     def _has_row_names(self) -> bool:
         """R's `write.table` gives the first column no name, and not even a separator."""
         names = self.heading.names
-        if self.widths != range(len(names) + 1, len(names) + 2) or ID_NAME.fullmatch(names[0]):
+        if self.widths != range(len(names) + 1, len(names) + 2):
             return False
         firsts = [row.cells[0].strip() for row in self.rows]
         numbered = [int(cell) for cell in firsts if re.fullmatch("[0-9]{1,9}", cell)]
         counts = len(numbered) == len(firsts) and numbered == sorted(numbered)
+        if ID_NAME.fullmatch(names[0]):  # Unless it names the dates that follow some row numbers.
+            seconds = [cell for row in self.rows for cell in row.cells[1:2]]
+            is_date = re.search("(?i)date|time", names[0]) and all(map(_DATE.match, seconds))
+            return bool(is_date) and counts
         return len(set(firsts)) == len(firsts) > 1 and (counts or not any(map(is_numeric, firsts)))
 
     def _as_in_training(self, request: Request, training: Positions) -> dict[str, int]:

@@ -122,14 +122,14 @@ def take(path: str, request: Request) -> Sample:
     usual = request.known and request.known.delimiter
     if request.format.delimiter:
         mark = request.format.delimiter
-    elif usual and (_holds_names(like := sample(usual, 30), request) or _merit(like)[1] >= 0.5):
+    elif usual and _holds_names(sample(usual, 30), request):
         mark = usual
     else:
         marks = [mark for mark in _SEPARATORS if mark in text] or [","]
         tried = {mark: sample(mark, 30) for mark in marks}
-        mark = max(
-            marks, key=lambda mark: (_holds_names(tried[mark], request), _merit(tried[mark]))
-        )
+        named = [mark for mark in marks if _holds_names(tried[mark], request)]
+        mark = max(named or marks, key=lambda mark: _merit(tried[mark]))
+        mark = usual if usual and not named and _merit(sample(usual, 30))[1] >= 0.5 else mark
     found = sample(mark, _SAMPLE_ROWS)
     if len(found.rows) < 2 and not is_whole:
         raise InputError(
@@ -141,11 +141,11 @@ def take(path: str, request: Request) -> Sample:
 
 
 def _holds_names(sample: Sample, request: Request) -> bool:
-    """Whether one row has two or more of the requested names, which settles the separator."""
+    """Whether a row has two of the requested names, or a wide file's one, among other cells."""
     names = {fold(name) for name in request.names if not name.isdecimal()}
-    return any(
-        len(names.intersection(map(fold, row.cells))) > 1 for row in sample.rows[:10] if names
-    )
+    least = 1 if request.all_others else 2
+    rows = (row for row in sample.rows[:10] if least > 1 or len(row.cells) == sample.width > 1)
+    return any(len(names.intersection(map(fold, row.cells))) >= least for row in rows)
 
 
 def _merit(sample: Sample) -> tuple[bool, float, bool, int]:
