@@ -94,6 +94,6 @@ class IngestRecord(Record):
     @property
     def reading(self) -> str:
         """All that decides how `predict` reads a file, which makes it part of a version."""
-        data = {"replace", "series", "window", "id"}
+        data = {"replace", "units", "series", "window", "id"}
         keys = dict.fromkeys(["id", "gap_words", "file_format", "positions"], True)
         return self.model_dump_json(include=keys | {"text_form": True, "dates": True, "data": data})

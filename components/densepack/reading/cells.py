@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from densepack.core import clock
 from densepack.core.errors import InputError
-from densepack.core.names import list_item
+from densepack.core.names import fold, list_item
 from densepack.reading import lists, numbers
 from densepack.reading.numbers import Marks
 from densepack.reading.request import MAX_PROBLEMS, Batch, Place, Request
@@ -74,20 +74,29 @@ class Converter:
                 if re.fullmatch(r"-?\d+(\.\d+)?", word):
                     values = np.where(values == float(word), value, values)
             return values
-        text = _text(column, name)
-        values, unread = numbers.parse(text, self.marks, self.request.words)
+        text = bare = _text(column, name)
+        for unit in (re.escape(u) for n, u in self.request.units.items() if fold(n) == fold(name)):
+            bare = pc.replace_substring_regex(text, rf"^{unit}\pZ*|\pZ*{unit}$", "")
+        values, unread = numbers.parse(bare, self.marks, self.request.words)
         all_words = len(values) > 2 and unread.mean() > 0.9
         for row in np.flatnonzero(unread)[: 1 if all_words else MAX_PROBLEMS].tolist():
-            problems.append((row, f"column {name}: {self._fault(text[row].as_py(), all_words)}"))
+            problems.append(
+                (row, f"column {name}: {self._fault(text[row].as_py(), name, all_words)}")
+            )
         return values
 
-    def _fault(self, cell: str, all_words: bool) -> str:
+    def _fault(self, cell: str, name: str, all_words: bool) -> str:
         shown, decimal = repr(cell[:40]), self.marks.decimal
         if re.fullmatch(r"[-+]?\d{1,40}[.,]\d{1,40}", cell):
             known = f"the dataset's decimal mark, {decimal!r}" if decimal else "the rows above it"
             return (
                 f"{shown} does not agree with {known}; mend it, or set {self.request.prefix}decimal"
             )
+        if found := numbers.unit_of(cell):
+            if unit := self.request.units.get(name):
+                return f"{shown} is not a number in {unit}, which is the column's unit; convert it"
+            if all_words:
+                return f"{shown} holds a unit; to read it, set data.units: {{{name}: {found!r}}}"
         if all_words:
             return (
                 f"it holds text such as {shown}, not readings; take it out of the columns or, if "

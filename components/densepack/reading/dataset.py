@@ -184,6 +184,11 @@ class Dataset:
         if not request.format.decimal and not self._marks.get(delimiter, Marks()).decimal:
             places = [index[name] for name in request.numbers if name in index]
             rows = [[r.cells[p] for p in places if p < len(r.cells)] for r in table.outline.rows]
+            rows = (
+                [[c.replace(numbers.unit_of(c) or "", "") for c in r] for r in rows]
+                if request.units
+                else rows
+            )
             wary = delimiter == ";" or any(marks.decimal == "," for marks in self._marks.values())
             self._marks[delimiter] = numbers.marks_in(rows, wary, table.path, request.prefix)
 

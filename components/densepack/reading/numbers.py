@@ -19,6 +19,7 @@ _NUMERIC = re.compile(f"{_NUMBER}|{_NOT_FINITE}", re.ASCII)
 _GROUPERS = re.compile(f"[,{_SPACERS}\u2212]|\\.(?=\\d{{3}}[.,])")
 _MARKED = re.compile(rf"[-+]?[\d.,{_SPACERS}]{{0,40}}[.,]\d{{1,40}}([eE][-+]?\d+)?")
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # This could be a fraction or thousands.
+_WITH_UNIT = re.compile(r"([$€£¥]) ?-?\d[\d.,]*|[-+]?\d[\d.,]*\s?([^\d\s.,:/-][^\s,:-]{0,9})")
 _OTHER = {".": ",", ",": "."}
 _ROWS_THAT_SHOW_GROUPING = 3
 
@@ -36,6 +37,12 @@ def is_numeric(cell: str) -> bool:
     """Whether a cell is a gap or a number, with whichever decimal and thousands marks."""
     cell = fold(cell)
     return cell in gaps.WORDS or bool(_NUMERIC.fullmatch(_GROUPERS.sub("", cell[:400])))
+
+
+def unit_of(cell: str) -> str | None:
+    """Returns what follows the number in a cell such as `12.5 kW`, or the `$` that leads it."""
+    found = _WITH_UNIT.fullmatch(cell.strip()[:60])
+    return None if not found or is_numeric(cell) else found[1] or found[2]
 
 
 def marks_in(rows: Sequence[Sequence[str]], wary: bool, path: str, prefix: str) -> Marks:

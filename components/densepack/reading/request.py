@@ -39,6 +39,7 @@ class Request:
     optional: frozenset[str] = frozenset()  # Those of `texts` that a file may lack.
     gap_words: tuple[str, ...] = ()  # Beside the usual ones.
     replace: Mapping[str, float] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
     format: Format = field(default_factory=Format)
     prefix: str = "data."  # How the user spells a format setting: data.header, or --header.
     all_others: bool = False  # Whether every column that is not named is wanted as numbers too.
@@ -49,7 +50,12 @@ class Request:
     @classmethod
     def of(cls, data: Data) -> "Request":
         """Returns a request for no columns yet, which reads as the `data` section says."""
-        return cls(gap_words=data.gap_words, replace=data.replace, format=data.file_format)
+        return cls(
+            gap_words=data.gap_words,
+            replace=data.replace,
+            units=data.units,
+            format=data.file_format,
+        )
 
     @cached_property
     def names(self) -> tuple[str, ...]:

@@ -79,6 +79,7 @@ def opened(
     base = Request(
         gap_words=record.gap_words,
         replace=record.data.replace if record.data else {},
+        units=record.data.units if record.data else {},
         format=record.file_format.changed(
             **{"header": None} | query.form.model_dump(exclude_unset=True)
         ),

@@ -43,6 +43,7 @@ class Data(Columns, Format):
     features: dict[str, Annotated[FeatureKind | Literal["none"], AnyCase]] = {}
     missing: Annotated[tuple[str, ...], OneOrMany] = ()
     replace: dict[str, Float32] = {}
+    units: dict[str, str] = {}  # By column, what stands before or after each of its numbers.
     date_format: str | None = None  # Of the calendar features, and of a split by date.
     series: Series | None = None
     window: Annotated[Window | Literal["day"] | None, AnyCase] = None
