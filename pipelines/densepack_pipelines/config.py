@@ -111,7 +111,10 @@ class Config(Settings):
     def _check_paths(self) -> "Config":
         if set(self.data.paths) not in ({"path"}, {"train", "eval"}):
             raise InputError("data needs either path, or both train and eval")
-        default = Split(), Data.model_fields["eval_fraction"].default
+        default = (
+            Split(by="date" if self.data.series else "hash"),
+            Data.model_fields["eval_fraction"].default,
+        )
         if self.data.train and (self.data.split, self.data.eval_fraction) != default:
             raise InputError("data.split and data.eval_fraction go with data.path only")
         if set(self.root) & set("*?[]"):

@@ -41,8 +41,8 @@ class WindowFraming(SeriesFraming):
     def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
         spec, axis, split = self.spec, source.axis, job.data.split
         first, last = source.periods[0], source.periods[-1]
-        period = source.asked_split(split)
-        period = source.survey.periods.cutoff(job.data.eval_fraction) if period is None else period
+        asked = source.asked_split(split)
+        period = source.survey.periods.cutoff(job.data.eval_fraction) if asked is None else asked
         if not first < period <= last:
             raise InputError(
                 f"the split must lie within the readings, which run from {axis.name(first)} "

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -140,6 +141,6 @@ class _Groups:
         if method in ("first", "last"):
             found[periods] = cells[starts if method == "first" else starts + sizes - 1]
         else:
-            combine = {"min": np.minimum, "max": np.maximum}.get(method, np.add)
+            combine: Any = {"min": np.minimum, "max": np.maximum}.get(method, np.add)
             found[periods] = combine.reduceat(cells, starts) / (sizes if method == "mean" else 1)
         return found.clip(-FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)

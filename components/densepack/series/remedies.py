@@ -59,21 +59,23 @@ def conflict(places: str, period: int, axis: Axis, series: Series, merged: list[
         remedies.append("if they belong to different series, set data.series.key")
     if axis.frequency.step >= DAY:
         remedies.append("if another column has the time of day, add it to data.series.time")
-    elif axis.frequency.has_dates and not axis.zone:
-        remedies += _as_the_clocks_go_back(int(axis.frequency.times(period)), axis)
-    remedies.append(
-        "to combine them, set data.series.aggregate: mean (or sum, max, last and so on)"
-    )
+    if clocks := _as_the_clocks_go_back(period, axis):
+        remedies.append(
+            f"if the clocks went back then, set data.series.timezone, such as {clocks['timezone']}"
+            + (", and data.series.stamp: end" if "stamp" in clocks else "")
+        )
+    remedies.append("to combine them, set data.series.aggregate: mean (or sum, max and so on)")
     text = f"{places} give different values for {axis.name(period)}; {'; '.join(remedies)}"
-    return Mendable(text, {"aggregate": "mean"})
+    return Mendable(text, clocks or {"aggregate": "mean"})
 
 
-def _as_the_clocks_go_back(time: int, axis: Axis) -> list[str]:
-    for is_end in (True,) if axis.takes_ends else (False, True):
+def _as_the_clocks_go_back(period: int, axis: Axis) -> dict[str, str]:
+    """Returns settings under which the clock shows a period twice, if there are any."""
+    if axis.zone or axis.frequency.step >= DAY or not axis.frequency.has_dates:
+        return {}
+    start = axis.starts(np.array([period]))
+    for stamp in {}, {"stamp": "end"}:
         for name in _ZONES:
-            if np.greater(*clock.offsets_of(np.array([time - is_end]), zoneinfo.ZoneInfo(name))):
-                stamp = ", and data.series.stamp: end" if is_end and not axis.takes_ends else ""
-                return [
-                    f"if the clocks went back then, set data.series.timezone, such as {name}{stamp}"
-                ]
-    return []
+            if np.greater(*clock.offsets_of(start - bool(stamp), zoneinfo.ZoneInfo(name))):
+                return {"timezone": name} | stamp
+    return {}

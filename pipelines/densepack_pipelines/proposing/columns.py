@@ -1,27 +1,33 @@
 """A file's columns, and what their names and first cells suggest."""
 
+import itertools
 import re
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+
+import pyarrow as pa
 
 from densepack.core import gaps, spelling
 from densepack.core.names import clock_seconds, compress, fold
 from densepack.reading import lists, source
-from densepack.reading.dataset import first_table
+from densepack.reading.dataset import Dataset, first_table
 from densepack.reading.formats.delimited import TextTable
 from densepack.reading.heading import ROW_NAME
-from densepack.reading.numbers import is_numeric
+from densepack.reading.numbers import is_numeric, unit_of
 from densepack.reading.request import Request
 from densepack.reading.text.dialect import ID_NAME
 from densepack.reading.text.header import LABEL_NAMES
 
 _MOST_NUMERIC_CLASSES = 30
 _SHORTEST_RUN = 4
+_MOST_LINES_ABOVE = 50
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?i)([a-z]+,? )?(\d{{1,4}}([-/.])\d\d?\3\d{{1,4}}"
-    rf"|\d\d?[- ]?{_MONTH}[- ,]*\d\d|{_MONTH} \d\d?,? \d{{4}})"
+    rf"|\d\d?[- ]?{_MONTH}[- ,]*\d\d|{_MONTH}( \d\d?,?)?[- ]\d{{4}}"
+    r"|\d{4}([-/]\d\d|[- ]?(q[1-4]|[mw]\d\d?))$|q[1-4][- /]?\d{4}$)"
 )
 _COMPACT_DATE = re.compile(
     r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([012]\d([0-5]\d){0,2})?"
@@ -29,15 +35,16 @@ _COMPACT_DATE = re.compile(
 _DOTTED = re.compile(r"\d\d?\.(\d\d)\.\d\d")
 TIME_PARTS = {
     "year": ("year", "yr", "yyyy"),
-    "month": ("month", "mo", "mm"),
+    "month": ("month", "mo", "mm", "mnth"),
     "day": ("day", "dy", "dd"),
     "hour": ("hour", "hr", "hh", "he", "hour ending", "hour_ending"),
     "minute": ("minute", "mn", "mi"),
     "second": ("second", "ss"),
 }
-_TIME_NAME = re.compile(r"(?i).*(date|time|epoch).*|ts|ds|day")
+_TIME_NAME = re.compile(r"(?i).*(date|time|epoch).*|ts|ds|day|last_(changed|updated)")
 _KEY_NAME = re.compile(
-    r"(?i)(.*[ _.-])?(id|no|key|site|sensor|station|stn|meter|detector|lane|device|store|item)"
+    r"(?i)(.*[ _.-])?"
+    r"(id|no|key|site|sensor|station|stn|meter|detector|lane|device|store|item|series_name)"
 )
 
 
@@ -48,6 +55,20 @@ class Column:
     name: str
     cells: list[str]
     in_file: bool = True
+    unit: str | None = None  # It has been taken off the cells.
+
+    @classmethod
+    def of(cls, name: str, cells: list[str]) -> "Column":
+        """Takes off a unit that nearly all the cells have."""
+        column = cls(name, [cell.strip() for cell in cells])
+        units = Counter(map(unit_of, column.words)).most_common(1)
+        unit, count = units[0] if units else (None, 0)
+        # Few values, such as 1st and 2nd, or 10mg and 20mg, are likelier to be classes.
+        if not unit or count < 0.9 * len(column.filled) or column.distinct < 5 or column.is_key:
+            return column
+        return cls(
+            name, [c.removeprefix(unit).removesuffix(unit).strip() for c in column.cells], unit=unit
+        )
 
     @cached_property
     def filled(self) -> list[str]:
@@ -143,20 +164,44 @@ class Preview:
     path: str  # Of its first file.
     columns: list[Column]
     has_header: bool
+    dataset: str  # The path as it was given.
+    request: Request
 
     @classmethod
     def of(cls, path: str, request: Request) -> "Preview":
         """Opens the first file. A column that has no name is left out."""
         file, table = first_table(path, request)
+        if time := not request.texts and isinstance(table, TextTable) and _time_below(table):
+            file, table = first_table(path, replace(request, texts=(time,)))
         named = ((place, name) for place, name in enumerate(table.heading.names) if name)
-        columns = [Column(name, [c.strip() for c in table.preview(place)]) for place, name in named]
+        columns = [Column.of(name, table.preview(place)) for place, name in named]
         has_header = not isinstance(table, TextTable) or bool(table.outline.header)
         while not has_header and columns[1:] and not any(columns[-1].cells):
             columns.pop()
         for key in file.partition:
             values = [other.partition.get(key, "") for other in source.find(path)]
             columns += [] if table.heading.find(key) else [Column(key, values * 2, in_file=False)]
-        return cls(file.path, columns, has_header)
+        return cls(file.path, columns, has_header, path, request)
+
+    def whole(self, time: str, names: Iterable[str]) -> Iterator[dict[str, pa.Array]]:
+        """Yields some columns of all the data as text. The time's name helps to find the header."""
+        request = replace(self.request, texts=tuple(dict.fromkeys([time, *names])))
+        ranges = Dataset({"path": self.dataset}, request).ranges
+        return (batch.texts for part in ranges for _, batch in part.batches())
+
+
+def _time_below(table: TextTable) -> str | None:
+    """Returns the name of the time, if other lines stand above the row that gives it."""
+    rows = [*table.outline.header, *table.outline.rows][:_MOST_LINES_ABOVE]
+    for row, below in itertools.pairwise(rows):
+        pairs = list(zip(map(str.strip, row.cells), below.cells, strict=False))
+        if any(_DATE.match(name) for name, _ in pairs) and len(row.cells) == table.outline.padded:
+            break
+        for name in (
+            n for n, cell in pairs if _TIME_NAME.fullmatch(n) and _DATE.match(cell.strip())
+        ):
+            return None if table.outline.header[:1] == [row] else name
+    return None
 
 
 def runs(columns: list[Column]) -> dict[str, list[Column]]:

@@ -6,17 +6,22 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 
+import pyarrow.compute as pc
+
 from densepack.core.errors import InputError
 from densepack.core.names import describe, expand, fold
 from densepack.ingest import opening
 from densepack.ingest.base import Ingest
 from densepack.ingest.profile import DataProfile
+from densepack.reading.numbers import is_numeric
 from densepack.reading.request import Request
+from densepack.series.remedies import Mendable
+from densepack.settings.data import Data
 from densepack.settings.format import Format
 from densepack_pipelines import layers
 from densepack_pipelines.config import load_config
-from densepack_pipelines.proposing import series, tables
-from densepack_pipelines.proposing.columns import Preview, runs
+from densepack_pipelines.proposing import series, tables, times
+from densepack_pipelines.proposing.columns import Column, Preview, runs
 from densepack_pipelines.proposing.draft import GATED, Draft
 
 _MOST_WORDS = 5
@@ -39,18 +44,24 @@ def propose(path: str, label: str | None, form: Format, settings: list[str]) -> 
             else "none, so columns are named by position, from 0"
         )
         draft.guesses.insert(0, f"Header: {header}.")
-        start = {"name": _name(path), "data": {"path": data["path"]}}
+        start: layers.Layer = {"name": _name(path), "data": {"path": data["path"]}}
+        if units := {column.name: column.unit for column in preview.columns if column.unit}:
+            start["data"]["units"] = units
+            draft.guesses.append(
+                f"Units, which are taken off the numbers: {describe(sorted(set(units.values())))}."
+            )
         draft.sections = layers.merge(layers.merge(start, draft.sections), given)
         try:
-            _try(draft, preview, _section(data, "window"))
+            _try_or_aggregate(draft, preview, data)
         except InputError as fault:
             faults.append(fault)
         else:
             return draft
-    advice = (
-        "No config was written. `init` takes a setting as --set KEY=VALUE, and a label as --label."
-    )
-    raise InputError(f"{faults[-1]}\n{advice}")
+    advice = "`init` takes a setting as --set KEY=VALUE, and a label as --label."
+    if isinstance(last := faults[-1], Mendable):
+        flags = " ".join(f"--set data.series.{key}={value}" for key, value in last.settings.items())
+        advice = f"`init` takes such settings as flags, as in {flags}"
+    raise InputError(f"{last}\nNo config was written. {advice}")
 
 
 def _section(data: layers.Layer, key: str) -> layers.Layer:
@@ -64,7 +75,7 @@ def _drafts(
     labels = (
         tables.named(preview, label)
         if label
-        else [c for c in preview.columns if c.is_named_label and c.holds_classes]
+        else [c for c in preview.columns if _is_the_label(c, preview.columns)]
     )
     first = labels[0] if labels else None
     drafts = [series.draft(preview, first, given, every) for every in (False, True)]
@@ -84,17 +95,49 @@ def _drafts(
         yield tables.draft(preview, label, with_dates=False)
 
 
+def _is_the_label(column: Column, columns: list[Column]) -> bool:
+    """Beside a time, `y` and `target` are also the usual names of what is to be forecast."""
+    if not (column.is_named_label and column.holds_classes):
+        return False
+    time = times.find(columns, is_forecast=True)
+    if (
+        not time
+        or not column.is_quantity
+        or fold(column.name) not in series.TARGET_NAMES
+        or runs(columns)
+    ):
+        return True
+    has_others = any(c.is_quantity and c not in (column, *time) for c in columns)
+    return has_others and column.distinct == 2 and fold(time[0].name) != "ds"
+
+
 def _has_a_column_for_each_id(preview: Preview) -> bool:
     columns = preview.columns
     ids = [int(c.name) for c in columns if c.name.isdecimal() and not c.holds_classes]
     return preview.has_header and len(ids) > 0.9 * len(columns) > 2 and ids != sorted(ids)
 
 
+def _try_or_aggregate(draft: Draft, preview: Preview, given: layers.Layer) -> None:
+    """Irregular times can mean only one thing, unless the user has chosen the step."""
+    try:
+        _try(draft, preview, _section(given, "window"))
+    except Mendable as fault:
+        if not fault.is_irregular or "every" in _section(given, "series"):
+            raise
+        found = draft.sections["data"]["series"]
+        found |= {"aggregate": found.get("aggregate", "mean"), "every": fault.settings["every"]}
+        draft.guesses.append(
+            "Times: irregular, so every: {every} and aggregate: {aggregate} combine the readings "
+            "of each period. For counts, set aggregate to sum.".format(**found)
+        )
+        _try(draft, preview, _section(given, "window"))
+
+
 def _try(draft: Draft, preview: Preview, given_window: layers.Layer) -> None:
     """Completes a draft from the whole of the data, or raises what `check` would."""
     data = draft.sections["data"]
     config = load_config(draft.sections)
-    if words := _words_among_readings(preview, {*config.data.gap_words, *config.data.replace}):
+    if words := _words_among_readings(preview, config.data):
         data["missing"] = [*config.data.missing, *words]
         draft.warnings.append(
             f"the readings hold {describe(words)}, which the config lists in data.missing as gaps; "
@@ -104,9 +147,6 @@ def _try(draft: Draft, preview: Preview, given_window: layers.Layer) -> None:
         draft.sections.setdefault("gate", {metric: {"worse_by": 0.02}})
     if config.data.horizon:
         data["window"] = series.window_for(load_config(draft.sections).data) | given_window
-        draft.guesses.append(
-            "Window: {history} readings in, {horizon} out.".format(**data["window"])
-        )
     ingest, profile = _read(draft)
     lopsided = (
         not profile.rows["eval"]
@@ -120,6 +160,9 @@ def _try(draft: Draft, preview: Preview, given_window: layers.Layer) -> None:
     record = ingest.record(profile)
     if record.window:
         data["series"]["every"] = record.window.every
+    if config.data.horizon:
+        text = "Window: {history} readings in, {horizon} out, with a reading every {every}."
+        draft.guesses.append(text.format(**data["window"], every=data["series"]["every"]))
     draft.guesses += [f"Note: {note}." for note in record.notes]
     draft.warnings += record.warnings
 
@@ -130,17 +173,20 @@ def _read(draft: Draft) -> tuple[Ingest, DataProfile]:
         return ingest, ingest.run(None)
 
 
-def _words_among_readings(preview: Preview, known: set[str]) -> list[str]:
+def _words_among_readings(preview: Preview, data: Data) -> list[str]:
     """Returns words such as `Low`, if they are few. What holds a digit is a slip to be mended."""
     readings = [column for run in runs(preview.columns).values() for column in run]
     readings = readings or [column for column in preview.columns if column.is_quantity]
-    words = Counter(
-        word for column in readings for word in column.words if not re.search(r"\d", word)
-    )
-    found = [
-        word for word, count in words.items() if count > 1 and fold(word) not in map(fold, known)
-    ]
-    return sorted(found) if len(found) <= _MOST_WORDS else []
+    words = Counter(word for column in readings for word in column.words)
+    if data.series and data.series.time and (names := expand(data.series.values)):
+        words = Counter()  # The first lines of the long form show only one series' start.
+        for texts in preview.whole(data.series.time[0], names):
+            for cells in (texts[name] for name in names):
+                words.update(cells.filter(pc.match_substring_regex(cells, r"^\D+$")).to_pylist())
+    known = set(map(fold, (*data.gap_words, *data.replace)))
+    found = [w for w, n in words.items() if n > 1 and not re.search(r"\d", w) and not is_numeric(w)]
+    found = sorted(word for word in found if fold(word) not in known)
+    return found if len(found) <= _MOST_WORDS else []
 
 
 def _name(path: str) -> str:

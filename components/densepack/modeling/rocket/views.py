@@ -39,7 +39,7 @@ class Columns(FixedLayer):
         self.mean = self.constant("smooth_mean", np.zeros(size))
         self.gain = self.constant("smooth_gain", np.ones(size))
         bound = np.full(input_shape[2], np.inf, np.float32)
-        self.bound = self.constant("bound", bound) if self._is_bounded else bound
+        self.bound: tf.Variable = self.constant("bound", bound) if self._is_bounded else bound
 
     def call(self, rows: tf.Tensor) -> Groups:
         steps = soft_steps((self._smooth(rows) - self.mean) * self.gain)
