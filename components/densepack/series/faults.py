@@ -33,13 +33,14 @@ class Scale:
 
     least: int  # No fault is shorter: three hours, within 6 to 360 readings.
     block: int  # Levels are compared over whole seasons, such as days.
+    week: int  # Or 0.
 
     @classmethod
     def of(cls, frequency: Frequency) -> "Scale":
         """Returns the scale that suits a frequency."""
         season = min(frequency.seasons.values(), default=24)
         least = int(np.clip(3 * HOUR // frequency.step, 6, 360)) if frequency.has_dates else 6
-        return cls(least, -(-12 // season) * season)
+        return cls(least, -(-12 // season) * season, frequency.seasons.get("week", 0))
 
     @property
     def hop(self) -> int:
@@ -54,9 +55,9 @@ class Scale:
 def norm_of(values: np.ndarray, scale: Scale) -> Norm:
     """Takes a series that has at least one reading."""
     rank = 3 + len(values) // (30 * scale.block)  # So many of the longest may be faults.
-    runs, gaps = np.sort(_equal_runs(values)[2])[::-1], np.sort(_runs(np.isnan(values))[2])[::-1]
-    seldom_changes = len(runs) <= max(rank, 8 * (runs >= scale.least).sum())
-    run = int(runs[0 if seldom_changes else rank])
+    firsts, _, lengths = _equal_runs(values)
+    seldom_changes = len(lengths) <= max(rank, 8 * (lengths >= scale.least).sum())
+    run = _usual_length(firsts, lengths, 0 if seldom_changes else rank, scale)
     sound = values.astype(np.float64)
     for fault in _stuck(values, run, scale):
         sound[fault.first : fault.last + 1] = np.nan
@@ -74,7 +75,7 @@ def norm_of(values: np.ndarray, scale: Scale) -> Norm:
     norm = Norm(
         readings=int((~np.isnan(values)).sum()),
         run=run,
-        gap=int(gaps[rank]) if rank < len(gaps) else 0,
+        gap=_usual_length(*_runs(np.isnan(values))[::2], rank, scale),
         median=median,
         bounds=(low - slack, high + slack),
     )
@@ -95,6 +96,17 @@ def faults(values: np.ndarray, norm: Norm, scale: Scale) -> list[Fault]:
         found.append(fault)
         sound[fault.first : fault.last + 1] = np.nan
     return [*found, *_shifted(sound, norm, scale)]
+
+
+def _usual_length(firsts: np.ndarray, lengths: np.ndarray, rank: int, scale: Scale) -> int:
+    """Passes over so many of the longest runs, but over none that comes again a week later."""
+    later = np.searchsorted(firsts, firsts + scale.week).clip(0, len(firsts) - 1)
+    is_weekly = (
+        (firsts[later] == firsts + scale.week) & (lengths[later] == lengths) & (scale.week > 0)
+    )
+    return int(
+        max([0, *np.sort(lengths)[::-1][rank : rank + 1], lengths[is_weekly].max(initial=0)])
+    )
 
 
 def _stuck(values: np.ndarray, usual: int, scale: Scale) -> list[Fault]:

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from densepack.reading.numbers import is_numeric
-from densepack_pipelines.proposing.columns import Column, Preview
+from densepack_pipelines.proposing.columns import Column, Preview, runs
 
 _MOST_KEYS, _MOST_BLOCKS = 3, 100_000
 _SHORTEST_BLOCK = 10  # Of the lines of one series, in a file that is sorted by its key.
@@ -38,7 +38,8 @@ def find(
     found.update(starts.keys() - again)
     varying = [c for c in names if c.in_file and 1 < c.distinct <= len(c.cells) / 2]
     if share_apart(()) >= 0.6:  # A few times come twice, or each series has times of its own.
-        found.update(c for c in varying if c.is_key or _separates(c, numbers[:1]))
+        values = [] if runs(preview.columns) else numbers[:1]  # Classes separate rows too.
+        found.update(c for c in varying if c.is_key or _separates(c, values))
     else:
         varying = [c for c in names if c.in_file and c.distinct > 1]
         varying += [c for c in numbers[:10] if c.holds_classes]
