@@ -60,3 +60,13 @@ def write_config(folder, **sections):
 def long_form(wide):
     """Returns a line for each reading, with its `time`, its `sensor` and its `flow`."""
     return wide.melt(var_name="sensor", value_name="flow", ignore_index=False).dropna()
+
+
+def broken(wide, first, length):
+    """Returns the long form, in which the first five series fail for a while, in five ways."""
+    wide, during = wide.copy(), slice(first, first + length)
+    wide.iloc[during, 0], wide.iloc[during, 1] = wide.iloc[first, 0], 0
+    wide.iloc[during, 2] *= 1.609
+    wide.iloc[during, 3:5] = np.nan
+    lines = wide.melt(var_name="sensor", value_name="flow", ignore_index=False)
+    return lines[lines["flow"].notna() | (lines["sensor"] != wide.columns[3])]

@@ -11,11 +11,11 @@ from densepack import InputError
 from densepack.framings import window
 from densepack.series import tiles
 from support.ingesting import ingested
+from support.series import ONE, lines
 from support.tables import waves
 
 NAN = np.nan
 LONG = {"time": "time", "key": "series", "values": "value"}
-ONE = {"time": "time", "values": "value"}
 
 
 def cut(path, series=ONE, history=3, horizon=2, at=None, **data):
@@ -28,11 +28,6 @@ def listed(rows):
     keys = rows.columns.get("series", [""] * len(rows))
     table = np.nan_to_num(np.column_stack([rows.values, rows.columns["value_next"]]), nan=-1)
     return sorted(zip(keys, rows.columns["time"], table.tolist(), strict=True))
-
-
-def lines(times, values=None):
-    values = range(1, len(times) + 1) if values is None else values
-    return "time,value\n" + "".join(f"{t},{v}\n" for t, v in zip(times, values, strict=True))
 
 
 def hours(count, start="2024-01-01"):
@@ -128,9 +123,11 @@ def test_windows_and_series_that_are_left_out_are_counted(saved):
     wide.iloc[24:48, 0] = NAN
     path = saved(wide.melt(var_name="series", ignore_index=False).dropna().to_csv())
     assert cut(path, LONG).record.warnings == [
-        "1 series are shorter than a window, and are left out: brief",
+        "1 series are shorter than a window, and are padded with gaps: brief",
         "22 windows have no reading in their history, and are left out",
         "3 windows have no reading to predict, and are left out",
+        "brief is silent from 2024-01-01 04:00:00 to 2024-01-05 23:00:00",
+        "north is silent from 2024-01-02 00:00:00 to 2024-01-02 23:00:00",
     ]
 
 
@@ -373,3 +370,36 @@ def test_keys_that_look_like_gaps_are_series(saved):
     names = ["NA", "null", "?", "two\nlines"]
     long = waves(30, names).melt(var_name="series", ignore_index=False)
     assert set(cut(saved(long.to_csv()), LONG).train.columns["series"]) == set(names)
+
+
+def test_a_short_series_is_padded_with_gaps(saved):
+    wide = pd.DataFrame({"old": np.arange(20.0), "new": NAN}, hours(20).rename("time"))
+    wide.iloc[-4:, 1] = [1, 2, 3, 4]
+    found = cut(saved(wide.to_csv()), {"time": "time", "each": "all"})
+    assert [cells for name, _, cells in listed(found.eval) if name == "new"] == [
+        [-1, -1, 1, 2, 3],
+        [-1, 1, 2, 3, 4],
+    ]
+    assert (
+        "1 series are shorter than a window, and are padded with gaps: new" in found.record.warnings
+    )
+
+
+def test_train_and_eval_files_are_split_where_the_second_starts(saved):
+    times, window = hours(10), {"history": 3, "horizon": 2}
+    early, late = saved(lines(times[:6]), "a.csv"), saved(lines(times[6:], range(7, 11)), "b.csv")
+    found = ingested(None, train=str(early), eval=str(late), series=ONE, window=window)
+    assert found.train.columns["value_next"].tolist() == [[4, 5], [5, 6]]
+    assert found.eval.columns["value_next"].tolist() == [[7, 8], [8, 9], [9, 10]]
+    with pytest.raises(
+        InputError, match=r"data.eval starts at 2024-01-01 00:00:00, and data.train"
+    ):
+        ingested(None, train=str(late), eval=str(early), series=ONE, window=window)
+
+
+def test_with_stamp_end_a_day_runs_from_one_to_midnight(saved):
+    frame = pd.DataFrame({"time": hours(72, "2024-01-01 01:00"), "value": range(72)})
+    frame["kind"] = np.repeat(list("aba"), 24)
+    path = saved(frame.to_csv(index=False))
+    days = ingested(path, series=ONE | {"stamp": "end"}, window="day", label="kind").all
+    assert_array_equal(days.values, np.arange(72).reshape(3, 24))

@@ -13,7 +13,7 @@ import densepack_pipelines
 from densepack.series import tiles
 from support import browser
 from support.commands import read_json, served
-from support.tables import long_form, real, waves
+from support.tables import INPUTS, broken, long_form, real, waves
 
 pytestmark = pytest.mark.pipeline
 
@@ -179,3 +179,34 @@ def test_a_beam_runner_predicts_the_same(home, cli, tmp_path, monkeypatch):
         cli("predict", home.root, home.data, "--from", SPLIT, "--out", tmp_path / name, *flags).ok()
     assert (tmp_path / "beam.csv").read_text() == (tmp_path / "here.csv").read_text()
     assert {path.name for path in tmp_path.iterdir()} == {"here.csv", "beam.csv"}
+
+
+def test_step_numbers_from_init_to_a_backtest(cli, tmp_path):
+    path, config = INPUTS / "series/step_numbers.csv", tmp_path / "steps.yaml"
+    cli(
+        "init", path, "-o", config, f"--set=root={tmp_path}/root", "--set=model.architecture=linear"
+    ).ok()
+    cli("run", config).ok()
+    lines = cli("predict", tmp_path / "root", path, "--from", "389").rows
+    assert [(line["origin"], line["time"]) for line in lines[:2]] == [
+        ("388", "389"),
+        ("388", "390"),
+    ]
+    assert max(abs(float(line["prediction"]) - float(line["actual"])) for line in lines) < 8
+
+
+def test_the_data_checks_and_the_report_name_the_sensors_that_broke(cli, tmp_path, saved):
+    wide, root = waves(24 * 21, [f"s{n:02}" for n in range(20)]), tmp_path / "root"
+    series = {"time": "time", "key": "sensor", "values": "flow", "aggregate": "mean"}
+    data = {"path": "days.csv", "series": series, "window": {"history": 24, "horizon": 3}}
+    sections = {"model": {"architecture": "linear"}, "checks": {"on_drift": "stop"}}
+    config = saved(json.dumps({"root": "root", "data": data} | sections), "config.yaml")
+    saved(long_form(wide[:-24]).to_csv())
+    cli("run", config).ok()
+    saved(broken(wide, 24 * 20, 24).to_csv())
+    assert cli("run", config).status == 3
+    assert (
+        sorted(line.split()[0] for line in read_json(root / "summary.json")["drift"])
+        == list(wide)[:5]
+    )
+    assert "The readings over time, in 8 of 20 series" in (root / "report.html").read_text()

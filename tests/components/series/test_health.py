@@ -1,0 +1,70 @@
+"""Series that are silent, stuck or shifted."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from densepack.series import tiles
+from support.series import ONE, record_of
+from support.tables import broken, long_form, real, waves
+
+WIDE = {"time": "time", "each": "all"}
+LONG = {"time": "time", "key": "sensor", "values": "flow"}
+TWENTY = waves(24 * 21, [f"s{n:02}" for n in range(20)])
+
+
+def episodes(saved, frame, series=WIDE):
+    return record_of(saved(frame.to_csv()), series).health.episodes
+
+
+@pytest.mark.parametrize("first", [24 * 20, 24 * 9 + 7])
+@pytest.mark.parametrize("tile", [400, 1 << 19])
+def test_five_broken_sensors_are_named_with_their_times_and_no_other(
+    saved, monkeypatch, first, tile
+):
+    monkeypatch.setattr(tiles, "TILE_CELLS", tile)
+    found = episodes(saved, broken(TWENTY, first, 24), LONG)
+    kinds = ["stuck", "stuck", "shifted", "silent", "silent"]
+    assert sorted((e.series, e.kind) for e in found) == list(zip(TWENTY, kinds, strict=False))
+    ends = str(TWENTY.index[first]), str(TWENTY.index[first + 23])
+    assert {(episode.start, episode.end) for episode in found} == {ends}
+
+
+def test_los_angeles_has_few_findings_until_five_sensors_break(saved):
+    speeds = pd.read_csv(real("los_loop/los_speed.csv"))
+    speeds.index = pd.date_range("2012-03-01", periods=len(speeds), freq="5min", name="time")
+    as_it_is = {episode.series for episode in episodes(saved, speeds)}
+    assert 5 <= len(as_it_is) <= 10 and not as_it_is & set(speeds.columns[:5])
+    record = record_of(saved(broken(speeds, 288 * 6, 288).to_csv()), LONG)
+    assert {episode.series for episode in record.health.episodes} == {
+        *as_it_is,
+        *speeds.columns[:5],
+    }
+    assert all(name in str(record.warnings) for name in speeds.columns[:5])
+
+
+def test_nights_weekends_dry_spells_and_trends_are_no_faults(saved):
+    rng, frame = np.random.default_rng(0), waves(24 * 28, ["wave"])
+    hour, size = frame.index.hour, len(frame)
+    frame["solar"] = np.where(abs(hour - 12) < 6, rng.uniform(1, 9, size), 0)
+    frame["shop"] = frame["wave"].where((abs(hour - 12) < 6) & (frame.index.weekday < 5))
+    frame["commuters"] = frame["wave"] * np.where(frame.index.weekday < 5, 1, 0.3)
+    frame["rain"] = rng.exponential(size=size) * (rng.random(size) < 0.02)
+    frame["meter"], frame["walk"] = frame["wave"].cumsum(), rng.normal(size=size).cumsum()
+    assert episodes(saved, frame) == []
+
+
+def test_a_lasting_change_of_unit_is_dated(saved):
+    frame = waves(24 * 21, ["value"])
+    frame[24 * 15 :] *= 1000
+    (found,) = episodes(saved, frame, ONE)
+    assert found.text.startswith(
+        "value has shifted to another level or unit from about 2024-01-16 00:00"
+    )
+
+
+def test_a_trace_holds_each_bins_mean_and_gaps(saved):
+    frame = waves(800, ["flow"]).assign(flow=np.arange(800.0))
+    frame.iloc[[2, 4, 5]] = np.nan
+    (trace,) = record_of(saved(long_form(frame).to_csv()), LONG).health.traces
+    assert (trace.means[:4], trace.gaps[:4]) == ([0.5, 3, None, 6.5], [0, 0.5, 1, 0])

@@ -1,0 +1,82 @@
+"""Forecasts from readings that are finer, shorter, otherwise written or broken."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from support.tables import INPUTS, broken, long_form, waves
+from support.training import loaded
+
+pytestmark = pytest.mark.pipeline
+
+WIDE = waves(24 * 21, [f"s{n:02}" for n in range(20)])
+LONG = {"time": "time", "key": "sensor", "values": "flow"}
+
+
+def linear(folder, frame, series, history=24, horizon=3, architecture="linear"):
+    data = {"series": series, "window": {"history": history, "horizon": horizon}}
+    return loaded(folder, frame, data, architecture=architecture)
+
+
+def predicted(model, data, **options):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        lines = model.predict(data, **options)
+    return lines, " ".join(str(w.message) for w in caught if w.category is UserWarning)
+
+
+@pytest.fixture(scope="module")
+def sums(tmp_path_factory):
+    series = LONG | {"every": "1h", "aggregate": "sum"}
+    return linear(tmp_path_factory.mktemp("sums"), long_form(WIDE).reset_index(), series)
+
+
+def test_hourly_sums_are_forecast_from_five_minute_lines_without_the_unfinished_hour(sums):
+    times = pd.date_range(WIDE.index[-48], periods=48 * 12, freq="5min", name="time")
+    fine = WIDE.reindex(times, method="ffill") / 12
+    found, expected = (sums.predict(long_form(wide)) for wide in (fine[:-5], WIDE[:-1]))
+    assert set(found["origin"]) == {"2024-01-21T22:00:00"}
+    assert_allclose(found["prediction"], expected["prediction"], rtol=1e-4)
+
+
+def test_a_new_sensor_is_forecast_from_its_first_readings(sums):
+    lines, said = predicted(sums, long_form(pd.DataFrame({"new": [70, 71]}, WIDE.index[:2])))
+    assert lines["prediction"].tolist() == pytest.approx([71] * 3, abs=3)
+    assert "shorter than a window, and are padded with gaps: new" in said
+
+
+def test_sensors_that_broke_a_day_ago_are_named_and_no_other(sums):
+    assert predicted(sums, long_form(WIDE[-30:]))[1] == ""
+    said = predicted(sums, broken(WIDE[-30:], 6, 24))[1]
+    assert [name for name in WIDE if name in said] == list(WIDE)[:5]
+    assert "s02 has shifted" in said and "s01 is stuck at 0 from 2024-01-21 00:00:00" in said
+    assert predicted(sums, broken(WIDE, 100, 24))[1] == ""  # No forecast rests on that day.
+
+
+def test_semicolons_and_decimal_commas_for_a_model_that_was_trained_on_commas(tmp_path, saved):
+    wide = WIDE[["s00"]]
+    model = linear(tmp_path, wide.reset_index(), {"time": "time", "each": "all"})
+    assert model.predict(saved(wide.to_csv(sep=";", decimal=","))).equals(model.predict(wide))
+
+
+def test_bare_clock_times_are_minutes_as_in_training(tmp_path, saved):
+    times = pd.date_range("2024-01-01", periods=600, freq="5min")
+    frame = pd.DataFrame({"date": times.date, "clock": times.hour * 100 + times.minute})
+    frame["flow"] = np.arange(600) % 7
+    model = linear(tmp_path, frame, {"time": ["date", "clock"], "values": "flow"}, history=3)
+    assert set(model.predict(saved(frame[:3].to_csv(index=False)))["origin"]) == {
+        "2024-01-01T00:10:00"
+    }
+
+
+def test_months_are_forecast_for_their_first_days(tmp_path):
+    frame = pd.read_csv(INPUTS / "series/months.csv")
+    model = linear(tmp_path, frame, {"time": "Month", "values": "riders"}, architecture="auto")
+    assert model.predict(frame)["time"].tolist() == [f"2020-0{m}-01T00:00:00" for m in (1, 2, 3)]
+    lines = model.predict(frame, start="2018-01")
+    assert (lines["prediction"] - lines["actual"]).abs().mean() < frame[
+        "riders"
+    ].diff().abs().mean() / 2

@@ -1,0 +1,46 @@
+"""Reads series as a run would, and gives them back on their grids."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+from densepack import Settings
+from densepack.core.parallel import in_a_loop
+from densepack.reading.context import Context
+from densepack.reading.request import Request
+from densepack.series.source import SeriesSource
+from support.ingesting import ingested
+
+ONE = {"time": "time", "values": "value"}
+WINDOW = {"history": 2, "horizon": 1}
+
+
+def lines(times, values=None):
+    values = range(1, len(times) + 1) if values is None else values
+    return "time,value\n" + "".join(f"{t},{v}\n" for t, v in zip(times, values, strict=True))
+
+
+def grid(path, series=ONE, **keys):
+    """Returns the `readings`, a column for each series by its times as text, and the `spec`."""
+    data = Settings(data={"path": str(path), "series": series | keys, "window": WINDOW}).data
+    source = SeriesSource(data, data.paths, Request.of(data), Context.of({}), in_a_loop, None)
+    found, frequency = {}, source.axis.frequency
+    with source.naming_conflicts():
+        for tile in source.tiles((2, 1)):
+            for stretch in tile.stretches(frequency.step):
+                periods = stretch.start + np.arange(len(stretch.values))
+                own = stretch.places(tile.periods)
+                times = source.axis.iso(frequency.times(periods[own]))
+                name = "/".join(source.extents[stretch.series].key) or "value"
+                found.setdefault(name, {}).update(zip(times, stretch.values[own, 0], strict=True))
+    return SimpleNamespace(readings=pd.DataFrame(found, dtype=float), spec=source.spec)
+
+
+def on_grid(path, series=ONE, **keys):
+    """Returns a file's one series as a mapping, without its gaps."""
+    return grid(path, series, **keys).readings.squeeze(axis=1).dropna().to_dict()
+
+
+def record_of(path, series=ONE, **keys):
+    return ingested(path, series=series | keys, window=WINDOW | {"stride": 97}).record
