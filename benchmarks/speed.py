@@ -175,6 +175,18 @@ class Bench:
             yield f"Time for ten times {title}", larger.seconds / base.seconds, 12
             yield f"Peak memory for ten times {title}", larger.gigabytes / base.gigabytes, 1.15
 
+    def aggregation(self):
+        def ingest(steps):
+            series = {"time": "time", "key": "sensor", "values": "cars", "every": "1h"}
+            data = {"path": str(readings(self.folder, 50, steps))}
+            data |= {"series": series | {"aggregate": "mean"}}
+            data["window"] = {"history": 24, "horizon": 12}
+            return self.run(f"check, hourly means of 50 series of {steps:,}", data, command="check")
+
+        small, large = ingest(60_480), ingest(604_800)
+        yield "Time to aggregate ten times the readings", large.seconds / small.seconds, 12
+        yield "Peak memory to aggregate them", large.gigabytes / small.gigabytes, 1.15
+
     def stock(self):
         for name, rows, lead in (
             ("per_column", 10_000, 10),
