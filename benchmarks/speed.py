@@ -221,7 +221,7 @@ def processor():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-stock", action="store_true", help="skip the slow stock TFX peers")
-    parts = ["tables", "commands", "default_model", "series", "stock"]
+    parts = ["tables", "commands", "default_model", "series", "aggregation", "stock"]
     parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -38,6 +38,10 @@ _WARNINGS = {
 _NOTES = {
     "empty rows": "rows of nothing but separators were skipped",
     "repeated headers": "lines repeat the header, and were skipped",
+    "shared times": (
+        "readings share their time with another value of their series, and were combined with it; "
+        "if they belong to different series, set data.series.key"
+    ),
     "repeats": "readings were given twice with the same value, and count once",
 }
 

@@ -91,6 +91,10 @@ class TimeReader:
             return "is not a whole number, as a step's is; mend it, or change data.series.every"
         if self.zone and not np.isnan(replace(self, zone=None)._distinct(pa.array([text]))[0][0]):
             return f"names a zone that {self.zone} was not in then; check data.series.timezone"
+        if not form and re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
+            return (
+                "may be a spreadsheet's count of days; format the column as dates, and save again"
+            )
         fault = f"does not fit the format {form!r}" if form else "is not a clear date"
         return f"{fault}; set {self.setting}, such as '%d/%m/%Y %H:%M'"
 

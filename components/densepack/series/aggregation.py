@@ -109,6 +109,7 @@ class _Groups:
             once = seen[np.sort(np.unique(pairs, return_index=True)[1])]
         # Many values at one time, or one value again and again, are events such as sales.
         are_events = again.any() and (len(once) > 1.25 * (~again).sum() or not np.ptp(cells[seen]))
+        counts["shared times"] += len(once) - int((~again).sum())
         if self.due is None or are_events:
             return self._reduced(cells, seen, method)
         counts["repeats"] += len(seen) - len(once)
