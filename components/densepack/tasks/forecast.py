@@ -196,9 +196,10 @@ class Forecast(Task):
     def _draw_forecasts(self, lines: pd.DataFrame, axes: Axes) -> None:
         """Draws the latest forecasts that do not overlap, for the first predicted value."""
         suffix = f"_{self.label.names[0]}" if self.label.names[1:] else ""
-        lines = lines.assign(at=lines["time"].str[:19].astype("datetime64[ns]")).sort_values("at")
+        kind = "M8[ms]" if frequencies.named(self.label.every or "1d").has_dates else "int64"
+        lines = lines.assign(at=lines["time"].str[:19].astype(kind)).sort_values("at")
         chosen: list[pd.DataFrame] = []
-        for _, window in reversed(list(lines.groupby("origin"))):
+        for _, window in reversed(list(lines.groupby("origin", sort=False))):
             if not chosen or window["at"].max() < chosen[-1]["at"].min():
                 chosen.append(window)
             if len(chosen) == max(_MOST_FORECASTS_DRAWN, 100 // self.label.horizon):
