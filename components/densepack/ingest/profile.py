@@ -125,6 +125,11 @@ class DataProfile:
             raise InputError("\n".join(self.problems))
         if empty := [split for split, rows in self.rows.items() if not rows]:
             window = "shorten data.window, " if job.data.horizon else ""
+            if self.counts["partial sums"] > sum(self.rows.values()):
+                raise InputError(
+                    "nearly every period lacks some of its readings, so its sum is a gap; if no "
+                    "line means that nothing happened, set data.series.absent: 0"
+                )
             raise InputError(
                 f"the {empty[0]} split is empty ({self.rows['train']} train rows, "
                 f"{self.rows['eval']} eval rows, {self.counts['unlabelled']} with no label); "

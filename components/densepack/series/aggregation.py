@@ -74,8 +74,7 @@ class Aggregator:
         step = own_step(distinct if len(distinct) >= _FEWEST_TIMES else self.latest)
         periods, firsts, at = np.unique(periods[order], return_index=True, return_inverse=True)
         lengths = self.axis.starts(periods + 1) - self.axis.starts(periods)
-        due = None if step is None else np.floor(lengths / step + _SLACK)
-        lines, groups = lines[order], _Groups(times[order], at, len(periods), due)
+        lines, groups = lines[order], _Groups(times[order], at, lengths, step or 0)
         values = [
             groups.of_readings(cells, str(self.series.method(name)), self.series.absent, counts)
             for name, cells in zip(self.columns[series], lines.values.T, strict=True)
@@ -94,8 +93,13 @@ class _Groups:
 
     times: np.ndarray
     at: np.ndarray  # Each line's period, counted among those that have lines.
-    size: int
-    due: np.ndarray | None  # How many lines each period should have, if they have a step.
+    lengths: np.ndarray  # Of those periods.
+    step: float  # The lines' own, or 0.
+
+    @property
+    def size(self) -> int:
+        """The number of periods."""
+        return len(self.lengths)
 
     def of_readings(
         self, cells: np.ndarray, method: str, absent: float | None, counts: Counter[str]
@@ -107,25 +111,34 @@ class _Groups:
         if again.any():
             pairs = np.rec.fromarrays([self.times[seen], cells[seen]])
             once = seen[np.sort(np.unique(pairs, return_index=True)[1])]
-        # Many values at one time, or one value again and again, are events such as sales.
-        are_events = again.any() and (len(once) > 1.25 * (~again).sum() or not np.ptp(cells[seen]))
+        # Sales and other events share their times in numbers that keep changing, or with other
+        # values. Exports that overlap repeat whole stretches.
+        sharing = np.diff(np.flatnonzero(~again), append=len(seen))
+        is_uneven = np.count_nonzero(np.diff(sharing)) > 0.4 * len(sharing)
+        are_events = is_uneven or len(once) > 1.25 * len(sharing)
         counts["shared times"] += len(once) - int((~again).sum())
-        if self.due is None or are_events:
+        if not self.step or are_events:
             return self._reduced(cells, seen, method)
         counts["repeats"] += len(seen) - len(once)
         found = self._reduced(cells, once if method in ("sum", "mean") else seen, method)
         if method != "sum":
             return found
+        due = np.floor(self.lengths / self.step + _SLACK)
         given = np.bincount(self.at[seen[~again]], minlength=self.size)
         if absent is not None:  # Only a blank is then a gap.
             lined = np.bincount(self.at[np.unique(self.times, return_index=True)[1]])
-            lacking = (self.due - lined).clip(0)
+            lacking = (due - lined).clip(0)
             found, given = found + np.float32(lacking * absent), given + lacking
-        partial = (given < self.due) & ~np.isnan(found)
+        partial = (given < due) & self._beside_a_hole(seen) & ~np.isnan(found)
         counts["partial sums"] += int(
             partial[1:].sum()
         )  # The first may have begun before the data.
         return np.where(partial, np.nan, found).astype(np.float32)
+
+    def _beside_a_hole(self, seen: np.ndarray) -> np.ndarray:
+        """Returns which periods a missing line borders on. A clock that slips leaves no hole."""
+        is_hole = np.diff(self.times[seen], prepend=-np.inf, append=np.inf) > 1.5 * self.step
+        return np.bincount(self.at[seen], is_hole[:-1] | is_hole[1:], self.size) > 0
 
     def of_others(self, cells: np.ndarray, method: str | None) -> np.ndarray:
         """Unless it is given a method, a number has its mean, and a text its last value."""

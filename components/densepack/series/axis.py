@@ -36,7 +36,8 @@ class Axis:
         """Returns the axis of a model's windows."""
         frequency, ends = spec.frequency, spec.stamp == "end"
         local = not spec.horizon or frequency.step >= DAY
-        gives_ends = ends and bool(spec.horizon) and not frequency.is_named_by_start
+        is_a_date = frequency.is_named_by_start or (spec.aggregates and local)
+        gives_ends = ends and bool(spec.horizon) and not is_a_date
         return cls(zone_named(spec.timezone), local, frequency, spec.aggregates, ends, gives_ends)
 
     @property

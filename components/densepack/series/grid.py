@@ -53,9 +53,10 @@ def frequency_of(series: np.ndarray, times: np.ndarray, shown: np.ndarray) -> Fr
             return Months(int(np.gcd.reduce(months)) * MONTH)
     if not (step := step_of(series, times)):
         return None
-    days, business = np.unique(shown // DAY) * DAY, BusinessDays(DAY)
-    if step == DAY and len(days) >= _FEWEST_BUSINESS_DAYS and business.fits(days).all():
-        return business
+    if step == DAY and len(np.unique(shown // DAY)) >= _FEWEST_BUSINESS_DAYS:
+        business = BusinessDays(DAY, phase_of(shown, BusinessDays(DAY)))
+        if business.fits(shown).all():
+            return business
     return frequencies.named(durations.spelled(step))
 
 

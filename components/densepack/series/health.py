@@ -94,7 +94,11 @@ class Examiner:
 
     def health(self, checkup: Checkup, counts: Counter[Any]) -> Health:
         """Adds to the counts the series that fall silent for good, and returns the whole."""
-        counts.update(self._silent_at_the_end(checkup))
+        # Series that end at all sorts of times are a collection, and not sensors that have failed.
+        ends = Counter(extent.last for extent in self.extents if extent.readings)
+        are_ragged = len(ends) > 3 and 2 * ends[self.periods[-1]] < ends.total()
+        if self.axis.frequency.has_dates and not are_ragged:
+            counts.update(self._silent_at_the_end(checkup))
         episodes = in_order(counts)
         names = dict.fromkeys([*(e.series for e in episodes), *sorted(checkup.bins)])
         sizes = np.diff([*self.periods[:: self.bin], self.periods.stop])

@@ -39,6 +39,19 @@ def irregular(fault: str, every: str, others: str = "") -> Mendable:
     )
 
 
+def needs_a_zone(fault: str, offsets: set[float]) -> Mendable:
+    """Returns the error for times whose dates depend on a zone. The example has their offsets."""
+    seasons = np.array(["2024-01-01", "2024-07-01"], "M8[ms]").astype(np.int64)
+    zones = (
+        name
+        for name in _ZONES
+        if offsets <= set(clock.offsets_at(seasons, zoneinfo.ZoneInfo(name)))
+    )
+    zone = next(zones, _ZONES[0]) if offsets else "Europe/Berlin"
+    text = f"{fault}; set data.series.timezone to the zone whose dates they mean, such as {zone}"
+    return Mendable(text, {"timezone": zone})
+
+
 def skipped_time(place: str, axis: Axis) -> InputError:
     """Returns the error for a local time that the zone's clock never showed."""
     stamp = "unset data.series.stamp" if axis.takes_ends else "set data.series.stamp: end"
@@ -49,7 +62,9 @@ def skipped_time(place: str, axis: Axis) -> InputError:
     )
 
 
-def conflict(places: str, period: int, axis: Axis, series: Series, merged: list[str]) -> Mendable:
+def conflict(
+    places: list[str], period: int, axis: Axis, series: Series, merged: list[str]
+) -> Mendable:
     """Returns the error for two values at one time. `merged` are the spellings of its key."""
     remedies = ["remove one of them"]
     if merged:
@@ -57,6 +72,8 @@ def conflict(places: str, period: int, axis: Axis, series: Series, merged: list[
         remedies.append(f"{spellings} are taken for one series, so if they are two, rename one")
     elif not series.key:
         remedies.append("if they belong to different series, set data.series.key")
+    if in_two_files := len({place.rpartition(", ")[0] for place in places}) > 1 and not series.key:
+        remedies.append("if each file is a series, put each in a folder named like sensor=east")
     if axis.frequency.step >= DAY:
         remedies.append("if another column has the time of day, add it to data.series.time")
     if clocks := _as_the_clocks_go_back(period, axis):
@@ -65,8 +82,9 @@ def conflict(places: str, period: int, axis: Axis, series: Series, merged: list[
             + (", and data.series.stamp: end" if "stamp" in clocks else "")
         )
     remedies.append("to combine them, set data.series.aggregate: mean (or sum, max and so on)")
-    text = f"{places} give different values for {axis.name(period)}; {'; '.join(remedies)}"
-    return Mendable(text, clocks or {"aggregate": "mean"})
+    fault = f"{' and '.join(places)} give different values for {axis.name(period)}"
+    text = "; ".join([fault, *remedies])
+    return Mendable(text, clocks or ({} if in_two_files else {"aggregate": "mean"}))
 
 
 def _as_the_clocks_go_back(period: int, axis: Axis) -> dict[str, str]:

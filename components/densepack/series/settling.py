@@ -9,11 +9,11 @@ import numpy as np
 from densepack.artifacts.ingest import DateStyle
 from densepack.artifacts.windows import WindowSpec
 from densepack.core import clock, durations, frequencies
-from densepack.core.durations import HOUR
+from densepack.core.durations import DAY, HOUR, MINUTE
 from densepack.core.errors import InputError
 from densepack.core.frequencies.business_days import BusinessDays
 from densepack.core.frequencies.fixed import Fixed
-from densepack.core.frequencies.months import Months
+from densepack.core.frequencies.months import MONTH, Months
 from densepack.core.names import expand
 from densepack.reading import times
 from densepack.reading.dataset import Dataset
@@ -83,6 +83,14 @@ class Sample:
     def shown(self) -> np.ndarray:
         """The times as the zone's clock shows them."""
         return self.reader.axis.on_the_clock(self.times)
+
+    def ends_months_late(self) -> bool:
+        """Whether monthly times could be the midnights of a zone further east."""
+        spans, month = grid.intervals(self.series, self.times), Months(MONTH)
+        if not spans.size or spans.min() < 27 * DAY:
+            return False
+        is_late = month.containing(self.shown + 14 * HOUR) > month.containing(self.shown)
+        return bool((is_late & (self.shown % (15 * MINUTE) == 0)).any())
 
     def every(self) -> str:
         """Returns the frequency of the readings, or raises unless it is plain."""

@@ -134,9 +134,7 @@ class SeriesSource:
             *rows, series, period = conflict.args
             name, places = identity(self.extents[series].key), map(self.dataset.place, rows)
             merged = sorted(", ".join(k) for k in self.survey.respelled if identity(k) == name)
-            raise remedies.conflict(
-                " and ".join(places), period, self.axis, self.series, merged
-            ) from None
+            raise remedies.conflict(list(places), period, self.axis, self.series, merged) from None
 
     def _spilled(self, tiling: Tiling) -> Spills:
         write = functools.partial(spill, self._reader, self.context, tiling, self._scratch)
@@ -187,6 +185,11 @@ class SeriesSource:
             self._with(timezone=settling.fixed_zone(asked, times, self.dataset))
         numbers_beside = list(self.context.kinds.values()).count("number")
         sample = settling.Sample.of(self.data, times, numbers_beside, self.dataset)
+        if self.series.timezone and not (asked.timezone or training) and sample.ends_months_late():
+            fault = (
+                "the times lie late on the last day of a month, which may be another zone's first"
+            )
+            raise remedies.needs_a_zone(fault, set())
         if asked.every:
             self.warnings += sample.compared_with(asked)
         else:
@@ -206,6 +209,13 @@ class SeriesSource:
         if len(offsets) > 1 and (np.inf in offsets or len(offsets) > _MOST_OFFSETS):
             fault = "lack an offset in some lines" if np.inf in offsets else "have many offsets"
             raise InputError(f"the times {fault}; mend them, or set data.series.timezone")
+        frequency = self.axis.frequency
+        if (
+            len(offsets) > 1
+            and self.axis.local
+            and (self.spec.aggregates or frequency.is_named_by_start)
+        ):
+            raise remedies.needs_a_zone("the times have several offsets", offsets)
         if len(offsets) > 1:
             self.warnings.append(
                 f"the times have several offsets, and days and hours are counted at {zone}; "

@@ -1,5 +1,6 @@
 """A time that stands in several columns, such as a date and a clock, joined into one text."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
@@ -10,6 +11,9 @@ from densepack.core.names import fold
 from densepack.reading.request import Batch
 
 _LINES_THAT_SHOW = 2000
+# A column named `period` brings letters of its own, as in M01.
+_PARTS = {"m": "m|mm|mo|mn?th|month", "q": "q|qtr|quarter", "w": "wk|week", "p": "period"}
+_PARTS |= {"d": "doy|day[ _]?of[ _]?year"}
 
 
 def settled(style: DateStyle, names: Sequence[str], batches: Iterable[Batch]) -> DateStyle:
@@ -25,13 +29,18 @@ def settled(style: DateStyle, names: Sequence[str], batches: Iterable[Batch]) ->
     return style.model_copy(update={"year_first": first <= 4, "bare_hours": clock <= 2})
 
 
+def part_of_a_year(name: str) -> str | None:
+    """Returns the letter that a number in such a column takes after a year, as in 2024-q1."""
+    return next((part for part, names in _PARTS.items() if re.fullmatch(names, fold(name))), None)
+
+
 def joined(style: DateStyle, names: Sequence[str], batch: Batch) -> pa.Array:
     """Returns each line's time."""
     date, *clocks = (batch.texts[name] for name in names)
     if not clocks:
         return date
-    if style.year_first and not clocks[1:] and (unit := fold(names[1])[:1]) in ("m", "q"):
-        within = pc.replace_substring_regex(_whole(clocks[0]), "^[QqMm]?([0-9]+)$", unit + r"\1")
+    if style.year_first and not clocks[1:] and (part := part_of_a_year(names[1])) is not None:
+        within = pc.replace_substring_regex(_whole(clocks[0]), r"^(\d+)$", part + r"\1")
         return pc.binary_join_element_wise(_whole(date), within, "-")
     if clocks[1:] and style.year_first:
         day = pc.binary_join_element_wise(*map(_two_digits, (date, *clocks[:2])), "-")

@@ -80,7 +80,7 @@ def test_aggregate_equals_pandas(
         lengths = expected.index.to_series().diff().shift(-1).dt.total_seconds()
         if method == "sum" and is_regular:
             expected = expected.where(groups.count() >= lengths / step)
-        expected = expected.shift(int(is_end and every != "1mo"))
+        expected = expected.shift(is_end * (step == 300))  # A date is that of the period's start.
         expected = as_written(expected, every)[:-2]  # The last period may not be over.
         assert_allclose(found[name].reindex(expected.index), expected, rtol=1e-6)
 
@@ -110,7 +110,24 @@ def test_a_sum_is_never_too_small_or_too_large(saved):
 def test_equal_sales_on_one_day_all_count(saved):
     days = pd.date_range("2024-01-01", periods=30).repeat(3)
     assert set(on_grid(saved(lines(days, [5, 5, 2] * 30)), aggregate="sum").values()) == {12}
-    assert set(on_grid(saved(lines(days, [1] * 90)), aggregate="sum").values()) == {3}
+    sales = np.random.default_rng(0).integers(1, 5, 30)
+    ones = saved(lines(days[::3].repeat(sales), [1] * sales.sum()))
+    assert list(on_grid(ones, aggregate="sum").values()) == sales.tolist()
+
+
+def test_a_clock_that_slips_makes_no_sum_a_gap(saved):
+    slips = pd.to_timedelta(np.random.default_rng(0).integers(-20, 20, 600), "s")
+    ones = pd.Series(1, five_minutes(600) + slips)
+    found = on_grid(saved(lines(ones.index, ones)), every="1h", aggregate="sum")
+    expected = as_written(ones.resample("60min").sum(), "1h")["2024-01-01T01:00:00":][:47]
+    assert {11, 13} <= set(expected) and expected.to_dict().items() <= found.items()
+
+
+def test_opening_hours_are_offered_absent(cli, tmp_path):
+    asked = ["init", INPUTS / "series/open_hours.csv", "-o", tmp_path / "new.yaml"]
+    asked += ["--set=data.series.every=1d", "--set=data.series.aggregate=sum"]
+    assert "set data.series.absent: 0" in cli(*asked).err
+    cli(*asked, "--set=data.series.absent=0").ok()
 
 
 def test_each_column_has_its_own_method(saved):

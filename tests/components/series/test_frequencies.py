@@ -124,3 +124,20 @@ def test_the_repeated_hour_is_told_apart_by_the_order_or_not_at_all(saved):
     assert "4 lines lie in the hour that" in str(
         record_of(path, ONE, timezone="Europe/Berlin").warnings
     )
+
+
+@pytest.mark.parametrize("written_in", ["Europe/Berlin", "UTC"])
+def test_months_that_start_at_a_zones_midnight_ask_for_the_zone(saved, written_in):
+    starts = pd.date_range("2020-01-01", periods=30, freq="MS")
+    path = saved(lines(starts.tz_localize("Europe/Berlin").tz_convert(written_in)))
+    with pytest.raises(InputError, match=r"set data.series.timezone .* such as Europe/Berlin"):
+        grid(path, every="1mo", aggregate="mean")
+    assert list(on_grid(path, timezone="Europe/Berlin")) == as_text(starts)
+
+
+@pytest.mark.parametrize("form", ["%d.%m.%Y", "%b-%y", "%d/%m/%y %H:%M"])
+def test_the_date_format_that_a_message_offers_first_works(saved, form):
+    starts = pd.date_range("2020-01-01", periods=30, freq="MS")
+    with pytest.raises(InputError, match=f"such as '{form}'"):
+        grid(path := saved(lines(starts.strftime(form))))
+    assert list(on_grid(path, date_format=form)) == as_text(starts)
