@@ -76,7 +76,7 @@ class Converter:
             return values
         text = bare = _text(column, name)
         for unit in (re.escape(u) for n, u in self.request.units.items() if fold(n) == fold(name)):
-            bare = pc.replace_substring_regex(text, rf"^{unit}\pZ*|\pZ*{unit}$", "")
+            bare = pc.replace_substring_regex(text, rf"^([-+]?){unit}\pZ*|\pZ*{unit}$", r"\1")
         values, unread = numbers.parse(bare, self.marks, self.request.words)
         all_words = len(values) > 2 and unread.mean() > 0.9
         for row in np.flatnonzero(unread)[: 1 if all_words else MAX_PROBLEMS].tolist():

@@ -19,7 +19,7 @@ _NUMERIC = re.compile(f"{_NUMBER}|{_NOT_FINITE}", re.ASCII)
 _GROUPERS = re.compile(f"[,{_SPACERS}\u2212]|\\.(?=\\d{{3}}[.,])")
 _MARKED = re.compile(rf"[-+]?[\d.,{_SPACERS}]{{0,40}}[.,]\d{{1,40}}([eE][-+]?\d+)?")
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # This could be a fraction or thousands.
-_WITH_UNIT = re.compile(r"([$€£¥]) ?-?\d[\d.,]*|[-+]?\d[\d.,]*\s?([^\d\s.,:/-][^\s,:-]{0,9})")
+_WITH_UNIT = re.compile(r"-?([$€£¥]) ?-?\d[\d.,]*|[-+]?\d[\d.,]*\s?([^\d\s.,:/-][^\s,:-]{0,9})")
 _OTHER = {".": ",", ",": "."}
 _ROWS_THAT_SHOW_GROUPING = 3
 

@@ -32,6 +32,7 @@ _WITH_CLOCK = (
 _QUARTER = re.compile(r"(?i)(?:(\d{4})[- /]?q([1-4])|q([1-4])[- /]?(\d{4}))")
 _MONTH = re.compile(r"(?i)(\d{4})(?:[-/]|-?m)(\d\d?)")
 _WEEK = re.compile(r"(?i)(\d{4})[- ]?w(\d\d?)")
+_DAY_OF_YEAR = re.compile(r"\d{4}-d\d{1,3}")
 _END_OF_A_SPAN = r"(\d:\d\d(?: \(\w+\))?) (?:-|\x{2013}|to) \d+[-/.]\d+[-/.]\d+[ T]\d.*$"
 _FORMAT_CLOCK = re.compile(r"[ T_,:]+%-?[HI]:%M(:%S([.,]%f)?)? *(%p)? *(%z|%Z|Z)?$")
 _COMPACT = {8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
@@ -96,7 +97,9 @@ class TimeReader:
                 "may be a spreadsheet's count of days; format the column as dates, and save again"
             )
         fault = f"does not fit the format {form!r}" if form else "is not a clear date"
-        return f"{fault}; set {self.setting}, such as '%d/%m/%Y %H:%M'"
+        if not (forms := " or ".join(map(repr, _formats_for(text)))):
+            return f"{fault}; mend or remove the line, or set {self.setting} in strptime's terms"
+        return f"{fault}; set {self.setting}, such as {forms}"
 
     def _distinct(self, texts: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         form, unknown = self.style.format, np.full(len(texts), np.nan)
@@ -155,6 +158,8 @@ class TimeReader:
             return datetime(int(found[1] or found[4]), 3 * int(found[2] or found[3]) - 2, 1)
         if found := _MONTH.fullmatch(text):
             return datetime(int(found[1]), int(found[2]), 1)
+        if _DAY_OF_YEAR.fullmatch(text):
+            return datetime.strptime(text, "%Y-d%j")
         if found := _WEEK.fullmatch(text):
             return datetime.fromisocalendar(int(found[1]), int(found[2]), 1)
         # dateutil would read JavaScript's GMT+0100 with the opposite sign.
@@ -211,6 +216,17 @@ def are_plain_numbers(texts: list[str]) -> bool:
     return not year_last and not short
 
 
+def _formats_for(text: str) -> list[str]:
+    """Returns some of the formats by which a time could be read."""
+    date, found = _split(pa.array([text]))["date"][0].as_py(), []
+    mark = next(iter(re.findall("[-/. ]", date)), "")
+    for parts in "dmY", "mdY", "dmy", "mdy", "ymd", "dby", "by":
+        with contextlib.suppress(ValueError):
+            datetime.strptime(date, form := mark.join(f"%{part}" for part in parts))
+            found.append(form + (" %H:%M" if date != text else ""))
+    return found[:2]
+
+
 def _format_of_numbers(texts: list[str]) -> str | None:
     """Returns the format of dates that are all digits, where they can be read in only one way."""
     some = [text for text in texts[:1000] if text.lower() not in gaps.WORDS]
@@ -261,7 +277,7 @@ def _offset(zone: str) -> float:
 def one_time(text: str, style: DateStyle, setting: str) -> Times:
     """Reads a time that the user typed: in the ISO form, or as the data spells its times."""
     texts = pa.array([text.strip()])
-    for known in [style] if style.format == STEPS else [DateStyle(), style]:
+    for known in [style] if style.format == STEPS else [DateStyle(), style, DateStyle(format="%Y")]:
         with contextlib.suppress(InputError):
             times = TimeReader(setting, known, setting).settled([texts]).read(texts, str)
             if not np.isnan(times.clock[0]):

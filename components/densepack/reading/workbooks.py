@@ -77,17 +77,18 @@ def _opened(path: str) -> Iterator[Any]:
 
 
 def _chosen(book: Any, name: str | None, path: str) -> Any:
-    def is_wanted(sheet: Any) -> bool:
-        if name is not None:
-            return fold(sheet.title) == fold(name)
+    def size(sheet: Any) -> int:
         cells = itertools.chain.from_iterable(itertools.islice(sheet.values, 1000))
-        return sheet.sheet_state == "visible" and any(cell is not None for cell in cells)
+        return sum(cell is not None for cell in cells) * (sheet.sheet_state == "visible")
 
-    found = list(filter(is_wanted, book.worksheets)) or ([] if name else book.worksheets[:1])
+    if name is None:
+        found = [sheet for sheet in book.worksheets if size(sheet)] or book.worksheets[:1]
+    else:
+        found = [sheet for sheet in book.worksheets if fold(sheet.title) == fold(name)]
     if len(found) != 1:
         raise InputError(
             f"{path} has the sheets {describe(book.sheetnames)}; choose one, as in "
-            f'--set "data.sheet={book.sheetnames[0]}"'
+            f'--set "data.sheet={max(book.worksheets, key=size).title}"'
         )
     return found[0]
 

@@ -23,10 +23,10 @@ from densepack.reading.text.header import LABEL_NAMES
 _MOST_NUMERIC_CLASSES = 30
 _SHORTEST_RUN = 4
 _MOST_LINES_ABOVE = 50
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+MONTH_NAME = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?i)([a-z]+,? )?(\d{{1,4}}([-/.])\d\d?\3\d{{1,4}}"
-    rf"|\d\d?[- ]?{_MONTH}[- ,]*\d\d|{_MONTH}( \d\d?,?)?[- ]\d{{4}}"
+    rf"|\d\d?[- ]?{MONTH_NAME}[- ,]*\d\d|{MONTH_NAME}(( \d\d?,?)?[- ]\d{{4}}|-\d\d$)"
     r"|\d{4}([-/]\d\d|[- ]?(q[1-4]|[mw]\d\d?))$|q[1-4][- /]?\d{4}$)"
 )
 _COMPACT_DATE = re.compile(
@@ -66,9 +66,7 @@ class Column:
         # Few values, such as 1st and 2nd, or 10mg and 20mg, are likelier to be classes.
         if not unit or count < 0.9 * len(column.filled) or column.distinct < 5 or column.is_key:
             return column
-        return cls(
-            name, [c.removeprefix(unit).removesuffix(unit).strip() for c in column.cells], unit=unit
-        )
+        return cls(name, [c.replace(unit, "", 1).strip() for c in column.cells], unit=unit)
 
     @cached_property
     def filled(self) -> list[str]:

@@ -45,7 +45,8 @@ def find(
         varying += [c for c in numbers[:10] if c.holds_classes]
         sizes = range(1, _MOST_KEYS + 1)
         choices = (keys for n in sizes for keys in itertools.combinations(varying[:10], n))
-        found.update(next((keys for keys in choices if share_apart(keys) >= 0.9), ()))
+        of_events = [c for c in varying if c.is_key and c.distinct <= len(c.cells) / 10]
+        found.update(next((keys for keys in choices if share_apart(keys) >= 0.9), of_events))
     return [column for column in (*names, *numbers) if column in found], again
 
 

@@ -58,7 +58,7 @@ def propose(path: str, label: str | None, form: Format, settings: list[str]) -> 
         else:
             return draft
     advice = "`init` takes a setting as --set KEY=VALUE, and a label as --label."
-    if isinstance(last := faults[-1], Mendable):
+    if isinstance(last := faults[-1], Mendable) and last.settings:
         flags = " ".join(f"--set data.series.{key}={value}" for key, value in last.settings.items())
         advice = f"`init` takes such settings as flags, as in {flags}"
     raise InputError(f"{last}\nNo config was written. {advice}")

@@ -1,5 +1,7 @@
 """A config for readings in time, in the long, the wide or the day form."""
 
+import itertools
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,14 +17,14 @@ from densepack.reading.request import Request
 from densepack.series.source import SeriesSource
 from densepack.settings.data import Data
 from densepack_pipelines.proposing import keys, times
-from densepack_pipelines.proposing.columns import Column, Preview, declared, runs
+from densepack_pipelines.proposing.columns import MONTH_NAME, Column, Preview, declared, runs
 from densepack_pipelines.proposing.draft import Draft
 
 TARGET_NAMES = ("y", "target")  # Other libraries' names for what is forecast.
 _READINGS_A_DAY = (24, 48, 96, 144, 288, 1440)
 _STEP_OF_A_LONG_DAY = {25: "1h", 50: "30min", 100: "15min"}  # The clocks go back on such a day.
 _FORMS = {
-    "across": "a row for each day",
+    "across": "a row of consecutive readings",
     "values": "a line for each reading",
     "each": "a column for each series",
 }
@@ -43,8 +45,9 @@ def draft(
     time = _named(columns, given, "time") or times.find(columns, not label)
     if any(column.list_length for column in columns):
         return None
-    if not (time or given):
-        return None if label else _a_series_in_each_row(columns)
+    in_rows = not (time or label or given.keys() & _FORMS) and _a_series_in_each_row(columns)
+    if in_rows or not (time or given):
+        return in_rows or None
     key = _named(columns, given, "key")
     form = next((form for form in _FORMS if form in given), None)
     chosen = _named(columns, given, form) if form else []
@@ -52,6 +55,8 @@ def draft(
     others = others if any(c.is_quantity for c in others) else [c for c in columns if c not in time]
     values = [c for c in others if c.is_quantity and c not in key]
     day = next((run for run in runs(columns).values() if _is_a_day(run, time)), [])
+    months = [c for c in values if re.fullmatch(MONTH_NAME, fold(c.name))]
+    day = months if len(months) == 12 and [c.time_part for c in time] == ["year"] else day
     if time and not key:
         taken = set(chosen or day or values)
         names = [c for c in others if c not in taken and not c.is_quantity and not c.is_date]
@@ -73,6 +78,7 @@ def draft(
     series[form] = "all" if form == "each" and not (rest or label) else declared(values)
     if form == "across" and _has_room_for_a_long_day(values):
         series["every"] = _STEP_OF_A_LONG_DAY[len(values)]
+    series |= {"every": "1mo"} if form == "across" and values == months else {}
     guesses = [f"Form: readings in time, with {_FORMS[form]}."]
     for title, listed in (
         ("Time", time),
@@ -107,12 +113,17 @@ def _forecast(series: dict[str, Any], guesses: list[str]) -> Draft:
 
 def _a_series_in_each_row(columns: list[Column]) -> Draft | None:
     """Such a file has no time and no label: only a name, and then the readings."""
-    name, *values = columns
-    is_name = not name.is_numeric and name.distinct == len(name.cells) > 2
-    if not is_name or not runs(values) or not set(values) <= set(next(iter(runs(values).values()))):
+    names = list(itertools.takewhile(lambda column: not column.is_numeric, columns))
+    values = columns[len(names) :]
+    key = next((c for c in names if c.distinct == len(c.cells)), None)
+    dates = times.in_the_header([column.name for column in values]) if values[3:] else None
+    is_one_run = [values] == list(runs(values).values()) and len(names) == 1
+    if not key or not (dates or (is_one_run and key.distinct > 2)):
         return None
-    series = {"key": name.name, "across": declared(values), "start": "1", "every": "1step"}
-    return _forecast(series, [f"Form: a series in each row, which {name.name} names."])
+    series = {"key": key.name, "across": declared(values)} | (
+        dates or {"start": "1", "every": "1step"}
+    )
+    return _forecast(series, [f"Form: a series in each row, which {key.name} names."])
 
 
 def window_for(data: Data) -> dict[str, int]:

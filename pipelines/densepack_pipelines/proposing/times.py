@@ -3,8 +3,15 @@
 import itertools
 import re
 from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+
+import numpy as np
+from dateutil import parser
 
 from densepack.core.names import fold
+from densepack.series import grid
+from densepack.series.time_columns import part_of_a_year
 from densepack_pipelines.proposing.columns import TIME_PARTS, Column
 
 _STEP_NAME = re.compile(r"ds|t|(time[ _]?)?(step|idx|index)|time|period|date")
@@ -20,9 +27,14 @@ def find(columns: list[Column], is_forecast: bool) -> list[Column]:
         parts = [by_part[part] for part in itertools.takewhile(by_part.__contains__, TIME_PARTS)]
         if parts[2:] or not is_forecast:
             return parts if parts[2:] else []
-        if parts and _counts_on(parts[0]):
-            return (parts + [column for column in columns if fold(column.name) == "quarter"])[:2]
-        return [c for c in columns if _STEP_NAME.fullmatch(fold(c.name)) and _counts_on(c)][:1]
+        parts += [c for c in columns if parts and c not in parts and part_of_a_year(c.name)]
+        if parts and _counts_on(parts[0]) and max(part.distinct for part in parts) > 1:
+            return parts[:2]
+        return [
+            c
+            for c in columns
+            if _STEP_NAME.fullmatch(fold(c.name)) and c.distinct > 1 and _counts_on(c)
+        ][:1]
     if has_several_hours(date):
         return date
     clock = [column for column in columns if column.is_clock][:1]
@@ -46,7 +58,21 @@ def only_counts(column: Column) -> bool:
 
 def _counts_on(column: Column) -> bool:
     """Whether whole numbers mostly stay or move on by one amount from line to line."""
-    if column.distinct < 2 or not all(re.fullmatch(r"-?\d{1,7}", cell) for cell in column.cells):
+    if not all(re.fullmatch(r"-?\d{1,7}", cell) for cell in column.cells):
         return False
     moves = Counter(int(b) - int(a) for a, b in itertools.pairwise(column.cells) if a != b)
-    return max(moves.values()) >= 0.7 * moves.total()
+    return max(moves.values(), default=0) >= 0.7 * moves.total()
+
+
+def in_the_header(names: list[str]) -> dict[str, str] | None:
+    """Returns the `start` and `every` of columns that are named by consecutive dates or years."""
+    if not all(re.search(r"^\d{4}$|\d[-/.]\d", name) for name in names):
+        return None
+    for day_first in False, True:
+        with suppress(ValueError, OverflowError):
+            dates = [parser.parse(n, default=datetime(1, 1, 1), dayfirst=day_first) for n in names]
+            times = np.array(dates, "M8[ms]").astype(np.int64)
+            found = grid.frequency_of(0 * times, times, times)
+            if found and dates[0].year > 1600 and (np.diff(found.periods(times)) == 1).all():
+                return {"start": str(dates[0]).removesuffix(" 00:00:00"), "every": found.name}
+    return None

@@ -113,7 +113,7 @@ def test_rarer_spellings(saved):
             "kind;t1;t2;t3\nup;1,234;2;3\n",
             "'1,234' could be a fraction or thousands; set data.decimal",
         ),
-        (b"PK\x03\x04" + bytes(40), "is a workbook"),
+        (b"PK\x03\x04" + bytes(40), "is a zip archive but no sound"),
         pytest.param(CLEAN + "9" * 5_000_000, "a line of more than 4,194,304", id="long line"),
     ],
 )

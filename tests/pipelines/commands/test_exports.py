@@ -136,3 +136,54 @@ def test_a_tsf_file_with_and_without_times(saved):
     assert on_grid(saved(tags.format("") + "T1:5,6\n"), series) == {"1": 5, "2": 6}
     with pytest.raises(InputError, match="line 8: 1 attributes where 2 are due"):
         grid(saved(dated + "T1:1999-10-01 00-00-00:1\nT2:1,2\n"), series)
+
+
+DAYS = pd.date_range("2019-12-30", periods=400)
+MONTHS = pd.date_range("2000-01-01", periods=240, freq="MS")
+
+
+def in_rows(names):
+    return pd.DataFrame(
+        waves(len(names), list("abc")).T.to_numpy(), list("abc"), names
+    ).rename_axis("place")
+
+
+@pytest.mark.parametrize(
+    ("frame", "said"),
+    [
+        (in_rows(DAYS.strftime("%m/%d/%y")), "every 1d, from 2019-12-30 00:00:00 to 2021-02-01"),
+        (in_rows(range(1960, 2024)), "every 1y, from 1960-01-01 00:00:00 to 2023-01-01"),
+        (
+            pd.DataFrame(
+                waves(240)["north"].to_numpy().reshape(20, 12),
+                MONTHS.year[::12].rename("Year"),
+                MONTHS[:12].strftime("%b"),
+            ),
+            "every 1mo, from 2000-01-01 00:00:00 to 2019-12-01",
+        ),
+        (
+            waves(240).set_index(
+                [MONTHS.year.rename("Year"), MONTHS.strftime("M%m").rename("Period")]
+            ),
+            "every 1mo, from 2000-01-01 00:00:00 to 2019-12-01",
+        ),
+        (
+            waves(400).set_index([DAYS.year.rename("YEAR"), DAYS.dayofyear.rename("DOY")]),
+            "every 1d, from 2019-12-30 00:00:00 to 2021-02-01",
+        ),
+        (
+            waves(58).set_index(
+                pd.MultiIndex.from_frame(DAYS[::7].isocalendar()[["year", "week"]])
+            ),
+            "every 1w, from 2019-12-30 00:00:00 to 2021-02-01",
+        ),
+    ],
+)
+def test_times_in_the_header_or_in_parts_of_a_year(cli, tmp_path, saved, frame, said):
+    assert said in started(cli, tmp_path, saved(frame.to_csv()))[1]
+
+
+def test_dollars_with_a_sign_and_grouped_thousands(cli, tmp_path, saved):
+    amounts = [f"{'-' * (n < 0)}${abs(n):,.2f}" for n in range(-2000, 2000, 10)]
+    path = saved(pd.DataFrame({"date": DAYS, "profit": amounts}).to_csv(index=False))
+    assert "Values: from -2000 to" in started(cli, tmp_path, path)[1]
