@@ -85,3 +85,53 @@ def game_days(folder):
     }
     result = densepack_pipelines.run({"root": folder, "data": data})
     print(f"Dodgers game days: accuracy {result.metrics['accuracy']:.3f}", flush=True)
+
+
+def _day_ahead(folder, data, start, **model):
+    """Returns the forecasts of each next day, from 168 hours up to 23:00."""
+    data = data | {"window": {"history": 168, "horizon": 24}, "split": {"at": start}}
+    lines, seconds = backtest(folder, data, start, loss="mae", **model)
+    lines = lines[lines.origin.str.endswith("23:00:00")]
+    return lines.assign(error=(lines.prediction - lines.actual).abs()), seconds
+
+
+def nord_pool(folder):
+    known = ["Grid load forecast", "Wind power forecast"]
+    data = {
+        "path": DATA / "prices/NP.csv",
+        "series": {"time": "date", "values": "OT", "known": known},
+    }
+    lines, seconds = _day_ahead(folder, data, "2016-12-27")
+    peers = "an untuned LightGBM: 1.700; the published DNN ensemble: 1.683"
+    print(
+        f"Nord Pool: MAE {lines.error.mean():.3f} ({peers}); the run took {seconds:.0f} s",
+        flush=True,
+    )
+
+
+def bikes(folder):
+    known = ["holiday", "workingday", "weathersit", "temp", "hum", "windspeed"]
+    series = {"time": ["dteday", "hr"], "values": "cnt", "known": known}
+    lines, _ = _day_ahead(folder, {"path": DATA / "bikes/hour.csv", "series": series}, "2012-09-01")
+    print(f"Bike rentals: MAE {lines.error.mean():.1f} (an untuned LightGBM: 41.2)", flush=True)
+
+
+def game_ends(folder):
+    """Hourly counts a day ahead, in the hours that hold the end of a game."""
+    path = DATA / "dodgers/Dodgers.events"
+    games = {
+        "path": path,
+        "start": [0, 1],
+        "end": [0, 2],
+        "encoding": "latin-1",
+        "date_format": "%m/%d/%y",
+    }
+    listed = pandas.read_csv(path, header=None, encoding="latin-1")
+    hours = pandas.to_datetime(listed[0] + " " + listed[2]).dt.strftime("%Y-%m-%dT%H:00:00")
+    errors = []
+    for name, more in ("without", {}), ("with", {"events": games}):
+        series = {"time": 0, "values": 1, "every": "1h", "aggregate": "sum"} | more
+        data = {"path": DATA / "dodgers/Dodgers.data", "missing": [-1], "series": series}
+        lines, _ = _day_ahead(folder / name, data, "2005-08-01")
+        errors.append(f"{lines.error[lines.time.isin(hours)].mean():.1f} {name} events")
+    print(f"The Dodgers' hours at a game's end: MAE {' and '.join(errors)}", flush=True)

@@ -20,6 +20,7 @@ _PATH_KEYS = (
     "data.train",
     "data.eval",
     "data.labels.path",
+    "data.series.events.path",
     "model.warm_start",
     "kubeflow.token_file",
     "kubeflow.ca_file",

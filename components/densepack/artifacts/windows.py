@@ -34,6 +34,9 @@ class WindowSpec(BaseModel):
     past: dict[str, FeatureKind]
     known: dict[str, FeatureKind]
     static: dict[str, FeatureKind]
+    # The channels of the known covariates other than the time. They follow the values' own, and
+    # are as long, but they end where the horizon does.
+    ahead: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, data: Data, phase: int | None = None) -> "WindowSpec":
@@ -53,7 +56,9 @@ class WindowSpec(BaseModel):
             values=series.channels,
             targets=data.labels if data.horizon else (),
             past={n: kind for n, kind in features if n not in (*series.keys, series.time_feature)},
-            known={n: kind for n, kind in features if n == series.time_feature},
+            known={n: kind for n, kind in features if n == series.time_feature}
+            | series.known_kinds,
+            ahead=series.known_channels,
             static={n: kind for n, kind in features if n in series.keys},
         )
 
@@ -61,6 +66,11 @@ class WindowSpec(BaseModel):
     def frequency(self) -> Frequency:
         """The grid that the readings lie on."""
         return frequencies.named(self.every, self.phase or 0)
+
+    @property
+    def depth(self) -> int:
+        """How many channels a window has."""
+        return len(self.values) + len(self.ahead)
 
     @property
     def target_channels(self) -> list[int]:
@@ -72,7 +82,7 @@ class WindowSpec(BaseModel):
 class Windows:
     """A batch of a forecast's windows. Readings are float32, with NaN for a gap."""
 
-    history: np.ndarray  # [windows, values, steps], which end at the origin.
+    history: np.ndarray  # [windows, channels, steps]. The values end at the origin.
     targets: np.ndarray  # [windows, horizon, targets]
     # By season, the latest readings that are whole seasons before the targets, in their shape.
     seasonal: dict[str, np.ndarray] = field(default_factory=dict)

@@ -18,6 +18,7 @@ from densepack.job.resolved import Job
 from densepack.reading.request import BATCH_CELLS
 from densepack.series import windows
 from densepack.series.axis import Axis
+from densepack.series.covariates import Covariates
 from densepack.series.source import SeriesSource
 from densepack.series.stretches import Stretch
 from densepack.series.survey import Extent
@@ -52,6 +53,7 @@ class WindowFraming(SeriesFraming):
         history, period = max(history, spec.history), int(period)
         reach = max([history, *seasons.values()]), spec.horizon
         cutter = _Windows(spec, source.extents, reach, period - 1, axis.name(period))
+        cutter.covariates = source.covariates
         cutter.notes = [f"the eval windows predict the readings from {axis.name(period)} on"]
         cutter.warnings = self._too_short(source.extents)
         training = _Origins(last=period - spec.horizon - 1)
@@ -74,6 +76,7 @@ class WindowFraming(SeriesFraming):
     def for_prediction(self, source: SeriesSource, first: int | None) -> Cutter:
         spec, extents, name = self.spec, source.extents, source.axis.name
         cutter = _Windows(spec, extents, (spec.history, spec.horizon), needs_targets=False)
+        cutter.covariates = source.covariates
         if first is not None:
             cutter.origins = [_Origins(first - 1)]
             cutter.warnings = self._too_short(extents)
@@ -83,6 +86,7 @@ class WindowFraming(SeriesFraming):
         assert source.data.series
         now, padded = max(extent.last for extent in extents), source.data.series.across
         ends = [e.last if padded else min(e.last_line, now) for e in extents]
+        cutter.now = now
         cutter.ends = [range(end, end + 1) for end in ends]
         cutter.warnings = _short(
             [e for e, end in zip(extents, ends, strict=True) if end - e.first + 1 < spec.history]
@@ -120,7 +124,7 @@ class WindowFraming(SeriesFraming):
 
     def _stride(self, source: SeriesSource, origins: "_Origins", reach: tuple[int, int]) -> int:
         spec, extents = self.spec, source.extents
-        cells = spec.history * len(spec.values) + spec.horizon * len(spec.targets)
+        cells = spec.history * spec.depth + spec.horizon * len(spec.targets)
         most = max(1, min(MOST_WINDOWS, MOST_CELLS // cells))
         count = sum(len(origins.of(extent, 0, spec)) for extent in extents)
         if count > most and sum(e.readings for e in extents) < 0.9 * sum(e.length for e in extents):
@@ -166,19 +170,42 @@ class _Windows(Cutter):
     origins: list[_Origins] = field(default_factory=list)
     ends: list[range] = field(default_factory=list)  # In their place, each series' own origins.
     needs_targets: bool = True
+    covariates: Covariates | None = None
+    now: int = 0  # The period of the newest reading of all.
 
     def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
-        spec = self.spec
+        spec, extent = self.spec, self.extents[stretch.series]
+        known = (
+            functools.partial(self.covariates.at, stretch, extent.key) if self.covariates else None
+        )
         for chosen in self.origins or [_Origins()]:
             origins = self.usable(stretch, own, chosen, counts)
             history = chosen.history or spec.history
-            size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * len(spec.values)))
+            size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * spec.depth))
             for part in np.split(origins, range(size, len(origins), size)) if len(origins) else ():
-                rows = windows.cut(stretch, spec, part, chosen.seasons, history).as_rows(spec)
+                found = windows.cut(stretch, spec, part, chosen.seasons, history, known)
+                if known and self.ends:
+                    self._check_the_future(found, extent, counts)
+                rows = found.as_rows(spec)
                 rows.columns[examples.SPLIT_KEY] = part.astype(float)
                 if chosen.history:
                     rows.columns[examples.SERIES] = np.full(len(part), stretch.series)
                 yield self.described(rows, stretch.series, spec.frequency.times(part))
+
+    def _check_the_future(self, found: Windows, extent: Extent, counts: Counts) -> None:
+        """A series that has stopped is warned of already, and must not hold up the others."""
+        spec, start = self.spec, Axis.of(self.spec).name(self.now + 1)
+        blank = np.isnan(found.history[0, len(spec.values) :, -spec.horizon :])
+        names = [
+            n.partition("=")[0] for n, gaps in zip(spec.ahead, blank, strict=True) if gaps.all()
+        ]
+        if names and extent.last == self.now:
+            raise InputError(
+                f"the known column {describe(list(dict.fromkeys(names)))} has nothing for the "
+                f"{spec.horizon} steps of {extent.name} from {start}; "
+                "add lines for them with blank readings, or give those with --future"
+            )
+        counts["partly known"] += bool(blank.any())
 
     def usable(self, stretch: Stretch, own: range, chosen: _Origins, counts: Counts) -> np.ndarray:
         """Returns the origins among a tile's own periods whose windows have the readings needed."""

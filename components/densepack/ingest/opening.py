@@ -40,7 +40,7 @@ def open_data(
 
 def listing(data: Data) -> Listing:
     """Returns the files at each of the data's paths."""
-    paths = [*data.paths.values(), *([data.label_file.path] if data.label_file else [])]
+    paths = [*data.paths.values(), *data.other_paths.values()]
     return list(map(source.find, paths))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from densepack import framings
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import DateStyle, IngestRecord
+from densepack.core.names import expand
 from densepack.core.parallel import SumOver
 from densepack.framings import splitting
 from densepack.framings.base import Cutter
@@ -16,7 +17,7 @@ from densepack.ingest.profile import DataProfile
 from densepack.job.requested import Settings
 from densepack.job.resolved import Job
 from densepack.reading import resolve
-from densepack.reading.context import Context
+from densepack.reading.context import Context, kinds_of_kept
 from densepack.reading.request import BATCH_CELLS, Request
 from densepack.series.health import Checkup, Examiner
 from densepack.series.source import SeriesSource
@@ -35,6 +36,11 @@ class SeriesIngest(Ingest):
         super().__init__(Job.resolved(settings), keep, sum_over)
         own = (*data.ids, data.series.time_feature, *data.labels)
         kinds = {name: kind for name, kind in self._kinds().items() if name not in own}
+        if data.series.known:
+            found = kinds_of_kept(expand(data.series.known), data, next(iter(paths.values())))
+            categories = {name: () for name, kind in found.items() if kind == "category"}
+            series = data.series.changed(categories=categories | data.series.categories)
+            data, kinds = data.changed(series=series), kinds | series.known_kinds
         kinds |= {} if data.horizon or data.label_file else labels.kinds(self.job)
         context = Context.of(kinds, dict.fromkeys(kinds, DateStyle(format=data.date_format)))
         self.source = source = SeriesSource(

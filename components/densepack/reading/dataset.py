@@ -21,6 +21,8 @@ from densepack.reading.source import DataFile
 from densepack.reading.text.blocks import TextRange
 from densepack.reading.text.joined import SMALL_BYTES, JoinedFiles
 
+FUTURE = "future"
+
 _Part = tuple[FileRange, Converter, str]  # The last is the separator of a text file.
 
 
@@ -55,7 +57,8 @@ def first_table(path: str, request: Request) -> tuple[DataFile, Table]:
 class Dataset:
     """The files at one or more paths, cut into ranges."""
 
-    def __init__(self, paths: Mapping[str, str | Table], request: Request) -> None:
+    def __init__(self, paths: Mapping[str, str | Table], request: Request, beside: int = 0) -> None:
+        """At the path `FUTURE`, only the last `beside` numbers are read. The rest are gaps."""
         self.name = " and ".join(p.path if isinstance(p, Table) else p for p in paths.values())
         self.request, self.files = request, list[str]()
         self.form: TextForm | None = None  # These two are set if there is a text file.
@@ -67,7 +70,14 @@ class Dataset:
             self._marks[known.delimiter] = Marks(known.decimal, known.grouped)
 
         self._notes: dict[str, list[str]] = defaultdict(list)  # The files that each is about.
-        parts = [(group, *part) for group, path in paths.items() for part in self._parts_at(path)]
+        self._blank: dict[str, str] = {}
+        parts = list[tuple[str, FileRange, Converter, str]]()
+        for group, path in paths.items():
+            if group == FUTURE:
+                names = parts[0][2].request.numbers
+                self._blank, self._first = dict.fromkeys(names[: len(names) - beside], ""), None
+                self.request = replace(request, numbers=names, all_others=False)
+            parts += [(group, *part) for part in self._parts_at(path)]
         self.notes = [f"{describe(found, 3)}: {note}" for note, found in self._notes.items()]
         self.ranges = [
             DataRange(number, group, part, replace(convert, marks=self._marks_of(delimiter)))
@@ -109,7 +119,9 @@ class Dataset:
                 taken = False
             if not taken:
                 try:
-                    table = _opened(file, self.request)
+                    table = _opened(
+                        replace(file, partition=file.partition | self._blank), self.request
+                    )
                 except EmptyFile as fault:
                     faults.append(str(fault))
                     self._notes["skipped, because it holds no rows"].append(file.path)
@@ -139,7 +151,7 @@ class Dataset:
         return JoinedFiles.starting_with(part) if plain else None
 
     def _parts(self, table: Table, partition: dict[str, str]) -> list[_Part]:
-        given = {fold(key): value for key, value in partition.items()}
+        given = {fold(key): value for key, value in (partition | self._blank).items()}
         constants = {name: given[fold(name)] for name in self.request.names if fold(name) in given}
         request = self.request
         if request.all_others:

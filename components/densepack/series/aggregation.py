@@ -48,12 +48,12 @@ class Aggregator:
     axis: Axis
     columns: list[tuple[str, ...]]  # For each series, the columns that its values come from.
     latest: np.ndarray  # As `last_finished` takes them.
+    last: int  # What it gives. Later periods keep only what lies beside their readings.
     tiling: Tiling  # Of the result.
     folder: str | None
 
     def __call__(self, tile: Tile) -> Spills:
-        counts, stop = Counter[str](), last_finished(self.latest, self.axis) + 1
-        own = range(tile.periods.start, min(tile.periods.stop, stop))
+        counts, own = Counter[str](), tile.periods
         parts = [self._combined(series, lines, own, counts) for series, lines in tile.lines()]
         path = self.folder and files.join(self.folder, f"aggregated-{tile.number}.arrow")
         found = [lines for lines in parts if lines]
@@ -70,7 +70,7 @@ class Aggregator:
         if not self.axis.local:  # Whichever instant a line means, it lies in the same local day.
             lines = lines.without_values(unclear)
             counts["unclear"] += int(unclear[order].sum())
-        distinct = np.unique(times)
+        distinct, lines = np.unique(times), lines.without_values(periods > self.last)
         step = own_step(distinct if len(distinct) >= _FEWEST_TIMES else self.latest)
         periods, firsts, at = np.unique(periods[order], return_index=True, return_inverse=True)
         lengths = self.axis.starts(periods + 1) - self.axis.starts(periods)

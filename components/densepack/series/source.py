@@ -22,6 +22,7 @@ from densepack.reading.request import Request
 from densepack.reading.times import one_time
 from densepack.series import aggregation, readings, remedies, settling
 from densepack.series.axis import Axis, without_a_zone
+from densepack.series.covariates import Covariates
 from densepack.series.readings import SeriesReader
 from densepack.series.stretches import Conflict
 from densepack.series.survey import Extent, Survey, identity
@@ -39,6 +40,7 @@ class SeriesSource:
         data: The settings, with the step and any fixed time zone as the files showed them.
         spec: The windows that those settings declare.
         extents: Every series that has a line, in order of its key.
+        covariates: What is known of the future, if anything is.
         counts: What aggregation has found, once there are tiles.
     """
 
@@ -59,7 +61,9 @@ class SeriesSource:
         self.data, self.sum_over, self._scratch = data, sum_over, scratch
         self.warnings, self.notes, self.counts = list[str](), list[str](), Counter[str]()
         self._tiles: dict[tuple[int, int], list[Tile]] = {}
-        self.dataset = Dataset(paths, readings.request_for(data, base, context))
+        self._numbers_beside = list(context.kinds.values()).count("number")
+        request = readings.request_for(data, base, context)
+        self.dataset = Dataset(paths, request, self._numbers_beside)
         self.context = context.settled(self.dataset)
         self._reader = self._settled(training)
         self.axis = self._reader.axis
@@ -77,6 +81,7 @@ class SeriesSource:
         if self.series.absent is not None:
             self.extents = self._without_absence()
         self._check_keys()
+        self.covariates = self._covariates(is_stored=bool(training))
 
     @property
     def series(self) -> Series:
@@ -149,7 +154,13 @@ class SeriesSource:
         columns = [extent.key[-1:] if self.series.each else values for extent in extents]
         self.series.check_methods(tuple(dict.fromkeys(itertools.chain(*columns))))
         aggregator = aggregation.Aggregator(
-            self.series, self.axis, columns, self.survey.latest, tiling, self._scratch
+            self.series,
+            self.axis,
+            columns,
+            self.survey.latest,
+            self.periods[-1],
+            tiling,
+            self._scratch,
         )
         return self.sum_over(aggregator, self._spilled(of_lines).tiles(of_lines))
 
@@ -183,7 +194,7 @@ class SeriesSource:
         self.dates = {n: r.style for n, r in {**self.context.readers, name: times}.items()}
         if asked.time and not asked.timezone and not training:
             self._with(timezone=settling.fixed_zone(asked, times, self.dataset))
-        numbers_beside = list(self.context.kinds.values()).count("number")
+        numbers_beside = self._numbers_beside
         sample = settling.Sample.of(self.data, times, numbers_beside, self.dataset)
         if self.series.timezone and not (asked.timezone or training) and sample.ends_months_late():
             fault = (
@@ -200,7 +211,21 @@ class SeriesSource:
             self.data, times, Axis.of(self.spec), numbers_beside, self._rows_before()
         )
 
-    def _with(self, **changes: str | None) -> None:
+    def _covariates(self, is_stored: bool) -> Covariates | None:
+        """A model's categories stay as they are. Otherwise they complete `data` and `spec`."""
+        if not self.series.known_channels:
+            return None
+        periods = range(
+            self.periods.start - self.spec.history, self.periods.stop + self.spec.horizon
+        )
+        found = Covariates.of(self.series, self.axis, periods)
+        if not is_stored:
+            found = found.with_categories(self.dataset, self.sum_over)
+            self._with(categories=found.series.categories)
+            self.spec = WindowSpec.of(self.data, self.spec.phase)
+        return found
+
+    def _with(self, **changes: object) -> None:
         self.data = self.data.changed(series=self.series.changed(**changes))
 
     def _check_offsets(self) -> None:

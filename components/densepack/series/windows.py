@@ -3,7 +3,7 @@
 A window is known by its origin, which is the last period of its history.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -17,6 +17,7 @@ def cut(
     origins: np.ndarray,
     seasons: Mapping[str, int],
     history: int,
+    known: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> Windows:
     """Returns a window for each origin. Whatever lies outside the readings is a gap.
 
@@ -26,14 +27,20 @@ def cut(
         origins: int64 `[windows]` periods.
         seasons: The seasons whose earlier readings are wanted, with their lengths.
         history: How many readings to look back, which is the spec's history or more.
+        known: Gives `[periods, channels]` of the known covariates.
     """
 
     def at(steps: np.ndarray) -> np.ndarray:
         return readings.take(origins[:, None] + steps)
 
     targets, positions = spec.target_channels, origins - readings.start
+    channels = at(back := np.arange(1 - history, 1))
+    if known:
+        periods = origins[:, None] + back + spec.horizon
+        table = known(np.arange(periods.min(), periods.max() + 1))
+        channels = np.concatenate([channels, table[periods - periods.min()]], axis=2)
     return Windows(
-        history=at(np.arange(1 - history, 1)).swapaxes(1, 2),
+        history=channels.swapaxes(1, 2),
         targets=at(np.arange(1, spec.horizon + 1))[:, :, targets],
         seasonal={
             s: at(seasonal_steps(n, spec.horizon))[:, :, targets] for s, n in seasons.items()

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import warnings
-from contextlib import ExitStack
+from contextlib import nullcontext
 from datetime import datetime
 
 import pandas as pd
@@ -35,6 +35,7 @@ class Model:
         *,
         start: str | datetime | None = None,
         first_time: str | datetime | None = None,
+        future: pd.DataFrame | str | os.PathLike[str] | None = None,
     ) -> pd.DataFrame:
         """Returns what `densepack predict` would write. Its warnings become Python's.
 
@@ -42,17 +43,19 @@ class Model:
             data: A DataFrame in the form of the training data, or the path of such data.
             start: For a forecast, the time from which to backtest, as with `--from`.
             first_time: For series with no time column, the time of the first row, as `--start`.
+            future: The known columns over the horizon, if `data` has no lines for it.
 
         Raises:
             InputError: If the data cannot be used as it is.
         """
-        times = (None if time is None else str(time) for time in (start, first_time))
-        with ExitStack() as stack:
-            if isinstance(data, str | os.PathLike):
-                query = Query(os.fspath(data), Format(), *times)
-                scratch = stack.enter_context(tempfile.TemporaryDirectory())
-            else:
-                query, scratch = Query(FrameTable(data, self._data), Format(), *times), None
+        since, first = (None if time is None else str(time) for time in (start, first_time))
+        ahead = None if future is None else self._opened(future)
+        query = Query(self._opened(data), Format(), since, first, ahead)
+        with (
+            tempfile.TemporaryDirectory()
+            if isinstance(query.data, str)
+            else nullcontext() as scratch
+        ):
             prediction = Prediction(self._model, query, scratch)
             found = pd.concat(map(pd.DataFrame, prediction.columns()), ignore_index=True)
         for warning in prediction.warnings:
@@ -60,6 +63,11 @@ class Model:
         if isinstance(data, pd.DataFrame) and not (self._data and self._data.series):
             found.index = data.index
         return found
+
+    def _opened(self, data: pd.DataFrame | str | os.PathLike[str]) -> str | FrameTable:
+        return (
+            os.fspath(data) if isinstance(data, str | os.PathLike) else FrameTable(data, self._data)
+        )
 
 
 def load(path: str | os.PathLike[str], version: int | None = None) -> Model:

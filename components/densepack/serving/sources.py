@@ -21,7 +21,7 @@ from densepack.framings.base import Counts, Cutter, Framing
 from densepack.ingest import advice
 from densepack.reading.cells import map_distinct
 from densepack.reading.context import Context
-from densepack.reading.dataset import DataRange, Dataset
+from densepack.reading.dataset import FUTURE, DataRange, Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
 from densepack.reading.times import one_time, plain_style
@@ -44,6 +44,7 @@ class Query:
     form: Format
     backtest_from: str | None = None
     first_time: str | None = None  # That of the first row, for data with no time column.
+    future: str | Table | None = None  # Lines that give the known columns over the horizon.
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,8 @@ def opened(
     series = record and record.data and record.data.series
     if query.first_time is not None and not (series and series.start):
         raise InputError("--start is for a model that was trained with data.series.start")
+    if query.future is not None and not (series and series.known):
+        raise InputError("--future is for a model that was trained with data.series.known")
     if not record:  # The model was exported by a pipeline of the user's own.
         return _table(
             query, layout, None, Request(format=query.form, positions=_UNKNOWN, prefix="--")
@@ -131,8 +134,11 @@ def _series(
         one_time(query.first_time, plain_style(spec.frequency), "--start")
         data = data.changed(series=data.series.changed(start=query.first_time))
     kinds = {i.column: i.kind for i in layout.inputs if i.column not in (*spec.keys, spec.time)}
-    context = Context.of(kinds, record.dates)
-    source = SeriesSource(data, {"path": query.data}, base, context, sum_over, scratch, record)
+    context = Context.of(
+        kinds | {n: k for n, k in spec.known.items() if n != spec.time}, record.dates
+    )
+    paths = {"path": query.data} | ({} if query.future is None else {FUTURE: query.future})
+    source = SeriesSource(data, paths, base, context, sum_over, scratch, record)
     warnings, first = list(source.warnings), None
     if data.series and data.series.start and query.first_time is None:
         warnings += _on_the_first_time(source, record, data.series.start)

@@ -55,6 +55,13 @@ class Data(Columns, Format):
         return {key: getattr(self, key) for key in PATH_KEYS if getattr(self, key)}
 
     @property
+    def other_paths(self) -> dict[str, str]:
+        """The files of labels and of events, by their keys."""
+        events = self.series.events if self.series else None
+        files = {"data.labels.path": self.label_file, "data.series.events.path": events}
+        return {key: file.path for key, file in files.items() if file}
+
+    @property
     def horizon(self) -> int:
         """How many steps ahead are forecast, which is 0 for any other task."""
         return self.window.horizon if isinstance(self.window, Window) else 0
@@ -82,7 +89,8 @@ class Data(Columns, Format):
         else:
             length = durations.DAY // self.series.frequency.step if self.series.every else 1
         ranges: dict[str, Names] = {
-            name: (list_items(name, length),) for name in self.series.channels
+            name: (list_items(name, length),)
+            for name in (*self.series.channels, *self.series.known_channels)
         }
         return Columns(channels=ranges) if len(ranges) > 1 else Columns(columns=ranges.popitem()[1])
 
@@ -124,7 +132,9 @@ class Data(Columns, Format):
     @property
     def missing_in_features(self) -> dict[str, tuple[float, ...]]:
         """The same, for each feature that is a number."""
-        return dict.fromkeys(self.features_of("number"), self.missing_numbers)
+        known = self.series.known_kinds if self.series else {}
+        numbers = (*self.features_of("number"), *(n for n in known if known[n] == "number"))
+        return dict.fromkeys(numbers, self.missing_numbers)
 
     @property
     def gap_words(self) -> tuple[str, ...]:
@@ -197,6 +207,8 @@ class Data(Columns, Format):
             raise InputError("train and eval need a time column, and take the place of split")
         if not self.window:
             raise InputError("series needs window: {history: ..., horizon: ...} or window: day")
+        if series.known_channels:
+            self._check_known(series)
         if self.horizon:
             if self.split.by not in ("date", "order"):
                 raise InputError("a forecast is split by date, because any other split would leak")
@@ -211,6 +223,22 @@ class Data(Columns, Format):
             raise InputError(f"window: day needs a step that divides a day, unlike {series.every}")
         if self.split.by == "group" and self.split.column not in series.keys:
             raise InputError("a split of series by group takes one of their keys as its column")
+
+    def _check_known(self, series: Series) -> None:
+        if not isinstance(self.window, Window):
+            raise InputError("known, holidays and events are for a forecast; use data.features")
+        if self.window.history < self.horizon:
+            raise InputError("with known covariates, window.history must be at least the horizon")
+        if both := [
+            name for name in series.known_kinds if fold(name) in map(fold, self.side_features)
+        ]:
+            raise InputError(f"{describe(both)} is known, so take it out of data.features")
+        if {0, 1} & {*self.missing_numbers} and (
+            series.holidays or series.events or series.categories
+        ):
+            raise InputError(
+                "holidays, events and known categories are 0 or 1, so missing cannot list those"
+            )
 
 
 def _divides_a_day(series: Series) -> bool:

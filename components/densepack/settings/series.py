@@ -12,10 +12,24 @@ from densepack.core.errors import InputError
 from densepack.core.frequencies.base import Frequency
 from densepack.core.names import MAX_COLUMNS, clock_range, clock_seconds, describe, expand, fold
 from densepack.settings.format import Format
-from densepack.settings.section import AnyCase, Float32, Names, Section
+from densepack.settings.section import AnyCase, Float32, Names, OneOrMany, Section
 
 Method = Literal["mean", "sum", "min", "max", "first", "last"]
 METHODS = get_args(Method)
+
+
+HOLIDAY, EVENT = "public holiday", "event"  # The covariates that densepack makes itself.
+EVENT_PARTS = ("", " start", " end")
+
+
+class EventFile(Format):
+    """A second file that lists events, past and future."""
+
+    path: str
+    start: Names = Field(min_length=1, max_length=6)
+    end: Names = Field(default=(), max_length=6)
+    kind: str | None = None
+    date_format: str | None = None
 
 
 class Series(Section):
@@ -33,6 +47,12 @@ class Series(Section):
     aggregate: Annotated[Method, AnyCase] | dict[str, Annotated[Method, AnyCase]] | None = None
     absent: Float32 | None = None  # The value of a period that has no line.
     stamp: Annotated[Literal["start", "end"], AnyCase] = "start"  # Which of them a time names.
+    known: Names = ()  # Columns that are known over the horizon.
+    holidays: str | None = None
+    events: EventFile | None = None
+    # The values of each known column that is a category, and the kinds of event. The ingest lists
+    # them wherever they are not given.
+    categories: dict[str, Annotated[tuple[str, ...], OneOrMany]] = {}
 
     @property
     def keys(self) -> tuple[str, ...]:
@@ -43,6 +63,24 @@ class Series(Section):
     def channels(self) -> tuple[str, ...]:
         """The names of the values that each series has at each time."""
         return expand(self.values) or ("value",)
+
+    @property
+    def known_kinds(self) -> dict[str, Literal["category", "number"]]:
+        """How each known column is read."""
+        return {n: "category" if n in self.categories else "number" for n in expand(self.known)}
+
+    def channels_of(self, covariate: str, part: str = "") -> list[str]:
+        """Returns a covariate's name or, for a category, a name for each of its values."""
+        values = self.categories.get(covariate, ())
+        return [f"{covariate}{part}={value}" for value in values] or [covariate + part]
+
+    @property
+    def known_channels(self) -> tuple[str, ...]:
+        """The names of all that is known over the horizon. They follow the values in a window."""
+        names = [name for column in expand(self.known) for name in self.channels_of(column)]
+        names += [HOLIDAY] if self.holidays else []
+        names += [n for part in EVENT_PARTS if self.events for n in self.channels_of(EVENT, part)]
+        return tuple(names)
 
     @property
     def time_feature(self) -> str:
@@ -112,6 +150,15 @@ class Series(Section):
             raise InputError("aggregate needs each reading's time, in a column or in its name")
         if self.stamp == "end" and self.across:
             raise InputError("with across, a row's time is that of its first reading; unset stamp")
+        if (self.holidays or self.events) and not self.has_dates:
+            raise InputError("holidays and events need times that are dates")
+        if self.known and self.across:
+            raise InputError("known needs a line for each time, which the day form does not have")
+        names = [*map(fold, (*self.channels, *expand(self.each), *self.keys, *self.known_channels))]
+        if twice := [name for name in self.known_channels if names.count(fold(name)) > 1]:
+            raise InputError(
+                f"known: {describe(twice)} is also a reading, a key or another covariate"
+            )
         self.check_methods(expand(self.values) or (("value",) if self.across else ()))
         return self
 

@@ -22,6 +22,7 @@ _OUT = Option(metavar="FILE", help="A CSV, or a .parquet file. By default, stand
 _BEAM = Option("--beam-arg", metavar="FLAG", help="Predict on a Beam runner, with this flag.")
 _FROM = Option("--from", metavar="TIME", help="Backtest a forecast from this time on.")
 _START = Option("--start", metavar="TIME", help="The first row's time, if there is no time column.")
+_FUTURE = Option(metavar="FILE", help="The known columns over the horizon, if DATA lacks them.")
 
 
 def predict(
@@ -30,6 +31,7 @@ def predict(
     out: Annotated[str | None, _OUT] = None,
     backtest_from: Annotated[str | None, _FROM] = None,
     first_time: Annotated[str | None, _START] = None,
+    future: Annotated[str | None, _FUTURE] = None,
     beam_args: Annotated[list[str] | None, _BEAM] = None,
     header: options.Header = None,
     delimiter: options.Delimiter = None,
@@ -43,7 +45,9 @@ def predict(
             header=header, delimiter=delimiter, decimal=decimal, encoding=encoding
         )
         user.log_to()
-        write_predictions(user, model, data, out, form, backtest_from, first_time, beam_args or [])
+        write_predictions(
+            user, model, data, out, form, backtest_from, first_time, beam_args or [], future
+        )
 
 
 def write_predictions(
@@ -55,6 +59,7 @@ def write_predictions(
     backtest_from: str | None = None,
     first_time: str | None = None,
     beam_args: Sequence[str] = (),
+    future: str | None = None,
 ) -> None:
     """Streams the data through the model, and then prints the warnings."""
     from densepack.serving import output
@@ -62,12 +67,12 @@ def write_predictions(
     from densepack.serving.sources import Query
 
     # A worker has another working folder.
-    model, data = (
-        p if files.is_url(p) or not beam_args else os.path.abspath(p) for p in (model, data)
-    )
-    query = Query(data, form, backtest_from, first_time)
+    def anywhere(path: str) -> str:
+        return path if files.is_url(path) or not beam_args else os.path.abspath(path)
+
+    query = Query(anywhere(data), form, backtest_from, first_time, future and anywhere(future))
     with _workplace(beam_args, out) as (scratch, sum_over):
-        prediction = Prediction(PushedModel(model), query, scratch, sum_over)
+        prediction = Prediction(PushedModel(anywhere(model)), query, scratch, sum_over)
         if out and os.path.realpath(out) in map(os.path.realpath, prediction.files):
             raise InputError(f"--out {out} is one of the data files; choose another name")
         as_parquet = out and out.lower().endswith((".parquet", ".pq"))

@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from densepack.artifacts.layout import Layout
+from densepack.artifacts.layout import Layout, moments_of
 from densepack.artifacts.windows import WindowSpec
 from densepack.modeling import inputs
 from densepack.modeling.dataset import TrainingData
@@ -15,6 +15,7 @@ from densepack.series.windows import seasonal_steps
 
 _EXACT_LAGS, _POOLED_LAGS = 2048, 256  # Older readings of a longer history are taken as means.
 _CONTEXT_LAGS = 256  # Of all the values together.
+_KNOWN_LAGS = 24  # Of each known covariate, before the horizon.
 _MOST_CELLS = 1 << 26  # Of the cases that are held in memory.
 _CHUNK_CELLS = 1 << 21
 _ABSURD = 1000  # No case with a reading that lies so many spreads away is learned from.
@@ -26,6 +27,16 @@ class CaseMaker:
     def __init__(self, spec: WindowSpec, layout: Layout, data: TrainingData) -> None:
         self.spec, self.keys, self._pack = spec, key_slots(spec, layout), layout.pack
         self._scaling = [part / np.float32(HALF) for part in fitted_scaling(layout)]
+        known = (
+            moments_of(layout.columns)
+            .pooled(layout.pack.depth)
+            .select(slice(len(spec.values), None))
+        )
+        # A rare flag would be dozens of standard deviations from its mean.
+        unit = np.fmax(known.std, (known.high - known.low) / 4)
+        self._known_scale = np.array([known.mean, np.where(unit > 0, unit, np.inf)], np.float32)[
+            :, :, None
+        ]
         covariates = [side for side in layout.features if side.key not in self.keys]
         self._covariates = inputs.SideVector(covariates) if covariates else None
         self.seasons = {s: n for s, n in spec.frequency.seasons.items() if n <= spec.history}
@@ -35,11 +46,11 @@ class CaseMaker:
         sampled = data.batches(max(1, _CHUNK_CELLS // len(layout.columns))).map(
             lambda given, *_: (
                 series_codes(given, self.keys),
-                tf.gather(self._history(given), places, axis=2),
+                tf.gather(self._history(given)[0], places, axis=2),
             )
         )
         codes, sample = map(np.concatenate, zip(*sampled.as_numpy_iterator(), strict=True))
-        self.scales = Scales.of(codes, sample, self._scaling[3][:, 0])
+        self.scales = Scales.of(codes, sample, self._scaling[3][: len(spec.values), 0])
         self._labelled = tf.function(self._with_actual, reduce_retracing=True)
         one_window = tf.nest.map_structure(tf.constant, data.sample(1)[0])
         self.width = self._cases(one_window)[0].features.shape[1]
@@ -87,7 +98,8 @@ class CaseMaker:
         """Returns the cases, with the `[cases, 1]` last readings and spreads that measure them."""
         pack, targets = self._pack, len(self.spec.targets)
         series = self.scales.series(series_codes(given, self.keys))
-        history = self.scales.tamed(self._history(given), series)
+        history, known = self._history(given)
+        history, depth = self.scales.tamed(history, series), len(self.spec.values)
         (center, spread), last = self.scales.of_windows(history, series), history[:, :, -1:]
         unit = tf.where(spread > 0, spread, np.inf)
         changes, level = (history - last) / unit, (last - center) / unit
@@ -103,10 +115,12 @@ class CaseMaker:
         parts = [own(self._shortened(changes)), own(level), tf.one_hot(target, targets)]
         if pack.mask:
             parts.append(own(self._shortened(self._values_first(given[pack.mask_key]))))
-        if pack.depth > 1:
-            lags = min(24, max(1, _CONTEXT_LAGS // pack.depth))
+        if depth > 1:
+            lags = min(24, max(1, _CONTEXT_LAGS // depth))
             recent = tf.concat([changes[:, :, -lags - 1 : -1], level], axis=2)
-            parts.append(for_each_target(tf.reshape(recent, [-1, pack.depth * recent.shape[2]])))
+            parts.append(for_each_target(tf.reshape(recent, [-1, depth * recent.shape[2]])))
+        if self.spec.ahead:
+            parts.append(for_each_target(self._known(known)))
         if self._covariates:
             parts.append(for_each_target(self._covariates(given)))
         steps = [
@@ -118,8 +132,17 @@ class CaseMaker:
         cases = Cases(tf.concat(parts, axis=1), for_each_target(series), target, seasonal)
         return cases, own(last), own(spread)
 
-    def _history(self, given: inputs.Tensors) -> tf.Tensor:
-        """Returns the filled readings in their own units, as `[windows, values, history]`.
+    def _known(self, known: tf.Tensor) -> tf.Tensor:
+        """Returns each covariate over the horizon and just before it, and its mean until then."""
+        horizon, (center, unit) = self.spec.horizon, self._known_scale
+        known = tf.where(tf.math.is_nan(known), 0.0, (known - center) / unit)
+        past = known[:, :, : max(1, self.spec.history - horizon)]
+        parts = [known[:, :, -horizon - _KNOWN_LAGS :], tf.reduce_mean(past, axis=2, keepdims=True)]
+        joined = tf.concat(parts, axis=2)
+        return tf.reshape(joined, [-1, joined.shape[1] * joined.shape[2]])
+
+    def _history(self, given: inputs.Tensors) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the filled values and known covariates in their units: `[windows, n, history]`.
 
         Where a window has no reading of a value, the packing gives it the mean of all the series.
         That would let other series move this one's forecast, so it is a gap again here.
@@ -127,9 +150,11 @@ class CaseMaker:
         history = self._values_first(given[self._pack.key])
         origin, center, spread, _ = self._scaling
         if self._pack.scale != "none":
-            return history * np.where(np.isfinite(spread), spread, 0) + center + origin
-        blank = tf.reduce_all(history == self._scaling[3], axis=2, keepdims=True)
-        return tf.where(blank & isinstance(self._pack.fill, str), np.nan, history)
+            history = history * np.where(np.isfinite(spread), spread, 0) + center + origin
+        elif isinstance(self._pack.fill, str):
+            blank = tf.reduce_all(history == self._scaling[3], axis=2, keepdims=True)
+            history = tf.where(blank, np.nan, history)
+        return history[:, : len(self.spec.values)], history[:, len(self.spec.values) :]
 
     def _values_first(self, packed: tf.Tensor) -> tf.Tensor:
         return tf.transpose(

@@ -28,8 +28,7 @@ def check(config: Config, submitting: bool = False) -> None:
         )
 
     paths = {"root": config.root} | {f"data.{key}": path for key, path in config.data.paths.items()}
-    if config.data.label_file:
-        paths["data.labels.path"] = config.data.label_file.path
+    paths |= config.data.other_paths
     if config.model.warm_start not in (None, "served"):
         paths["model.warm_start"] = str(config.model.warm_start)
     for key, path in paths.items():
