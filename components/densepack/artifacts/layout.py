@@ -59,6 +59,7 @@ class Label(BaseModel):
     horizon: int = 0  # This and the rest are for a forecast.
     every: str | None = None
     quantiles: tuple[float, ...] = ()
+    bounds: tuple[float | None, float | None] | None = None
 
     @field_validator("every")
     @classmethod

@@ -28,6 +28,11 @@ class Timeline:
             times, counts = times[starts], np.add.reduceat(counts, starts)
         return Timeline(times, counts)
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether there are too few times for any to have been merged."""
+        return len(self.times) < _MOST_TIMES // 4
+
     def cutoff(self, eval_fraction: float) -> float:
         """Returns the time from which the newest rows come nearest to that share of all rows."""
         if len(self.times) < 2:

@@ -15,6 +15,7 @@ from densepack.core.names import describe
 from densepack.ingest.profile import DataProfile
 from densepack.job.resolved import Job
 from densepack.series import health
+from densepack.series.source import SeriesSource
 
 _MOST_EPISODES, _MOST_SERIES = 12, 50
 
@@ -81,6 +82,19 @@ def on_episodes(episodes: list[Episode]) -> list[str]:
         names = describe(sorted(rest), _MOST_SERIES)
         lines.append(f"{len(rest):,} more series are silent, stuck or shifted at times: {names}")
     return lines
+
+
+def on_closed_hours(source: SeriesSource) -> list[str]:
+    """Warns of the times of day that never have a reading, since a forecast cannot learn them."""
+    day, seen = source.axis.frequency.seasons.get("day"), source.survey.periods
+    if not day or not source.spec.horizon or source.series.absent is not None or not seen.is_exact:
+        return []
+    if len(seen.times) < 7 * day / 3 or (open_ := len(np.unique(seen.times % day))) > 0.9 * day:
+        return []
+    return [
+        f"{day - open_} of each day's {day} periods never have a reading, so forecasts for them "
+        "mean nothing; if no line means that nothing happened, set data.series.absent: 0"
+    ]
 
 
 def on_flat_rows(count: int, names: list[str]) -> str:

@@ -11,7 +11,7 @@ from densepack.core.names import expand
 from densepack.core.parallel import SumOver
 from densepack.framings import splitting
 from densepack.framings.base import Cutter
-from densepack.ingest import labels
+from densepack.ingest import advice, labels
 from densepack.ingest.base import Ingest, Store
 from densepack.ingest.profile import DataProfile
 from densepack.job.requested import Settings
@@ -58,6 +58,7 @@ class SeriesIngest(Ingest):
         self.warnings += cutter.warnings
         self.notes, self._trained_until = source.notes + cutter.notes, cutter.trained_until
         profile.counts += source.counts
+        self.warnings += advice.on_closed_hours(source)
         self._health = examiner.health(profile.checkup or Checkup(), profile.counts)
         profile.counts["empty rows"] = source.survey.empty_rows
         return profile

@@ -126,7 +126,7 @@ class Settings(Section):
                     f"model: {key} {given!r} is unknown for {model.task}; "
                     f"use {', '.join(known)} or package.module:function"
                 )
-        for key in "class_weights", "quantiles":
+        for key in "class_weights", "quantiles", "bounds":
             if getattr(model, key) and key not in task.options:
                 raise InputError(f"model: {key} does not apply to {model.task}")
         return self

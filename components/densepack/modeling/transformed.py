@@ -162,6 +162,7 @@ class Transformed:
             horizon=data.horizon,
             every=data.series.every if data.series and data.horizon else None,
             quantiles=self.job.model.quantiles,
+            bounds=self.job.model.bounds,
         )
 
     def _classes(self, spellings: Counter[bytes]) -> dict[str, int]:

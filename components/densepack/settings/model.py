@@ -6,7 +6,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_v
 
 from densepack.core.errors import InputError
 from densepack.core.names import fold
-from densepack.settings.section import AnyCase, OneOrMany, Section
+from densepack.settings.section import AnyCase, Float32, OneOrMany, Section
 
 Layers = Annotated[tuple[PositiveInt, ...], OneOrMany]
 Quantile = Annotated[float, Field(gt=0, lt=1)]
@@ -61,6 +61,8 @@ class Model(Section):
     loss_cap: PositiveFloat | None = None
     class_weights: Annotated[Literal["balanced"] | dict[str, PositiveFloat] | None, AnyCase] = None
     quantiles: Annotated[tuple[Quantile, ...], OneOrMany, Field(max_length=25)] = ()
+    bounds: tuple[Float32 | None, Float32 | None] | None = None
+    refit: bool = False
     warm_start: str | None = None
     tflite: bool = False
     tune: Tune | None = None
@@ -91,6 +93,16 @@ class Model(Section):
     def _ascending(cls, given: tuple[float, ...]) -> tuple[float, ...]:
         return tuple(sorted(set(given)))
 
+    @field_validator("bounds", mode="before")
+    @classmethod
+    def _two_ends(cls, given: Any) -> Any:
+        """Inside a list, a config's `null` arrives as text."""
+        if given is None:
+            return None
+        if not isinstance(given, list | tuple) or len(given) != 2:
+            raise InputError("must be a lower and an upper bound, such as [0, 100] or [0, null]")
+        return [None if str(end).lower() in ("null", "~", "none", "") else end for end in given]
+
     @field_validator("warm_start", mode="before")
     @classmethod
     def _yes_means_served(cls, given: Any) -> Any:
@@ -106,6 +118,9 @@ class Model(Section):
     def _check_choices(self) -> "Model":
         if self.loss_cap and self.loss != "capped_mse":
             raise InputError("loss_cap is for loss: capped_mse only")
+        low, high = self.bounds or (None, None)
+        if low is not None and high is not None and low >= high:
+            raise InputError("the lower of the bounds must come first")
         if self.tune and self.warm_start:
             raise InputError("tune starts each trial afresh, so it cannot go with warm_start")
         return self

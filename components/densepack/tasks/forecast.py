@@ -53,7 +53,7 @@ class Forecast(Task):
     lower_is_better = ("mae", "rmse", "mse")
     error_name = "absolute error"
     hidden = (128, 128)
-    options = ("quantiles",)
+    options = ("quantiles", "bounds")
     looks_ahead = True
     label_in_units = True
 
@@ -101,6 +101,9 @@ class Forecast(Task):
 
     def serve(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
         outputs = losses.finite(outputs if self.label.names[1:] else outputs[:, :, 0])
+        low, high = self.label.bounds or (None, None)
+        outputs = outputs if low is None else tf.maximum(outputs, low)
+        outputs = outputs if high is None else tf.minimum(outputs, high)
         if not self.label.quantiles:
             return {"prediction": outputs}
         return {"prediction": outputs[..., 0], "quantiles": outputs[..., 1:]}
@@ -186,17 +189,41 @@ class Forecast(Task):
         }
         found["Error by step ahead"] = functools.partial(self._draw_steps, scores)
         hours = lines["time"].str[11:13] + ":00"
-        for title, groups in ("time of day", hours), ("series", lines["series"]):
+        dates = self._dates(lines["time"])
+        for title, groups in ("date", dates), ("time of day", hours), ("series", lines["series"]):
             means = lines.groupby(groups)[["error", "naive_error"]].mean().dropna()
             if len(means) > 1:
                 means = means.sort_values("error", ascending=False) if title == "series" else means
                 found[f"Error by {title}"] = functools.partial(_draw_means, means, scores)
+        if self.label.quantiles[1:] and dates.nunique() > 1:
+            found["Coverage by date"] = functools.partial(self._draw_coverage, lines, dates)
         return found
+
+    @property
+    def _has_dates(self) -> bool:
+        return frequencies.named(self.label.every or "1d").has_dates
+
+    @property
+    def _suffix(self) -> str:
+        """That of the first predicted value's columns."""
+        return f"_{self.label.names[0]}" if self.label.names[1:] else ""
+
+    def _dates(self, times: pd.Series) -> pd.Series:
+        return times.str[:10] if self._has_dates else times.astype("int64")
+
+    def _draw_coverage(self, lines: pd.DataFrame, dates: pd.Series, axes: Axes) -> None:
+        shares, actual = self.label.quantiles, lines[f"actual{self._suffix}"]
+        low, high = (lines[f"{_column(shares[end])}{self._suffix}"] for end in (0, -1))
+        covered = actual.between(low, high)[actual.notna()].groupby(dates).mean()
+        axes.plot(100 * covered.to_numpy(), marker=".", label="within the interval")
+        axes.axhline(100 * (shares[-1] - shares[0]), color="gray", ls="--", label="as asked")
+        _name_ticks(covered.index, axes)
+        axes.set(ylabel="% of readings", ylim=(0, 102))
+        axes.legend()
 
     def _draw_forecasts(self, lines: pd.DataFrame, axes: Axes) -> None:
         """Draws the latest forecasts that do not overlap, for the first predicted value."""
-        suffix = f"_{self.label.names[0]}" if self.label.names[1:] else ""
-        kind = "M8[ms]" if frequencies.named(self.label.every or "1d").has_dates else "int64"
+        suffix, kind = self._suffix, "M8[ms]" if self._has_dates else "int64"
         lines = lines.assign(at=lines["time"].str[:19].astype(kind)).sort_values("at")
         chosen: list[pd.DataFrame] = []
         for _, window in reversed(list(lines.groupby("origin", sort=False))):
@@ -245,9 +272,11 @@ def _column(share: float) -> str:
 def _draw_means(means: pd.DataFrame, scores: Scores, axes: Axes) -> None:
     axes.plot(means["error"].to_numpy(), marker=".", label="this model")
     axes.plot(means["naive_error"].to_numpy(), ".", label=next(iter(scores.guesses)))
-    ticks = range(0, len(means), -(-len(means) // 8))
-    axes.set_xticks(
-        ticks, ["".join(filter(str.isprintable, means.index[tick]))[:12] for tick in ticks]
-    )
+    _name_ticks(means.index, axes)
     axes.set(ylabel="mean absolute error", ylim=0)
     axes.legend()
+
+
+def _name_ticks(names: pd.Index, axes: Axes) -> None:
+    ticks = range(0, len(names), -(-len(names) // 8) or 1)
+    axes.set_xticks(ticks, ["".join(filter(str.isprintable, str(names[n])))[:12] for n in ticks])

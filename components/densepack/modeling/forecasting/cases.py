@@ -26,6 +26,7 @@ class CaseMaker:
 
     def __init__(self, spec: WindowSpec, layout: Layout, data: TrainingData) -> None:
         self.spec, self.keys, self._pack = spec, key_slots(spec, layout), layout.pack
+        self._is_bounded = layout.trained_label.bounds is not None  # The task then applies them.
         self._scaling = [part / np.float32(HALF) for part in fitted_scaling(layout)]
         known = (
             moments_of(layout.columns)
@@ -82,6 +83,12 @@ class CaseMaker:
             change = tf.concat([change, change + intervals.offsets(cases)], axis=2)
         found = last[:, :, None] + spread[:, :, None] * change
         found = tf.reshape(found, [-1, len(self.spec.targets), self.spec.horizon, found.shape[2]])
+        if not self._is_bounded:
+            series = self.scales.series(series_codes(given, self.keys))
+            floors = self.scales.floors(self._history(given)[0], series)
+            found = tf.maximum(
+                found, tf.gather(floors, self.spec.target_channels, axis=1)[..., None, None]
+            )
         return tf.transpose(found, [0, 2, 1, 3])[..., slice(None) if intervals else 0]
 
     def _with_actual(self, given: inputs.Tensors, labels: tf.Tensor) -> Cases:

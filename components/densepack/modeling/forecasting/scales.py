@@ -47,6 +47,7 @@ class Scales:
     spread: np.ndarray  # 0 for a series that is not known or never varied.
     low: np.ndarray  # The fences outside which a reading is wild.
     high: np.ndarray
+    was_negative: np.ndarray
     ratio: np.ndarray  # [values]: the usual ratio of a series' spread to that of one window.
     # [series + 1]: an order of the series that owes nothing to their names or their units.
     ranks: np.ndarray
@@ -55,16 +56,17 @@ class Scales:
     def of(cls, codes: np.ndarray, sample: np.ndarray, usual: np.ndarray) -> "Scales":
         """Takes each window's series, `[windows, values, n]` readings, and each value's mean."""
         known, series, counts = np.unique(codes, return_inverse=True, return_counts=True)
-        table = np.tile([np.nan, 0, -np.inf, np.inf, 0], (len(known) + 1, sample.shape[1], 1))
+        table = np.tile([np.nan, 0, -np.inf, np.inf, 0, 0], (len(known) + 1, sample.shape[1], 1))
         for number, own in enumerate(np.split(series.argsort(), counts.cumsum()[:-1]), start=1):
             table[number] = [
                 _measured(sample[own, value].ravel()) for value in range(sample.shape[1])
             ]
-        center, spread, low, high, shape = np.moveaxis(table, 2, 0).astype(np.float32)
+        center, spread, low, high, shape, least = np.moveaxis(table, 2, 0).astype(np.float32)
         center, within = np.where(np.isnan(center), usual, center), sample.std(axis=2)
         ratios = np.ma.divide(spread[series + 1], within)
         ratio = np.ma.median(ratios, axis=0).filled(1).clip(1).astype(np.float32)
-        return cls(known, center, spread, low, high, ratio, shape.sum(axis=1).argsort().argsort())
+        ranks = shape.sum(axis=1).argsort().argsort()
+        return cls(known, center, spread, low, high, least < 0, ratio, ranks)
 
     def series(self, codes: tf.Tensor) -> tf.Tensor:
         """Returns each window's row of the arrays."""
@@ -77,6 +79,11 @@ class Scales:
         """Takes `[windows, values, n]` readings of some of the values."""
         low, high = (tf.gather(fence[:, values, None], series) for fence in (self.low, self.high))
         return (readings < low) | (readings > high)
+
+    def floors(self, history: tf.Tensor, series: tf.Tensor) -> tf.Tensor:
+        """Returns `[windows, values]`: 0 for what has never been negative, and else no floor."""
+        may_be_negative = tf.gather(self.was_negative, series) | tf.reduce_any(history < 0, axis=2)
+        return tf.where(may_be_negative, -np.inf, 0.0)
 
     def tamed(self, history: tf.Tensor, series: tf.Tensor) -> tf.Tensor:
         """Puts the series' mean in place of gaps and wild readings, unless it has moved there."""
@@ -99,10 +106,10 @@ class Scales:
 
 
 def _measured(readings: np.ndarray) -> tuple[float, ...]:
-    """Returns the centre, the spread, the two fences and the mean distance in spreads."""
+    """Returns the centre, the spread, the fences, the mean distance in spreads, and the least."""
     low, high = outliers.fences(readings)
     tame = readings[(readings >= low) & (readings <= high)].astype(np.float64)
     if not tame.size:
-        return np.nan, 0, low, high, 0
+        return np.nan, 0, low, high, 0, 0
     center, spread = tame.mean(), tame.std() * (np.ptp(tame) > 0)
-    return center, spread, low, high, np.abs(tame - center).mean() / (spread or 1)
+    return center, spread, low, high, np.abs(tame - center).mean() / (spread or 1), tame.min()
