@@ -5,6 +5,7 @@ from densepack.steps.data_checks import DataChecks
 from densepack.steps.evaluator import Evaluator
 from densepack.steps.example_gen import ExampleGen
 from densepack.steps.pusher import Pusher
+from densepack.steps.refit import Refit
 from densepack.steps.report import Report
 from densepack.steps.schema_gen import SchemaGen
 from densepack.steps.statistics_gen import StatisticsGen
@@ -17,6 +18,7 @@ __all__ = [
     "Evaluator",
     "ExampleGen",
     "Pusher",
+    "Refit",
     "Report",
     "SchemaGen",
     "StatisticsGen",

@@ -27,6 +27,7 @@ StepName = Literal[
     "Tuner",
     "Trainer",
     "Evaluator",
+    "Refit",
     "Pusher",
     "Report",
     "Verdict",

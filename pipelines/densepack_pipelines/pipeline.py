@@ -69,21 +69,22 @@ def build_pipeline(
         if config.model.tune:
             tuner = components.Tuner(config, *rows, cache_is_on=cache)
             add(tuner, hyperparameters="best_hyperparameters").add_upstream_nodes(gates)
-        trainer = components.Trainer(
-            config,
-            *rows,
-            base_model=served if config.model.warm_start == "served" else None,
-            hyperparameters=made.get("hyperparameters"),
-            cache_is_on=cache,
-        )
+        start = {
+            "base_model": served if config.model.warm_start == "served" else None,
+            "hyperparameters": made.get("hyperparameters"),
+        }
+        trainer = components.Trainer(config, *rows, **start, cache_is_on=cache)
         add(trainer, model="model", model_run="model_run").add_upstream_nodes(gates)
         evaluator = components.Evaluator(config, examples, made["model"], served)
         add(evaluator, evaluation="evaluation")
+        model, blessing = made["model"], evaluator.outputs["blessing"]
+        if config.model.refit and push:
+            model = add(components.Refit(config, *rows, model, blessing, **start)).outputs["model"]
         pusher = components.Pusher(
             config,
-            made["model"],
+            model,
             examples,
-            model_blessing=evaluator.outputs["blessing"],
+            model_blessing=blessing,
             evaluation=made["evaluation"],
             statistics=made["statistics"],
             baseline=served,

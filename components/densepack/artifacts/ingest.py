@@ -59,6 +59,7 @@ class IngestRecord(Record):
     range_rows: list[int] = []  # The rows in each range of a table's files, in order.
     paths: dict[str, str] = {}
     fingerprint: str | None = None
+    refitted: bool = False  # In a version's copy, whether its model has learned the eval rows too.
 
     id: str | tuple[str, ...] | None
     gap_words: tuple[str, ...]

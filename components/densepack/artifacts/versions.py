@@ -24,6 +24,7 @@ EXTRAS = "assets.extra"
 STATISTICS = f"{EXTRAS}/statistics-{{split}}.pb"
 # The hash of the export, followed by how its data is read. It tells one model from another.
 ORIGIN = f"{EXTRAS}/origin.txt"
+JUDGED = f"{EXTRAS}/judged"  # In a refitted model, the one that the Evaluator scored.
 _END = 253_402_300_800  # The start of the year 10000.
 _DATA_FILES = [f"{EXTRAS}/{IngestRecord.file_name}", *(STATISTICS.format(split=s) for s in SPLITS)]
 
@@ -124,6 +125,11 @@ class Version:
 def is_model(folder: str) -> bool:
     """Whether a folder holds an exported model."""
     return files.exists(files.join(folder, GRAPH))
+
+
+def judged(folder: str) -> str:
+    """Returns the form of a model that has not learned its eval rows, and so can be compared."""
+    return twin if is_model(twin := files.join(folder, JUDGED)) else folder
 
 
 def listed(root: str) -> list[Version]:

@@ -30,7 +30,8 @@ class WarmStart:
         if not base_model or not versions.is_model(base_model):
             return None
         record = IngestRecord.find(versions.Version(base_model).extras)
-        return cls(Layout.read(base_model), weights.read(base_model), record)
+        folder = versions.judged(base_model)  # Refitted weights would leak the eval rows.
+        return cls(Layout.read(folder), weights.read(folder), record)
 
     @property
     def trained_until(self) -> float:

@@ -144,10 +144,14 @@ def _series(
         warnings += _on_the_first_time(source, record, data.series.start)
     if query.backtest_from is not None:
         first = source.period_from(query.backtest_from, "--from")
-        if record.trained_until and first < source.period_from(record.trained_until, "census.json"):
+        until = record.trained_until
+        if record.refitted and record.health:
+            until = source.axis.name(record.health.last + 1)
+        if until and first < source.period_from(until, "census.json"):
+            remedy = "use `densepack backtest`" if record.refitted else "give a later --from"
             warnings.append(
-                f"the model was trained on the readings before {record.trained_until}, so its "
-                "errors before then flatter it; give a later --from"
+                f"the model was trained on the readings before {until}, so its errors before then "
+                f"flatter it; {remedy}"
             )
     framing = framings.of_series(source.spec)
     cutter = framing.for_prediction(source, first)

@@ -8,7 +8,7 @@ from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
 from tfx.types import BaseChannel
 
 from densepack._upstream.executors import BeamExecutor
-from densepack.artifacts import ingest
+from densepack.artifacts import ingest, versions
 from densepack.artifacts.layout import Layout
 from densepack.core import files
 from densepack.core.errors import InputError
@@ -26,6 +26,7 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
         plan.examples = uri(inputs, "examples")
         job, record = plan.job(), ingest.IngestRecord.find(plan.examples)
         candidate, served = model_in(inputs, "model"), model_in(inputs, "baseline_model")
+        served = served and versions.judged(served)
         if not candidate:
             raise InputError("the Evaluator's model is empty")
         layout, warnings = Layout.read(candidate), []

@@ -56,9 +56,14 @@ class PusherExecutor(Executor, executors.PusherExecutor):
         if not self.CheckBlessing(inputs):
             return PushRecord(verdict="refused", reason="the model was not blessed")
         record = foreign.record_of(uri(inputs, "examples"), job)
+        record.refitted = versions.judged(export.folder) != export.folder
         origin = export.digest() + record.reading
         made_from = _recipe(job, record, export)
-        if served and served.origin == origin and served.is_intact():
+        if (
+            served
+            and (served.origin == origin or _same_twin(served, export))
+            and served.is_intact()
+        ):
             return PushRecord(verdict="unchanged", reason="the candidate is the served model")
         if reason := _rolled_back(root, export, origin, made_from):
             return PushRecord(verdict="withheld", reason=reason)
@@ -92,6 +97,15 @@ class PusherExecutor(Executor, executors.PusherExecutor):
             served = Version(compared.served) if compared.served else None
         with versions.publishing(root, copy, replaces=served) as (_, version):
             return PushRecord(verdict="pushed", version=version.folder)
+
+
+def _same_twin(served: Version, export: Version) -> bool:
+    """A new verdict makes `Refit` run again, whose files then differ although its inputs do not."""
+    one, other = (Version(files.join(v.folder, versions.JUDGED)) for v in (served, export))
+    return (
+        all(versions.is_model(twin.folder) for twin in (one, other))
+        and one.digest() == other.digest()
+    )
 
 
 def _recipe(job: Job, record: IngestRecord, export: Version) -> str | None:

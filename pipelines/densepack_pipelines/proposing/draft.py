@@ -14,6 +14,7 @@ _REMARKS = {
     "scale": "z_score | robust | min_max | none",
     "window": "Readings in, and readings out.",
     **dict.fromkeys(GATED.values(), "A new model may be this much worse than the served one."),
+    "refit": "Once the model has passed its gate, it learns from the newest readings too.",
     "missing": "More values that mean a gap.",
     "features": "category | number | calendar",
 }

@@ -108,7 +108,7 @@ def _likeliest_readings(columns: list[Column], has_key: bool) -> list[Column]:
 def _forecast(series: dict[str, Any], guesses: list[str]) -> Draft:
     data = {"series": series, "window": {"history": 1, "horizon": 1}}
     guesses.append("Task: forecast. To predict a label instead, give --label.")
-    return Draft({"data": data, "model": {"task": "forecast"}}, guesses)
+    return Draft({"data": data, "model": {"task": "forecast", "refit": True}}, guesses)
 
 
 def _a_series_in_each_row(columns: list[Column]) -> Draft | None:

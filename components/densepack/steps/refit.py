@@ -1,0 +1,104 @@
+"""Fits a blessed model again, on the training and the eval rows together."""
+
+import tempfile
+
+from tfx.components.trainer.fn_args_utils import FnArgs
+from tfx.dsl.components.base.base_component import BaseComponent
+from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
+from tfx.types import BaseChannel, standard_artifacts
+from tfx.utils import path_utils
+
+from densepack.artifacts import examples, outcomes, versions
+from densepack.artifacts.ingest import SPLITS
+from densepack.core import files
+from densepack.modeling import trainer
+from densepack.steps.base import (
+    AnySettings,
+    Artifacts,
+    Executor,
+    Parameters,
+    as_parameter,
+    filled,
+    job_in,
+    model_in,
+    spec,
+    uri,
+)
+
+
+class RefitExecutor(Executor):
+    """Keeps the judged model inside the new one. A refused model is passed on as it is."""
+
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
+        judged = path_utils.serving_model_dir(uri(inputs, "judged"))
+        target = path_utils.serving_model_dir(uri(outputs, "model"))
+        if not inputs["blessing"][0].get_int_custom_property("blessed"):
+            files.copy_tree(judged, target)
+            return
+        job = job_in(parameters, inputs)
+        if inputs.get("hyperparameters"):
+            tuned = outcomes.read_tuned_keys(uri(inputs, "hyperparameters"))
+            job = job.changed(model=job.model.changed(**tuned))
+        folders = (examples.folder(uri(inputs, "examples"), split) for split in SPLITS)
+        with tempfile.TemporaryDirectory() as logs:
+            arguments = FnArgs(
+                train_files=[files.join(folder, "*") for folder in folders],
+                transform_graph_path=uri(inputs, "transform_graph"),
+                base_model=model_in(inputs, "base_model"),
+                serving_model_dir=target,
+                model_run_dir=logs,
+                custom_config=job.custom_config("pack", "model") | {trainer.EVERY_OUTPUT: True},
+            )
+            trainer.run_fn(arguments)
+        files.copy_tree(judged, files.join(target, versions.JUDGED))
+
+
+class Refit(BaseComponent):
+    """Gives `outputs["model"]`, for the Pusher to take in place of the Trainer's.
+
+    Args:
+        settings: A config, or a mapping of its sections.
+        examples: The `transformed_examples` that the Trainer took.
+        transform_graph: The graph that it took. So are `base_model` and `hyperparameters`.
+        model: The Trainer's model.
+        blessing: The Evaluator's verdict on that model.
+    """
+
+    SPEC_CLASS = spec(
+        inputs={
+            "examples": standard_artifacts.Examples,
+            "transform_graph": standard_artifacts.TransformGraph,
+            "judged": standard_artifacts.Model,
+            "blessing": standard_artifacts.ModelBlessing,
+            "base_model": standard_artifacts.Model,
+            "hyperparameters": standard_artifacts.HyperParameters,
+        },
+        outputs={"model": standard_artifacts.Model},
+        parameters=("settings",),
+        optional=("base_model", "hyperparameters"),
+    )
+    EXECUTOR_SPEC = ExecutorClassSpec(RefitExecutor)
+
+    def __init__(
+        self,
+        settings: AnySettings,
+        examples: BaseChannel,
+        transform_graph: BaseChannel,
+        model: BaseChannel,
+        blessing: BaseChannel,
+        *,
+        base_model: BaseChannel | None = None,
+        hyperparameters: BaseChannel | None = None,
+    ) -> None:
+        super().__init__(
+            filled(
+                self,
+                examples=examples,
+                transform_graph=transform_graph,
+                judged=model,
+                blessing=blessing,
+                base_model=base_model,
+                hyperparameters=hyperparameters,
+                settings=as_parameter(settings, "pack", "model"),
+            )
+        )
