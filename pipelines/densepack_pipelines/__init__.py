@@ -7,12 +7,13 @@ from densepack_pipelines.config import Config, load_config
 
 if TYPE_CHECKING:
     from densepack_pipelines.pipeline import build_pipeline
-    from densepack_pipelines.runners.python import Result, run
+    from densepack_pipelines.runners.python import Result, backtest, run
 
-__all__ = ["Config", "Result", "build_pipeline", "load_config", "run"]
+__all__ = ["Config", "Result", "backtest", "build_pipeline", "load_config", "run"]
 
 # These load libraries that take seconds, so they are imported on first use.
-_DEFERRED = {"Result": "runners.python", "build_pipeline": "pipeline", "run": "runners.python"}
+_DEFERRED = dict.fromkeys(("Result", "backtest", "run"), "runners.python")
+_DEFERRED["build_pipeline"] = "pipeline"
 
 
 def __getattr__(name: str) -> Any:

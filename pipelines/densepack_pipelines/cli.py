@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from densepack_pipelines.commands import kubeflow
+from densepack_pipelines.commands.backtest import backtest
 from densepack_pipelines.commands.check import check
 from densepack_pipelines.commands.clean import clean
 from densepack_pipelines.commands.demo import demo
@@ -17,7 +18,7 @@ from densepack_pipelines.commands.serve import serve
 from densepack_pipelines.commands.versions import versions
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in demo, init, check, run, predict, serve, versions, rollback, clean:
+for command in demo, init, check, run, backtest, predict, serve, versions, rollback, clean:
     app.command()(command)
 app.add_typer(kubeflow.app, name="kubeflow")
 

@@ -36,6 +36,7 @@ class Summary(Record):
     trivial_metrics: Metrics = {}  # Those of the best naive baseline.
     guess_metrics: dict[str, Metrics] = {}
     baseline_metrics: Metrics = {}
+    skill_interval: tuple[float, float] | None = None  # At 95%.
     error_by_step: dict[str, list[float | None]] = {}
     slices: Slices = {}
     importance: dict[str, float] = {}
@@ -61,6 +62,15 @@ class Summary(Record):
     def failed(self) -> bool:
         """Whether a gate or a data check ended the run."""
         return self.verdict in ("refused", "stopped")
+
+    @property
+    def certainty(self) -> str | None:
+        """The skill's interval, in a sentence."""
+        if not self.skill_interval:
+            return None
+        return "With 95% confidence, the skill lies from {:.3f} to {:.3f}.".format(
+            *self.skill_interval
+        )
 
     @property
     def metric_table(self) -> list[list[str]]:

@@ -42,8 +42,7 @@ class WindowFraming(SeriesFraming):
     def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
         spec, axis, split = self.spec, source.axis, job.data.split
         first, last = source.periods[0], source.periods[-1]
-        asked = source.asked_split(split)
-        period = source.survey.periods.cutoff(job.data.eval_fraction) if asked is None else asked
+        period = source.first_eval_period()
         if not first < period <= last:
             raise InputError(
                 f"the split must lie within the readings, which run from {axis.name(first)} "
@@ -56,13 +55,17 @@ class WindowFraming(SeriesFraming):
         cutter.covariates = source.covariates
         cutter.notes = [f"the eval windows predict the readings from {axis.name(period)} on"]
         cutter.warnings = self._too_short(source.extents)
+        end = source.period_from(split.until, "data.split.until") if split.until else _NEVER
         training = _Origins(last=period - spec.horizon - 1)
         if not any(training.of(extent, 0, spec) for extent in source.extents):
             training = replace(training, padded=True)
             cutter.warnings += [] if cutter.warnings else [_NO_WHOLE_WINDOW]
         for name, origins in (
             ("train", training),
-            ("eval", _Origins(first=period - 1, seasons=seasons, history=history)),
+            (
+                "eval",
+                _Origins(period - 1, end - spec.horizon - 1, seasons=seasons, history=history),
+            ),
         ):
             stride = job.data.stride or self._stride(source, origins, reach)
             cutter.origins.append(replace(origins, stride=stride, staggered=not job.data.stride))
@@ -158,7 +161,7 @@ class _Origins:
 
     def of(self, extent: Extent, series: int, spec: WindowSpec) -> range:
         """Returns the origins whose window lies within a series. A short one's may start sooner."""
-        anchor = self.first if self.last == _NEVER else self.last
+        anchor = self.last if self.first == -_NEVER else self.first
         is_short = self.padded or extent.length < spec.history + spec.horizon
         low = max(self.first, extent.first + (0 if is_short else spec.history - 1))
         low += (anchor + series * self.staggered - low) % self.stride

@@ -98,6 +98,11 @@ class SeriesSource:
         """Returns the first period at or after a time that the user typed."""
         return self.axis.first_period_from(one_time(text, self._reader.times.style, setting))
 
+    def first_eval_period(self) -> float:
+        """Returns where a forecast's split lies."""
+        asked = self.asked_split(self.data.split)
+        return self.survey.periods.cutoff(self.data.eval_fraction) if asked is None else asked
+
     def asked_split(self, split: Split) -> int | None:
         """Returns the first eval period, if `split.at` or the files of `data.eval` give it."""
         if "eval" not in self.survey.groups:

@@ -26,6 +26,7 @@ class Split(Section):
     by: Annotated[Literal["hash", "order", "date", "group"], AnyCase] = "hash"
     column: str | None = None
     at: str | None = None
+    until: str | None = None  # Where a forecast's eval period ends.
     date_format: str | None = None
 
 
@@ -183,6 +184,8 @@ class Data(Columns, Format):
             raise InputError("two features differ only in punctuation or letter case; rename one")
         if self.split.by == "order" and not self.series and (self.path or "").startswith("bq://"):
             raise InputError("the rows of a BigQuery table have no order; split by date instead")
+        if self.split.until and not self.horizon:
+            raise InputError("split.until is for a forecast")
         if self.split.at and self.split.by != "date":
             raise InputError("split.at goes with a split by date")
         return self

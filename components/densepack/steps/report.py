@@ -16,7 +16,7 @@ from densepack.artifacts.scores import Scores
 from densepack.artifacts.summary import REPORT, Summary
 from densepack.core import files
 from densepack.ingest import foreign
-from densepack.judging import importance
+from densepack.judging import importance, uncertainty
 from densepack.reading import stored
 from densepack.reporting import page
 from densepack.serving.predictor import Predictor
@@ -121,6 +121,10 @@ def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
     if inputs.get("hyperparameters"):
         summary.tuned = outcomes.read_tuned_keys(uri(inputs, "hyperparameters"))
     _add_verdict(summary, found, inputs)
+    if job.model.refit and summary.pushed:
+        summary.notes.append(
+            "the pushed model was fitted again with the eval rows; the metrics are from before"
+        )
 
     predictor = Predictor(model)
     material.layout = layout = predictor.layout
@@ -131,6 +135,8 @@ def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
     )
     summary.importance = blocks | others
     lines = scores.read_predictions(uri(inputs, "evaluation")).to_pandas()
+    if job.data.horizon and summary.metrics.get("skill") is not None:
+        summary.skill_interval = uncertainty.skill_interval(lines, summary.metrics["skill"] or 0)
     material.trained = page.Trained(found, lines, curves, blocks, others)
 
 

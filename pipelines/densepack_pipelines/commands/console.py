@@ -4,6 +4,7 @@ import errno
 import logging
 import os
 import tempfile
+import time
 import traceback
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -19,6 +20,8 @@ from densepack.core import progress, quiet
 from densepack.core.errors import InputError, Refused
 
 BAD_INPUT, REFUSED, FAILED, INTERRUPTED = 2, 3, 1, 130
+
+QUIET_SECONDS = 20  # Where there is no bar, a long step gets a line this often.
 
 
 class Terminal:
@@ -142,15 +145,18 @@ def _cause(error: BaseException) -> str:
 class _ProgressHandler(logging.Handler):
     def __init__(self, bar: Progress) -> None:
         super().__init__()
-        self._bar = bar
+        self._bar, self._last_line = bar, time.monotonic()
 
     def emit(self, record: logging.LogRecord) -> None:
         total = getattr(record, "total", None)
         if not total:
             for task in self._bar.task_ids:
                 self._bar.remove_task(task)
+        is_due = self._bar.disable and time.monotonic() > self._last_line + QUIET_SECONDS
+        if is_due or not hasattr(record, "done"):
+            self._bar.console.print(_printable(f"  {record.msg}{' ...' * hasattr(record, 'done')}"))
+            self._last_line = time.monotonic()
         if not hasattr(record, "done"):
-            self._bar.console.print(_printable(f"  {record.msg}"))
             return
         (task,) = self._bar.task_ids or [self._bar.add_task("", total=None)]
         self._bar.update(task, description=record.msg, completed=record.done, total=total)

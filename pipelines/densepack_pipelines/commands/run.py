@@ -52,6 +52,8 @@ def run_and_tell(
     )
     if outcome.metrics:
         user.table(outcome.metric_table)
+    if outcome.certainty:
+        user.say(outcome.certainty)
     if outcome.verdict in ("pushed", "unchanged"):
         user.say(f"Model:  {outcome.served}")
     elif outcome.served:

@@ -1,19 +1,18 @@
-"""`densepack_pipelines.run`: a run from a notebook or a program."""
+"""`densepack_pipelines.run` and `backtest`, for a notebook or a program."""
 
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from densepack.artifacts.summary import REPORT, Summary, Verdict
 from densepack.core import files, imports, quiet
 from densepack.reading.frames import FrameTable
 from densepack_pipelines.config import Config, load_config
-from densepack_pipelines.runners import apart, local, roots
-
-if TYPE_CHECKING:
-    import pandas as pd
+from densepack_pipelines.runners import apart, backtesting, local, roots
 
 _FRAME = "frame.parquet"
 
@@ -66,9 +65,8 @@ def run(
     source = config.model_dump(mode="json") if isinstance(config, Config) else config
     paths = {"path": data if frame is None else _FRAME, "train": None, "eval": None}
     config = load_config(source, {} if data is None else {"data": paths})
-    beside = [] if isinstance(source, Mapping) else [Path(source).absolute().parent]
     table = None if frame is None else FrameTable(frame, config.data)
-    summary = apart.call(_run, config.model_dump(mode="json"), table, beside, push)
+    summary = apart.call(_run, config.model_dump(mode="json"), table, _beside(source), push)
     return Result(
         verdict=summary.verdict,
         reason=summary.reason,
@@ -79,6 +77,29 @@ def run(
         report=files.join(config.root, REPORT),
         served=summary.served,
     )
+
+
+def backtest(
+    config: Config | Mapping[str, Any] | str | os.PathLike[str], folds: int = 4
+) -> "pd.DataFrame":
+    """Does what `densepack backtest` does. Each row has a fold's period and its metrics.
+
+    Raises:
+        InputError: If the settings or the data cannot be used as they are.
+    """
+    source = config.model_dump(mode="json") if isinstance(config, Config) else config
+    sections = load_config(source).model_dump(mode="json")
+    return pd.DataFrame(apart.call(_backtest, sections, _beside(source), folds))
+
+
+def _beside(source: Mapping[str, Any] | str | os.PathLike[str]) -> list[Path]:
+    """Returns the folder in which a config's own code is looked for."""
+    return [] if isinstance(source, Mapping) else [Path(source).absolute().parent]
+
+
+def _backtest(sections: dict[str, Any], beside: list[Path], folds: int) -> list[dict[str, Any]]:
+    with imports.from_folders(beside):
+        return list(backtesting.run(Config.model_validate(sections), folds))
 
 
 def _run(

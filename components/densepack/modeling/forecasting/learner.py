@@ -7,6 +7,7 @@ import numpy as np
 
 from densepack.artifacts.curves import Curves
 from densepack.artifacts.layout import Layout
+from densepack.core import progress
 from densepack.core.errors import InputError
 from densepack.framings import splitting
 from densepack.job.resolved import Job
@@ -50,6 +51,7 @@ def fit(
         trials, simplest = [], selection.kinds(model.architecture)[0]
         chosen = next(simplest.candidates(problem, cases, cases))
     intervals = Intervals.calibrated(chosen, training, validation) if model.quantiles else None
+    progress.working(f"Trainer, fitting {chosen.name} on all the windows")
     final = chosen.fit(cases)
 
     def loss(rows: TrainingData) -> float:

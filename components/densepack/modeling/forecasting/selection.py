@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import tensorflow as tf
 
+from densepack.core import progress
 from densepack.modeling.forecasting import forecasters
 from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
 
@@ -52,6 +53,7 @@ def trials(problem: Problem, training: Cases, validation: Cases) -> list[Trial]:
 
     naive, fitted = list[Trial](), list[list[Trial]]()
     for kind in kinds(problem.model.architecture):
+        progress.working(f"Trainer, trying {kind.__name__.lower()} forecasters")
         found = list(map(tried, kind.candidates(problem, training, validation)))
         naive += found if kind.is_naive else []
         fitted += [found] if found and not kind.is_naive else []
