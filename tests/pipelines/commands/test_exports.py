@@ -41,7 +41,7 @@ def started(cli, tmp_path, path):
             "1mo",
             "from 2005-01-01 00:00:00 to 2019-12-01 00:00:00 Absent: 0 of 180",
         ),
-        ("open_hours.csv", 1, "1h", "Readings: y."),
+        ("open_hours.csv", 1, "1h", "never have a reading, so forecasts for them mean nothing"),
         ("place_above_table.csv", 2, "1h", "Time: time."),
         ("regions.csv", 3, "1h", "Series' key: region."),
         ("repeated_hours.csv", 2, "1h", "Readings: temp, cars. Left out: feast, sky."),

@@ -1,0 +1,72 @@
+"""Forecasts that use what is known of the future, and that stay within bounds."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from densepack import InputError
+from support.tables import waves
+from support.training import loaded
+
+pytestmark = pytest.mark.pipeline
+
+RNG = np.random.default_rng(0)
+FRAME = waves(600, ["load"]).assign(cold=RNG.normal(size=600), sky=RNG.choice(["sun", "rain"], 600))
+FRAME["load"] += 8 * FRAME["cold"] + 15 * (FRAME["sky"] == "rain")
+WINDOW = {"history": 24, "horizon": 6}
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    series = {"time": "time", "values": "load", "known": ["cold", "sky"], "holidays": "DE"}
+    data = {"series": series, "window": WINDOW}
+    return loaded(
+        tmp_path_factory.mktemp("known"), FRAME.reset_index(), data, architecture="linear"
+    )
+
+
+def with_a_future(frame):
+    return frame.assign(load=frame["load"].where(frame.index < frame.index[-6]))
+
+
+def test_the_future_is_the_blank_lines_or_another_file(model, cli, saved):
+    lines = model.predict(with_a_future(FRAME))
+    assert lines["origin"][0] == FRAME.index[-7].isoformat()
+    assert np.abs(lines["prediction"] - FRAME["load"][-6:].to_numpy()).mean() < 4  # Else about 10.
+    future = FRAME[-6:].drop(columns="load")
+    assert model.predict(FRAME[:-6], future=future).equals(lines)
+    paths = saved(FRAME[:-6].to_csv()), saved(future.to_csv(sep=";", decimal=","), "future.csv")
+    rows = cli("predict", model.folder, paths[0], "--future", paths[1]).rows
+    assert_allclose([float(row["prediction"]) for row in rows], lines["prediction"], rtol=1e-6)
+
+
+def test_a_known_column_with_nothing_for_the_horizon_is_named(model):
+    frame = with_a_future(FRAME)
+    with pytest.raises(InputError, match="the known column cold has nothing for the 6 steps"):
+        model.predict(frame.assign(cold=frame["cold"].where(frame["load"].notna())))
+
+
+def test_a_change_moves_only_the_forecasts_that_could_see_it(model):
+    def moved(column):
+        changed = FRAME.copy()
+        changed.loc[FRAME.index[500], column] += 3
+        before, after = (model.predict(f, start=FRAME.index[450]) for f in (FRAME, changed))
+        origins = before["origin"][before["prediction"] != after["prediction"]]
+        return [FRAME.index.get_loc(origin) for origin in (origins.min(), origins.max())]
+
+    assert moved("cold") == [500 - 6, 500 - 6 + 23]
+    assert moved("load") == [500, 500 + 23]
+
+
+@pytest.mark.parametrize(("bounds", "ends"), [(None, (0, np.inf)), ([1, 5], (1, 5))])
+def test_forecasts_and_quantiles_stay_within_bounds(tmp_path, bounds, ends):
+    frame = (waves(400, ["sold"]) - 50).clip(lower=0)
+    data = {"series": {"time": "time", "values": "sold"}, "window": WINDOW}
+    options = {"architecture": "linear", "loss": "mse", "quantiles": [0.1, 0.9], "bounds": bounds}
+    model = loaded(tmp_path, frame.reset_index(), data, **options)
+    found = model.predict(frame, start=frame.index[300])[["prediction", "q10", "q90"]].to_numpy()
+    assert found.min() == ends[0] and 4 < found.max() <= ends[1]
+    if not bounds:  # A window that has gone below zero shows that it can.
+        below = pd.DataFrame({"sold": frame["sold"] - 3})
+        assert model.predict(below, start=frame.index[300])["prediction"].min() < -1

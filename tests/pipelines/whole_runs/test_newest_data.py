@@ -1,0 +1,58 @@
+"""`refit` and `backtest`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import densepack
+from densepack.judging import uncertainty
+from support.commands import read_json, served
+from support.tables import two_kinds, waves, write_config, write_csv
+
+pytestmark = pytest.mark.pipeline
+
+
+def test_a_refitted_model_knows_the_eval_rows_but_is_compared_without_them(cli, tmp_path):
+    labels, values = two_kinds(90, signal=0)  # The labels can only be learned by heart.
+    days = write_csv(tmp_path / "days.csv", labels, values)
+    model = {"refit": True, "architecture": "mlp", "epochs": 200, "learning_rate": 0.01}
+    config, root = write_config(tmp_path, model=model), tmp_path / "root"
+    cli("run", config).ok()
+    first = read_json(root / "summary.json")
+    assert first["metrics"]["accuracy"] < 0.75
+    assert (densepack.load(root).predict(days)["prediction"].astype(int) == labels).mean() > 0.95
+
+    cli("run", config, "--set=evaluation.min_rows=31").ok()
+    second = read_json(root / "summary.json")
+    assert second["baseline_metrics"] == pytest.approx(first["metrics"])
+    assert second["verdict"] == "unchanged" and len(served(root)) == 1
+    assert cli("run", config, "--set=gate.accuracy.min=0.9").status == 3
+
+
+def test_a_backtest_scores_each_fold_on_its_own_period_and_leaves_no_root(cli, tmp_path, saved):
+    frame = waves(600, ["flow"])
+    frame.iloc[500:, 0] += np.random.default_rng(0).normal(0, 8, 100)
+    saved(frame.to_csv())
+    data = {"path": "days.csv", "series": {"time": "time", "values": "flow"}}
+    data |= {"window": {"history": 24, "horizon": 6}, "split": {"at": str(frame.index[400])}}
+    sections = {"root": "root", "data": data, "model": {"architecture": "linear", "refit": True}}
+    config = saved(json.dumps(sections), "config.yaml")
+    found = json.loads(cli("backtest", config, "--folds", 2, "--json").ok().out)
+    calm, noisy = found["folds"]
+    assert (calm["end"], noisy["start"]) == (str(frame.index[499]), str(frame.index[500]))
+    assert calm["windows"] == noisy["windows"] == 95 and calm["mae"] < 1.2 and noisy["mae"] > 5
+    assert found["mean"]["mae"] == pytest.approx((calm["mae"] + noisy["mae"]) / 2)
+    assert not (tmp_path / "root").exists()
+    assert "too few for 40 folds" in cli("backtest", config, "--folds", 40).err
+
+
+def test_the_skills_interval_is_a_jackknife_over_blocks_of_time():
+    """With even naive errors, it is the t interval of the ten blocks' mean."""
+    errors = np.arange(10) / 20
+    lines = pd.DataFrame(
+        {"origin": map(str, range(20)), "error": errors.repeat(2), "naive_error": 1}
+    )
+    reach = 2.262157 * errors.std(ddof=1) / np.sqrt(10)
+    assert uncertainty.skill_interval(lines, 0.775) == pytest.approx((0.775 - reach, 0.775 + reach))
