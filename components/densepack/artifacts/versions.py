@@ -199,6 +199,8 @@ def publishing(root: str, source: str, replaces: Version | None) -> Iterator[tup
         The folder in which files may be added or changed, and the version that it will become.
     """
     local = not files.is_url(root)
+    if local:
+        os.makedirs(root, exist_ok=True)
     with filelock.FileLock(files.join(root, ".push.lock")) if local else nullcontext():
         # A folder that a killed push left behind, or that has lost its graph, has a number too.
         names = (name.partition("/")[0] for name in files.tree(files.join(root, "serving")))

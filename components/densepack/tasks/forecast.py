@@ -238,8 +238,8 @@ class Forecast(Task):
             label = None if number else "forecast"
             axes.plot(window["at"], window[f"prediction{suffix}"], "C0.-", ms=3, label=label)
             if interval[1:]:
-                edges = window[interval[0]], window[interval[-1]]
-                axes.fill_between(window["at"], *edges, color="C0", alpha=0.2, lw=0)
+                edges = (window[name].to_numpy() for name in ("at", interval[0], interval[-1]))
+                axes.fill_between(*edges, color="C0", alpha=0.2, lw=0)
         axes.set_ylabel(self.label.names[0][:30])
         axes.legend()
 
