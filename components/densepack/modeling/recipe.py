@@ -1,10 +1,23 @@
 """Hashes of what a model is made from."""
 
 import json
+from typing import Any
 
 from densepack.artifacts import versions
 from densepack.core import fingerprints
 from densepack.job.requested import Settings
+
+# Keys that stored hashes lack, with their defaults. While they have those, they are left out.
+_ADDED_LATER: list[tuple[str, object]] = [
+    *((f"data.{key}", None) for key in ("sheet", "labels.sheet", "split.until")),
+    *((f"data.series.{key}", None) for key in ("aggregate", "absent", "holidays", "events")),
+    ("data.series.stamp", "start"),
+    ("data.series.known", []),
+    ("data.series.categories", {}),
+    ("data.units", {}),
+    ("model.bounds", None),
+    ("model.refit", False),
+]
 
 
 def own_code(settings: Settings) -> str:
@@ -17,5 +30,12 @@ def own_code(settings: Settings) -> str:
 
 def of(settings: Settings, data: str) -> str:
     """Returns a hash of all that training takes, given the fingerprint of the data."""
-    config = json.dumps(settings.custom_config("pack", "model"), sort_keys=True)
+    config = json.dumps(_as_first_hashed(settings.custom_config("pack", "model")), sort_keys=True)
     return fingerprints.digest(data, config, own_code(settings))
+
+
+def _as_first_hashed(section: Any, path: str = "") -> Any:
+    if not isinstance(section, dict):
+        return section
+    kept = ((k, v) for k, v in section.items() if (path + k, v) not in _ADDED_LATER)
+    return {key: _as_first_hashed(value, f"{path}{key}.") for key, value in kept}
