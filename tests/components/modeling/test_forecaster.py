@@ -90,7 +90,7 @@ def test_one_spike_is_named_and_does_not_spoil_the_model(tmp_path):
         errors.append((lines["prediction"] - lines["actual"]).abs().mean())
     assert errors[1] == pytest.approx(errors[0], rel=0.02)
     with pytest.warns(UserWarning, match=r"watts is 4.294967e\+09 at 2024-01-13 12:00"):
-        model.predict(spiked)
+        model.predict(spiked[spiked["time"] < "2024-01-14"])
 
 
 def test_a_key_named_origin_is_kept(tmp_path):

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 from densepack import InputError
 from densepack.artifacts.examples import Rows
 from densepack.job.resolved import Job
-from densepack.modeling import dataset, row_learner, trainer
+from densepack.modeling import dataset, trainer
+from densepack.modeling.rocket import budget
 from support import own_code
 from support.tables import two_kinds
 from support.training import arguments_for, scored, train
@@ -147,7 +148,7 @@ def test_the_ends_of_float32_give_finite_probabilities(tmp_path, architecture):
 
 
 def test_the_default_learns_from_many_rows_in_batches(tmp_path, monkeypatch):
-    monkeypatch.setattr(row_learner, "_MOST_ROWS_AT_ONCE", 100)
+    monkeypatch.setattr(budget, "MANY_ROWS", 100)
     assert accuracy(train(tmp_path, VALUES, LABELS)) > 0.88
     assert "validation rows" in (tmp_path / "run/curves.json").read_text()
 

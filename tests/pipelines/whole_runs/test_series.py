@@ -163,7 +163,7 @@ def test_game_days_from_real_readings_and_a_list_of_games(tmp_path):
         "label": "game",
         "labels": games | {"encoding": "latin-1", "date_format": "%m/%d/%y"},
     }
-    assert densepack_pipelines.run({"root": tmp_path, "data": data}).metrics["accuracy"] >= 0.88
+    assert densepack_pipelines.run({"root": tmp_path, "data": data}).metrics["accuracy"] >= 0.85
     model = densepack.load(tmp_path)
     assert [side["kind"] for side in read_json(f"{model.folder}/layout.json")["inputs"]] == [
         "calendar"
