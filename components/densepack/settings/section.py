@@ -1,6 +1,7 @@
 """The base of every section of the settings, and the wording of their errors."""
 
 import difflib
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
@@ -22,6 +23,8 @@ Names = Annotated[tuple[Annotated[str, Field(min_length=1)], ...], OneOrMany]
 Float32 = Annotated[float, Field(ge=-FLOAT32_MAX, le=FLOAT32_MAX, allow_inf_nan=False)]
 
 _S = TypeVar("_S", bound="Section")
+# While one thread builds a deferred validator, pydantic 2.11 gives other threads the base class's.
+_BUILDING = threading.RLock()
 
 
 class Section(BaseModel):
@@ -34,7 +37,7 @@ class Section(BaseModel):
     @classmethod
     def model_validate(cls: type[_S], obj: Any, **options: Any) -> _S:
         """Returns the settings that a mapping holds, or raises `InputError`."""
-        with explained():
+        with explained(), _BUILDING:
             return super().model_validate(obj, **options)
 
     def changed(self: _S, **changes: Any) -> _S:
