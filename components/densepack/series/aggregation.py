@@ -22,14 +22,19 @@ def own_step(times: np.ndarray) -> float | None:
     """Returns the interval that lies between most of some distinct, rising times, if one does."""
     if len(intervals := np.diff(times)) < 2:
         return None
-    step = np.sort(intervals)[len(intervals) // 4]
-    ratios = intervals / step
+    ratios = intervals / np.sort(intervals)[len(intervals) // 4]
     single, whole = np.abs(ratios - 1) < 0.11, np.abs(ratios - ratios.round().clip(1)) < 0.2
-    return (
-        float(np.median(intervals[single]))
-        if single.mean() >= 0.5 and whole.mean() >= 0.9
-        else None
-    )
+    is_regular = single.mean() >= 0.5 and whole.mean() >= 0.9
+    return float(np.median(intervals[single])) if is_regular else None
+
+
+def _are_events(sharing: np.ndarray, distinct: int) -> bool:
+    """Takes the number of lines at each time, and that of the distinct pairs of time and value.
+
+    Sales and other events share their times with other values, or in numbers that keep changing.
+    Exports that overlap repeat whole stretches.
+    """
+    return distinct > 1.25 * len(sharing) or np.count_nonzero(np.diff(sharing)) > 0.4 * len(sharing)
 
 
 def last_finished(latest: np.ndarray, axis: Axis) -> int:
@@ -70,7 +75,8 @@ class Aggregator:
         if not self.axis.local:  # Whichever instant a line means, it lies in the same local day.
             lines = lines.without_values(unclear)
             counts["unclear"] += int(unclear[order].sum())
-        distinct, lines = np.unique(times), lines.without_values(periods > self.last)
+        lines = lines.without_values(periods > self.last)
+        distinct = np.unique(times[periods <= self.last])
         step = own_step(distinct if len(distinct) >= _FEWEST_TIMES else self.latest)
         periods, firsts, at = np.unique(periods[order], return_index=True, return_inverse=True)
         lengths = self.axis.starts(periods + 1) - self.axis.starts(periods)
@@ -105,35 +111,32 @@ class _Groups:
         self, cells: np.ndarray, method: str, absent: float | None, counts: Counter[str]
     ) -> np.ndarray:
         """Where the lines have a step, a repeated one counts once, and a sum needs all of them."""
-        seen = np.flatnonzero(~np.isnan(cells))
-        again = np.diff(self.times[seen], prepend=self.times[0] - 1) == 0
-        once = seen
-        if again.any():
+        seen = once = np.flatnonzero(~np.isnan(cells))
+        _, firsts, sharing = np.unique(self.times[seen], return_index=True, return_counts=True)
+        if len(firsts) < len(seen):
             pairs = np.rec.fromarrays([self.times[seen], cells[seen]])
             once = seen[np.sort(np.unique(pairs, return_index=True)[1])]
-        # Sales and other events share their times in numbers that keep changing, or with other
-        # values. Exports that overlap repeat whole stretches.
-        sharing = np.diff(np.flatnonzero(~again), append=len(seen))
-        is_uneven = np.count_nonzero(np.diff(sharing)) > 0.4 * len(sharing)
-        are_events = is_uneven or len(once) > 1.25 * len(sharing)
-        counts["shared times"] += len(once) - int((~again).sum())
-        if not self.step or are_events:
+        counts["shared times"] += len(once) - len(firsts)
+        if not self.step or _are_events(sharing, len(once)):
             return self._reduced(cells, seen, method)
         counts["repeats"] += len(seen) - len(once)
-        found = self._reduced(cells, once if method in ("sum", "mean") else seen, method)
         if method != "sum":
-            return found
+            return self._reduced(cells, once if method == "mean" else seen, method)
+        return self._whole_sums(self._reduced(cells, once, method), seen[firsts], absent, counts)
+
+    def _whole_sums(
+        self, sums: np.ndarray, seen: np.ndarray, absent: float | None, counts: Counter[str]
+    ) -> np.ndarray:
+        """Makes gaps of the sums that lack a reading. `seen` has a line for each time with one."""
         due = np.floor(self.lengths / self.step + _SLACK)
-        given = np.bincount(self.at[seen[~again]], minlength=self.size)
+        given = np.bincount(self.at[seen], minlength=self.size)
         if absent is not None:  # Only a blank is then a gap.
             lined = np.bincount(self.at[np.unique(self.times, return_index=True)[1]])
             lacking = (due - lined).clip(0)
-            found, given = found + np.float32(lacking * absent), given + lacking
-        partial = (given < due) & self._beside_a_hole(seen) & ~np.isnan(found)
-        counts["partial sums"] += int(
-            partial[1:].sum()
-        )  # The first may have begun before the data.
-        return np.where(partial, np.nan, found).astype(np.float32)
+            sums, given = sums + lacking * absent, given + lacking
+        partial = (given < due) & self._beside_a_hole(seen) & ~np.isnan(sums)
+        counts["partial sums"] += int(partial[1:].sum())  # The data may start within the first.
+        return np.where(partial, np.nan, sums).astype(np.float32)
 
     def _beside_a_hole(self, seen: np.ndarray) -> np.ndarray:
         """Returns which periods a missing line borders on. A clock that slips leaves no hole."""

@@ -58,19 +58,14 @@ def norm_of(values: np.ndarray, scale: Scale) -> Norm:
     firsts, _, lengths = _equal_runs(values)
     seldom_changes = len(lengths) <= max(rank, 8 * (lengths >= scale.least).sum())
     run = _usual_length(firsts, lengths, 0 if seldom_changes else rank, scale)
-    sound = values.astype(np.float64)
-    for fault in _stuck(values, run, scale):
-        sound[fault.first : fault.last + 1] = np.nan
+    sound = _without(values, _stuck(values, run, scale))
     starts, levels, spreads = _blocks(sound, scale)
     if odd := _odd_blocks(levels, spreads, scale):
-        sound[max(0, starts[odd[0]] - scale.hop) : starts[odd[1]] + scale.block + scale.hop] = (
-            np.nan
-        )
+        first, last = starts[odd[0]] - scale.hop, starts[odd[1]] + scale.block + scale.hop
+        sound[max(0, first) : last] = np.nan
         starts, levels, spreads = _blocks(sound, scale)
-    known = sound[~np.isnan(sound)]
-    low, median, high = np.quantile(
-        known if known.size else [np.nanmedian(values)], [0.001, 0.5, 0.999]
-    )
+    readings = np.nanmedian(values) if np.isnan(sound).all() else sound[~np.isnan(sound)]
+    low, median, high = np.quantile(readings, [0.001, 0.5, 0.999])
     slack = max(high - low, abs(median) / 2) / 2 or np.finfo(np.float32).max
     norm = Norm(
         readings=int((~np.isnan(values)).sum()),
@@ -90,23 +85,24 @@ def faults(values: np.ndarray, norm: Norm, scale: Scale) -> list[Fault]:
     """Returns the faults in a series, whose norm may come from other readings."""
     firsts, lasts, lengths = _runs(np.isnan(values))
     long = scale.is_long(lengths, norm.gap)
-    found = [Fault("silent", *ends) for ends in zip(firsts[long], lasts[long], strict=True)]
+    silent = [Fault("silent", *ends) for ends in zip(firsts[long], lasts[long], strict=True)]
+    stuck = _stuck(values, norm.run, scale)
+    return [*silent, *stuck, *_shifted(_without(values, stuck), norm, scale)]
+
+
+def _without(values: np.ndarray, found: list[Fault]) -> np.ndarray:
     sound = values.astype(np.float64)
-    for fault in _stuck(values, norm.run, scale):
-        found.append(fault)
+    for fault in found:
         sound[fault.first : fault.last + 1] = np.nan
-    return [*found, *_shifted(sound, norm, scale)]
+    return sound
 
 
 def _usual_length(firsts: np.ndarray, lengths: np.ndarray, rank: int, scale: Scale) -> int:
     """Passes over so many of the longest runs, but over none that comes again a week later."""
     later = np.searchsorted(firsts, firsts + scale.week).clip(0, len(firsts) - 1)
-    is_weekly = (
-        (firsts[later] == firsts + scale.week) & (lengths[later] == lengths) & (scale.week > 0)
-    )
-    return int(
-        max([0, *np.sort(lengths)[::-1][rank : rank + 1], lengths[is_weekly].max(initial=0)])
-    )
+    comes_again = (firsts[later] == firsts + scale.week) & (lengths[later] == lengths)
+    weekly = lengths[comes_again].max(initial=0) if scale.week else 0
+    return int(max(weekly, np.sort(lengths)[::-1][rank:].max(initial=0)))
 
 
 def _stuck(values: np.ndarray, usual: int, scale: Scale) -> list[Fault]:
@@ -126,10 +122,8 @@ def _shifted(values: np.ndarray, norm: Norm, scale: Scale) -> Iterator[Fault]:
         for first, last, _ in zip(*_runs(beyond), strict=True):
             # Within these blocks, the shift is the stretch that lies furthest past half-way.
             level, start = np.median(levels[first : last + 1]), starts[first]
-            past = (values[start : starts[last] + scale.block] - (level + usual) / 2) * (
-                level - usual
-            )
-            sums = np.pad(np.nancumsum(past), (1, 0))
+            past = values[start : starts[last] + scale.block] - (level + usual) / 2
+            sums = np.pad(np.nancumsum(past * np.sign(level - usual)), (1, 0))
             end = int((sums - np.minimum.accumulate(sums)).argmax())
             is_shifted[start + sums[: end + 1].argmin() : start + end] = True
     if not is_shifted.any():
@@ -179,9 +173,8 @@ def _blocks(values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray, n
     counts = (~np.isnan(ordered)).sum(axis=1)
     ranks = np.rint((counts[:, None] - 1) * np.array([1 - _LEVEL, _LEVEL])).astype(int)
     low, high = np.take_along_axis(ordered, ranks, axis=1).T
-    high = np.where(
-        counts >= 0.75 * np.median(counts[counts > 0] if counts.any() else 1), high, np.nan
-    )
+    usual_count = np.median(counts[counts > 0]) if counts.any() else 1
+    high = np.where(counts >= 0.75 * usual_count, high, np.nan)
     return starts, high, high - low
 
 

@@ -93,11 +93,10 @@ class Survey:
         periods = axis.periods(readings.times)
         _refuse_times_off_the_grid(readings, axis)
         _refuse_days_that_end_at_their_start(readings, axis)
-        limits = np.full((4, len(readings.keys)), _NEVER)
-        for limit, signed, chosen in zip(limits, [periods, -periods] * 2, [seen] * 2 + [...] * 2):  # noqa: B905
-            np.minimum.at(limit, readings.series[chosen], signed[chosen])
+        of_readings = _ends(readings.series[seen], periods[seen], len(readings.keys))
+        of_lines = _ends(readings.series, periods, len(readings.keys))
         counts = np.bincount(readings.series[seen], minlength=len(readings.keys))
-        table = np.vstack([limits * [[1], [-1], [1], [-1]], counts]).T.tolist()
+        table = np.stack([*of_readings, *of_lines, counts]).T.tolist()
         rows = readings.first_row + readings.lines
         found = cls(
             periods=Timeline.of(periods[seen]),
@@ -156,6 +155,14 @@ class Survey:
                 f"{place(row)}: the time {axis.name(period)} lies {length:,.0f} days from the "
                 "other readings; mend the line, or remove it"
             )
+
+
+def _ends(series: np.ndarray, periods: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each series' first and last period."""
+    firsts, lasts = np.full(count, _NEVER), np.full(count, -_NEVER)
+    np.minimum.at(firsts, series, periods)
+    np.maximum.at(lasts, series, periods)
+    return firsts, lasts
 
 
 def _refuse_times_off_the_grid(readings: Readings, axis: Axis) -> None:
