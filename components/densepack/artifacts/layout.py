@@ -9,7 +9,7 @@ from densepack.artifacts.record import Record
 from densepack.core import files, frequencies
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
-from densepack.core.names import describe
+from densepack.core.names import column_of, describe
 from densepack.settings.data import FeatureKind
 from densepack.settings.packing import PackSpec
 
@@ -59,6 +59,7 @@ class Label(BaseModel):
     horizon: int = 0  # This and the rest are for a forecast.
     every: str | None = None
     quantiles: tuple[float, ...] = ()
+    ahead: tuple[str, ...] = ()  # The channels of known covariates.
     bounds: tuple[float | None, float | None] | None = None
 
     @field_validator("every")
@@ -160,6 +161,11 @@ class Layout(Record):
         return self.pack.length if self.trained_label.horizon else 0
 
     @property
+    def channels(self) -> list[str]:
+        """The names of a forecast's values and known covariates."""
+        return list(self.pack.channels) or [column_of(self.pack.names[0])]
+
+    @property
     def targets(self) -> list[int]:
         """Where each value that a forecast predicts lies among the channels."""
         channels = list(self.pack.channels)
@@ -167,8 +173,11 @@ class Layout(Record):
 
     def mismatch(self, other: "Layout") -> str | None:
         """Says why another model does not take the same columns, in any order, for the same job."""
-        old, new = (list(x.pack.channels) if x.history else x.pack.names for x in (other, self))
-        if len(old) != len(new):
+        old, new = (x.channels if x.history else x.pack.names for x in (other, self))
+        ahead, was_ahead = set(self.trained_label.ahead), set(other.trained_label.ahead)
+        if moved := sorted((ahead ^ was_ahead) & set(old) & set(new)):
+            return f"only one of the two takes {describe(moved)} as known ahead"
+        if len(old) != len(set(new) - (ahead - set(old))):  # It can do without a new covariate.
             return f"it takes {len(old)} columns, and there are now {len(new)}"
         if gone := sorted(set(old) - set(new)):
             return f"it takes the column {describe(gone)}, which is no longer among them"

@@ -162,6 +162,7 @@ class Transformed:
             horizon=data.horizon,
             every=data.series.every if data.series and data.horizon else None,
             quantiles=self.job.model.quantiles,
+            ahead=data.series.known_channels if data.series else (),
             bounds=self.job.model.bounds,
         )
 

@@ -41,7 +41,7 @@ def test_a_forecast_is_pushed_and_is_the_baseline_of_a_tuned_one(cli, tmp_path, 
         return harness.run(spec, tmp_path / dialect, dialect, parameters, forked=forked)
 
     waves(200).to_csv(data)
-    outputs = run(dialects[0], "model.architecture=linear")
+    outputs = run(dialects[0], "model.architecture=linear", "model.refit=true")
     assert outputs["Report"]["summary"]["metadata"]["verdict"].startswith("Pushed")
     assert len(cli("predict", root, data).rows) == 2 * 3
 

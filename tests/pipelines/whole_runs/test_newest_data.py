@@ -56,3 +56,20 @@ def test_the_skills_interval_is_a_jackknife_over_blocks_of_time():
     )
     reach = 2.262157 * errors.std(ddof=1) / np.sqrt(10)
     assert uncertainty.skill_interval(lines, 0.775) == pytest.approx((0.775 - reach, 0.775 + reach))
+
+
+def test_a_model_with_covariates_is_compared_with_the_served_one_without(cli, tmp_path, saved):
+    frame = waves(500, ["flow"]).assign(cold=np.random.default_rng(0).normal(size=500))
+    saved(frame.assign(flow=frame["flow"] + 8 * frame["cold"]).to_csv())
+    data = {"path": "days.csv", "series": {"time": "time", "values": "flow"}}
+    data["window"] = {"history": 24, "horizon": 6}
+    sections = {"root": "root", "data": data, "model": {"architecture": "linear", "refit": True}}
+    cli("run", config := saved(json.dumps(sections), "config.yaml")).ok()
+    before = read_json(tmp_path / "root/summary.json")["metrics"]["mae"]
+    cli("run", config, "--set=data.series.known=cold").ok()
+    after = read_json(tmp_path / "root/summary.json")
+    assert (
+        after["baseline_metrics"]["mae"] == pytest.approx(before)
+        and after["metrics"]["mae"] < before / 2
+    )
+    assert after["skill_interval"][0] < after["metrics"]["skill"] < after["skill_interval"][1]
