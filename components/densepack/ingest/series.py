@@ -31,13 +31,13 @@ class SeriesIngest(Ingest):
         self, settings: Settings, keep: Sequence[str], sum_over: SumOver, scratch: str, history: int
     ) -> None:
         paths = settings.data.paths
-        data = resolve.with_columns(settings.data, next(iter(paths.values())))
+        data = resolve.with_columns(settings.data, first := next(iter(paths.values())))
         assert data.series
         super().__init__(Job.resolved(settings), keep, sum_over)
         own = (*data.ids, data.series.time_feature, *data.labels)
         kinds = {name: kind for name, kind in self._kinds().items() if name not in own}
         if data.series.known:
-            found = kinds_of_kept(expand(data.series.known), data, next(iter(paths.values())))
+            found = kinds_of_kept(expand(data.series.known), data, first, may_be_codes=False)
             categories = {name: () for name, kind in found.items() if kind == "category"}
             series = data.series.changed(categories=categories | data.series.categories)
             data, kinds = data.changed(series=series), kinds | series.known_kinds

@@ -9,6 +9,7 @@ import pyarrow as pa
 from densepack.artifacts.ingest import DateStyle
 from densepack.core import gaps
 from densepack.core.clock import iso
+from densepack.core.names import fold
 from densepack.core.spelling import composed, is_number
 from densepack.reading.cells import map_distinct
 from densepack.reading.dataset import Dataset, first_table
@@ -63,8 +64,13 @@ class Context:
         return found | {name: map_distinct(batch.texts[name], composed) for name in others}
 
 
-def kinds_of_kept(names: Iterable[str], data: Data, path: str) -> dict[str, FeatureKind]:
-    """Returns `number` for the columns whose first cells are all numbers, and else `category`."""
+def kinds_of_kept(
+    names: Iterable[str], data: Data, path: str, may_be_codes: bool = True
+) -> dict[str, FeatureKind]:
+    """Returns `number` for the columns whose first cells are all numbers, and else `category`.
+
+    Where there may be codes, a blank column and one of long or padded digits are categories too.
+    """
     if not (names := tuple(names)):
         return {}
     request = replace(Request.of(data), texts=names, numbers=data.names)
@@ -72,6 +78,8 @@ def kinds_of_kept(names: Iterable[str], data: Data, path: str) -> dict[str, Feat
 
     def holds_numbers(name: str) -> bool:
         cells = [c.strip() for place in table.heading.find(name) for c in table.preview(place)]
+        if not may_be_codes:
+            return all(is_numeric(cell) or fold(cell) in request.words for cell in cells)
         cells = [cell for cell in cells if cell.lower() not in gaps.WORDS]
         codes = any(
             is_number(c) and c.isdecimal() and (len(c) > 7 or c != str(int(c))) for c in cells

@@ -1,7 +1,7 @@
 """A dataset: files that are read in one form, which is decided once for them all."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from densepack.artifacts import examples
@@ -57,8 +57,10 @@ def first_table(path: str, request: Request) -> tuple[DataFile, Table]:
 class Dataset:
     """The files at one or more paths, cut into ranges."""
 
-    def __init__(self, paths: Mapping[str, str | Table], request: Request, beside: int = 0) -> None:
-        """At the path `FUTURE`, only the last `beside` numbers are read. The rest are gaps."""
+    def __init__(
+        self, paths: Mapping[str, str | Table], request: Request, ahead: Collection[str] = ()
+    ) -> None:
+        """At the path `FUTURE`, only the columns in `ahead` are read, and the rest are blank."""
         self.name = " and ".join(p.path if isinstance(p, Table) else p for p in paths.values())
         self.request, self.files = request, list[str]()
         self.form: TextForm | None = None  # These two are set if there is a text file.
@@ -74,9 +76,7 @@ class Dataset:
         parts = list[tuple[str, FileRange, Converter, str]]()
         for group, path in paths.items():
             if group == FUTURE:
-                names = parts[0][2].request.numbers
-                self._blank, self._first = dict.fromkeys(names[: len(names) - beside], ""), None
-                self.request = replace(request, numbers=names, all_others=False)
+                self._turn_to_the_future(parts[0][2].request, ahead)
             parts += [(group, *part) for part in self._parts_at(path)]
         self.notes = [f"{describe(found, 3)}: {note}" for note, found in self._notes.items()]
         self.ranges = [
@@ -100,6 +100,11 @@ class Dataset:
         return next(
             batch.place(row - first) for first, batch in batches if row < first + len(batch)
         )
+
+    def _turn_to_the_future(self, request: Request, ahead: Collection[str]) -> None:
+        """Those files need not be like the first one, whose request names every column."""
+        self.request, self._first = replace(request, all_others=False), None
+        self._blank = {name: "" for name in request.names if name not in ahead}
 
     def _parts_at(self, path: str | Table) -> list[_Part]:
         """Opens each file at a path, of which at least one must have rows."""

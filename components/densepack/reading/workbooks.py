@@ -7,7 +7,7 @@ import itertools
 import warnings
 import zipfile
 from collections.abc import Iterator
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from densepack._upstream.own_csv import csv
@@ -38,10 +38,10 @@ def as_text(path: str, request: Request) -> str:
 def _converted(path: str, revision: object, sheet: str | None, delimiter: str, decimal: str) -> str:
     rows, cells = list[list[str]](), 0
     with _opened(path) as book:
-        for row in _chosen(book, sheet, path).values:
+        for row in _chosen(book, sheet, path).iter_rows():
             if (cells := cells + len(row) + 1) > _MAX_CELLS:
                 raise InputError(f"{path} has over {_MAX_CELLS:,} cells, the limit; save it as CSV")
-            rows.append([_spelled(value, decimal) for value in row])
+            rows.append([_spelled(cell, decimal) for cell in row])
             while rows[-1] and not rows[-1][-1]:
                 rows[-1].pop()
     if (width := max(map(len, rows), default=0)) * len(rows) > _MAX_CELLS:
@@ -93,7 +93,14 @@ def _chosen(book: Any, name: str | None, path: str) -> Any:
     return found[0]
 
 
-def _spelled(value: object, decimal: str) -> str:
+def _spelled(cell: Any, decimal: str) -> str:
+    value = cell.value
+    if (
+        isinstance(value, datetime)
+        and value.time() == time()
+        and "h" not in cell.number_format.lower()
+    ):
+        value = value.date()
     if isinstance(value, float):
         # With a fourth decimal, 1.234 cannot be taken for thousands.
         text = f"{value:.15g}"

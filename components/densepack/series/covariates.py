@@ -52,45 +52,45 @@ class Covariates:
         return replace(self, series=self.series.changed(categories=found))
 
     def at(self, stretch: Stretch, key: Key, periods: np.ndarray) -> np.ndarray:
-        """Returns float32 `[periods, channels]`. A column is NaN where it has no line."""
-        columns = [
-            c for name in self.series.known_kinds for c in self._column(name, stretch, periods)
-        ]
-        frequency = self.axis.frequency
-        starts, ends = (frequency.times(periods + n - self.axis.gives_ends) for n in (0, 1))
-        if frequency.step >= DAY:  # A day is its date, whatever the time of its reading.
-            starts, ends = starts // DAY * DAY, ends // DAY * DAY
+        """Returns float32 `[periods, channels]`."""
+        channels = [c for n in self.series.known_kinds for c in self._column(n, stretch, periods)]
+        starts, ends = self._bounds(periods)
         if self.holidays is not None:
             shown = self.axis.on_the_clock(starts)
-            columns.append(
-                events.covered(
-                    self.holidays, shown, shown + np.minimum(ends - starts, frequency.step)
-                )
-            )
+            channels.append(events.covered(self.holidays, shown, shown + ends - starts))
         if self.events:
-            kinds = [
-                self.events.of(key, kind) for kind in self.series.categories.get(EVENT) or [""]
-            ]
-            columns += [events.covered(spans, starts, ends) for spans in kinds]
-            columns += [events.holding(spans[:, 0], starts, ends) for spans in kinds]
-            columns += [
-                events.holding(spans.max(axis=1) - (np.ptp(spans, axis=1) > 0), starts, ends)
-                for spans in kinds
-            ]
-        return np.stack(columns, axis=1, dtype=np.float32)
+            kinds = self.series.categories.get(EVENT) or [""]
+            spans = [self.events.of(key, kind) for kind in kinds]
+            for measure in events.covered, events.starting, events.ending:
+                channels += [measure(own, starts, ends) for own in spans]
+        return np.stack(channels, axis=1, dtype=np.float32)
+
+    def _bounds(self, periods: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A day is its date, whatever the time of its reading, and a Friday ends at midnight."""
+        frequency = self.axis.frequency
+        starts, ends = (frequency.times(periods + n - self.axis.gives_ends) for n in (0, 1))
+        if frequency.step < DAY:
+            return starts, ends
+        starts = starts // DAY * DAY
+        return starts, starts + DAY if frequency.step == DAY else ends // DAY * DAY
 
     def _column(self, name: str, stretch: Stretch, periods: np.ndarray) -> Iterator[np.ndarray]:
-        at = periods - stretch.start
-        has_line = (at >= 0) & (at < len(stretch.has_line)) & stretch.has_line.take(at, mode="clip")
-        cells = stretch.beside[name].take(at, mode="clip")
+        """A period with no line repeats the line before it, and is NaN if none follows.
+
+        Anything else would show the model which readings are absent, and so which are `absent`.
+        """
+        lines, at = np.flatnonzero(stretch.has_line), periods - stretch.start
+        before = np.searchsorted(lines, at, "right") - 1
+        is_known = (before >= 0) & (at <= lines.max(initial=-1))
+        cells = stretch.beside[name][np.append(lines, 0)[before]]
         if cells.dtype != object:
-            yield np.where(has_line, cells, np.nan)
+            yield np.where(is_known, cells, np.nan)
             return
         texts, where = np.unique(cells, return_inverse=True)
         names = np.array(list(map(spelling.category_name, texts)))
         for value in self.series.categories[name] or [None]:
             is_it = names == spelling.category_name(value) if value else np.zeros(len(names))
-            yield np.where(has_line, is_it[where], np.nan)
+            yield np.where(is_known, is_it[where], np.nan)
 
 
 def _values_in(names: list[str], part: DataRange) -> Counter[tuple[str, str]]:

@@ -1,10 +1,13 @@
 """`data.series.events` and `holidays`, as spans of time."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from densepack.artifacts.ingest import DateStyle
 from densepack.core import spelling
@@ -15,12 +18,14 @@ from densepack.reading.dataset import Dataset, first_table
 from densepack.reading.request import Batch, Request
 from densepack.reading.times import TimeReader
 from densepack.series import time_columns
-from densepack.series.axis import Axis
+from densepack.series.axis import Axis, without_a_zone
 from densepack.series.readings import Key
 from densepack.series.survey import identity
 from densepack.settings.series import EventFile
 
 MAX_EVENTS = 200_000
+
+_NONE = np.empty((0, 2), np.int64)
 
 
 @dataclass(frozen=True)
@@ -54,44 +59,39 @@ class Events:
         return {kind for _, kind in self.spans}
 
     def of(self, key: Key, kind: str) -> np.ndarray:
-        """Returns the events of one kind for one series. A blank key in the file means them all."""
-        own = identity(tuple(key[place] for place in self.places))
-        names = dict.fromkeys([own, ("",) * len(own)])
-        return np.concatenate(
-            [self.spans.get((name, kind), np.empty((0, 2), int)) for name in names]
+        """Returns one series' events of one kind. A blank part of the file's key matches any."""
+        own, kind = (
+            identity(tuple(key[place] for place in self.places)),
+            spelling.category_name(kind),
         )
+        keys = itertools.product(*({part, ""} for part in own))
+        return np.concatenate([self.spans.get((key, kind), _NONE) for key in keys])
 
 
 def _spans(
     file: EventFile, dataset: Dataset, axis: Axis
 ) -> Iterator[tuple[Batch, np.ndarray, np.ndarray]]:
-    """Dates with no time of day mean whole days, and an end before its start is after midnight."""
+    """An end with no time of day takes in its day, and one before its start is after midnight."""
     sides, style = (file.start, file.end or file.start), DateStyle(format=file.date_format)
-    styles = [time_columns.settled(style, names, dataset.batches()) for names in sides]
-    texts = (
-        time_columns.joined(s, n, b)
-        for b in dataset.batches()
-        for s, n in zip(styles, sides, strict=True)
-    )
-    reader = TimeReader(file.start[0], style, "data.series.events.date_format", axis.zone).settled(
-        texts
-    )
+    styles = {names: time_columns.settled(style, names, dataset.batches()) for names in sides}
+
+    def texts(batch: Batch) -> list[pa.Array]:
+        return [time_columns.joined(styles[names], names, batch) for names in sides]
+
+    reader = TimeReader(file.start[0], style, "data.series.events.date_format", axis.zone)
+    reader = reader.settled(itertools.chain.from_iterable(map(texts, dataset.batches())))
     for batch in dataset.batches():
-        start, end = (
-            reader.read(time_columns.joined(own, names, batch), batch.place)
-            for own, names in zip(styles, sides, strict=True)
-        )
-        if (blank := np.isnan(start.clock + end.clock)).any():
-            raise InputError(
-                f"{batch.place(int(blank.argmax()))}: the event's start or end is blank"
-            )
-        if not (start.clock % DAY).any() and not (end.clock % DAY).any():
-            end.clock += DAY
+        start, end = (reader.read(side, batch.place) for side in texts(batch))
+        if not axis.zone and not np.isnan([start.offset, end.offset]).all():
+            raise without_a_zone(f"the times in {file.path} have")
+        has_clock = pc.match_substring(texts(batch)[1], ":").to_numpy(zero_copy_only=False)
+        end.clock += DAY * (~has_clock & (end.clock % DAY == 0))
         if sides[0][0] == sides[1][0]:
             end.clock += DAY * (end.clock < start.clock)
-        if (backwards := end.clock < start.clock).any():
+        if not (is_sound := start.clock <= end.clock).all():
+            where = batch.place(int(is_sound.argmin()))
             raise InputError(
-                f"{batch.place(int(backwards.argmax()))}: the event ends before it starts"
+                f"{where}: the event lacks a start or an end, or ends before it starts"
             )
         yield batch, axis.place(start)[0], axis.place(end)[0]
 
@@ -114,16 +114,24 @@ def holidays_of(place: str, first: int, last: int) -> np.ndarray:
 
 
 def covered(spans: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Returns the share of each period that lies within some spans."""
+    """Returns the share of each period that lies within any of some spans."""
+    firsts, lasts = np.sort(spans, axis=0).T
+    firsts[1:] = np.maximum(firsts[1:], lasts[:-1])  # Now none overlaps the one before it.
 
-    def so_far(edges: np.ndarray, times: np.ndarray) -> np.ndarray:
-        passed = np.searchsorted(edges := np.sort(edges), times)
+    def since(edges: np.ndarray, times: np.ndarray) -> np.ndarray:
+        passed = np.searchsorted(edges, times)
         return passed * times - np.pad(edges.cumsum(), (1, 0))[passed]
 
-    before, after = (so_far(spans[:, 0], t) - so_far(spans[:, 1], t) for t in (starts, ends))
-    return ((after - before) / np.maximum(ends - starts, 1)).clip(0, 1)
+    before, after = (since(firsts, times) - since(lasts, times) for times in (starts, ends))
+    return (after - before) / (ends - starts)
 
 
-def holding(times: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
-    """Returns which periods hold one of some times."""
-    return np.searchsorted(times := np.sort(times), ends) > np.searchsorted(times, starts)
+def starting(spans: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Returns in which periods one of some spans starts."""
+    firsts = np.sort(spans[:, 0])
+    return np.searchsorted(firsts, ends) > np.searchsorted(firsts, starts)
+
+
+def ending(spans: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """Returns which periods hold the last millisecond of one of some spans."""
+    return starting(np.maximum(spans[:, :1], spans[:, 1:] - 1), starts, ends)

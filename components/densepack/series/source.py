@@ -61,9 +61,8 @@ class SeriesSource:
         self.data, self.sum_over, self._scratch = data, sum_over, scratch
         self.warnings, self.notes, self.counts = list[str](), list[str](), Counter[str]()
         self._tiles: dict[tuple[int, int], list[Tile]] = {}
-        self._numbers_beside = list(context.kinds.values()).count("number")
-        request = readings.request_for(data, base, context)
-        self.dataset = Dataset(paths, request, self._numbers_beside)
+        ahead = (*self.series.time, *self.series.keys, *self.series.known_kinds)
+        self.dataset = Dataset(paths, readings.request_for(data, base, context), ahead)
         self.context = context.settled(self.dataset)
         self._reader = self._settled(training)
         self.axis = self._reader.axis
@@ -199,7 +198,7 @@ class SeriesSource:
         self.dates = {n: r.style for n, r in {**self.context.readers, name: times}.items()}
         if asked.time and not asked.timezone and not training:
             self._with(timezone=settling.fixed_zone(asked, times, self.dataset))
-        numbers_beside = self._numbers_beside
+        numbers_beside = list(self.context.kinds.values()).count("number")
         sample = settling.Sample.of(self.data, times, numbers_beside, self.dataset)
         if self.series.timezone and not (asked.timezone or training) and sample.ends_months_late():
             fault = (

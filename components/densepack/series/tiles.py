@@ -203,5 +203,4 @@ class Tile:
                 if filled:
                     places = stretch.places(filled)
                     stretch.values[places][~stretch.has_line[places]] = self.absent
-                    stretch.has_line[places] = True
                 yield stretch

@@ -236,11 +236,10 @@ class Data(Columns, Format):
             name for name in series.known_kinds if fold(name) in map(fold, self.side_features)
         ]:
             raise InputError(f"{describe(both)} is known, so take it out of data.features")
-        if {0, 1} & {*self.missing_numbers} and (
-            series.holidays or series.events or series.categories
-        ):
+        if {0, 1} & {*self.missing_numbers}:
             raise InputError(
-                "holidays, events and known categories are 0 or 1, so missing cannot list those"
+                "missing cannot list 0 or 1 beside known covariates, since it would make gaps of "
+                "their flags; blank those readings in the file"
             )
 
 

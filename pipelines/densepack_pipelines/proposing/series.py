@@ -48,15 +48,15 @@ def draft(
     in_rows = not (time or label or given.keys() & _FORMS) and _a_series_in_each_row(columns)
     if in_rows or not (time or given):
         return in_rows or None
-    key = _named(columns, given, "key")
+    key, known = (_named(columns, given, name) for name in ("key", "known"))
+    columns = [column for column in columns if column not in known]
     form = next((form for form in _FORMS if form in given), None)
     chosen = _named(columns, given, form) if form else []
     others = [c for c in columns if c not in time and not times.only_counts(c)]
     others = others if any(c.is_quantity for c in others) else [c for c in columns if c not in time]
     values = [c for c in others if c.is_quantity and c not in key]
-    day = next((run for run in runs(columns).values() if _is_a_day(run, time)), [])
-    months = [c for c in values if re.fullmatch(MONTH_NAME, fold(c.name))]
-    day = months if len(months) == 12 and [c.time_part for c in time] == ["year"] else day
+    months = _months(values, time)
+    day = months or next((run for run in runs(columns).values() if _is_a_day(run, time)), [])
     if time and not key:
         taken = set(chosen or day or values)
         names = [c for c in others if c not in taken and not c.is_quantity and not c.is_date]
@@ -164,6 +164,12 @@ def _named(columns: list[Column], given: Mapping[str, Any], key: str) -> list[Co
     names = expand(map(str, entries if isinstance(entries, list) else [entries]))
     heading = Heading(column.name for column in columns)
     return [columns[place] for name in names for place in heading.find(name)[:1]]
+
+
+def _months(columns: list[Column], time: list[Column]) -> list[Column]:
+    """Returns the twelve months' columns of a file that has a row for each year."""
+    found = [column for column in columns if re.fullmatch(MONTH_NAME, fold(column.name))]
+    return found if len(found) == 12 and [c.time_part for c in time] == ["year"] else []
 
 
 def _is_a_day(run: list[Column], time: list[Column]) -> bool:

@@ -68,10 +68,26 @@ def test_events_on_dates_last_whole_days_and_belong_to_their_series(saved):
         ({"window": {"history": 2, "horizon": 3}}, "history must be at least the horizon"),
         ({"window": "day", "label": "kind"}, "are for a forecast"),
         ({"features": {"Warmth": "number"}}, "warmth is known, so take it out"),
-        ({"missing": [0]}, "so missing cannot list those"),
+        ({"missing": [0]}, "missing cannot list 0 or 1"),
     ],
 )
 def test_settings_that_cannot_go_with_covariates(data, said):
     series = ONE | {"known": "warmth", "holidays": "DE"}
     with pytest.raises(InputError, match=said):
         Settings(data={"series": series, "window": {"history": 3, "horizon": 3}} | data)
+
+
+def test_a_known_column_does_not_show_which_readings_are_absent(saved):
+    frame = pd.DataFrame({"value": 5, "offer": "none"}, HOURS).drop(HOURS[5])
+    found = channels(saved(frame.to_csv()), "2024-07-04T00:00:00", known="offer", absent=0)
+    assert found["offer=none"] == [1, 1, 1]
+
+
+def test_events_that_overlap_count_once_and_each_line_has_its_own_spelling(saved):
+    rows = ["2024-07-04 00:00,2024-07-04 00:30,Game"] * 2 + ["2024-07-03,2024-07-03,Game"]
+    events = {"path": str(saved("\n".join(["a,b,kind", *rows]), "e.csv")), "start": "a", "end": "b"}
+    keys = {"events": events | {"kind": "kind"}, "categories": {"event": ["GAME"]}}
+    assert channels(saved(lines(HOURS)), "2024-07-03T23:00:00", **keys)["event=GAME"] == [1, 0.5, 0]
+    saved("a,b\n2024-07-04T00:00Z,2024-07-04T01:00Z\n", "e.csv")
+    with pytest.raises(InputError, match="have an offset from UTC, but"):
+        channels(saved(lines(HOURS)), "", events=events)

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.pipeline
 
 RNG = np.random.default_rng(0)
 FRAME = waves(600, ["load"]).assign(cold=RNG.normal(size=600), sky=RNG.choice(["sun", "rain"], 600))
+FRAME["damp"] = RNG.normal(size=600)
 FRAME["load"] += 8 * FRAME["cold"] + 15 * (FRAME["sky"] == "rain")
 WINDOW = {"history": 24, "horizon": 6}
 
@@ -20,7 +21,7 @@ WINDOW = {"history": 24, "horizon": 6}
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     series = {"time": "time", "values": "load", "known": ["cold", "sky"], "holidays": "DE"}
-    data = {"series": series, "window": WINDOW}
+    data = {"series": series, "window": WINDOW, "features": {"damp": "number"}}
     return loaded(
         tmp_path_factory.mktemp("known"), FRAME.reset_index(), data, architecture="linear"
     )
@@ -34,7 +35,7 @@ def test_the_future_is_the_blank_lines_or_another_file(model, cli, saved):
     lines = model.predict(with_a_future(FRAME))
     assert lines["origin"][0] == FRAME.index[-7].isoformat()
     assert np.abs(lines["prediction"] - FRAME["load"][-6:].to_numpy()).mean() < 4  # Else about 10.
-    future = FRAME[-6:].drop(columns="load")
+    future = FRAME[-6:].drop(columns=["load", "damp"])
     assert model.predict(FRAME[:-6], future=future).equals(lines)
     paths = saved(FRAME[:-6].to_csv()), saved(future.to_csv(sep=";", decimal=","), "future.csv")
     rows = cli("predict", model.folder, paths[0], "--future", paths[1]).rows
