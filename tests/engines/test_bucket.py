@@ -73,7 +73,8 @@ def test_every_command_works_on_a_bucket_and_a_killed_push_does_no_harm(
         (False, False),
     ]
     cli("clean", config).ok()
-    assert len(files.under(root, "pipeline/Trainer/model/*/Format-Serving/saved_model.pb")) == 1
+    kept = files.under(root, "pipeline/Trainer/model/*/Format-Serving/saved_model.pb")
+    assert len(kept) == 2  # Those of the latest run, and of the version that is served again.
     cli("predict", root, data, "--out", "gs://bucket/out.csv").ok()
     assert files.read("gs://bucket/out.csv").decode() == cli("predict", listed[0]["path"], data).out
     with capfd.disabled():

@@ -116,12 +116,13 @@ def test_the_layout_counts_each_target_of_each_window(home):
     assert (target["observed"], target["missing"]) == (6 * windows, 0)
 
 
-def test_a_new_series_takes_the_shared_slot_and_a_short_one_is_counted(home):
+def test_a_new_series_takes_the_shared_slot_and_a_short_one_is_padded(home):
     wide = waves(124, ["north", "south", "new"], seed=1).assign(brief=[np.nan] * 110 + [1.0] * 14)
     with pytest.warns(UserWarning) as caught:
         lines = densepack.load(home.root).predict(long_form(wide[:-6]))
     said = " ".join(str(warning.message) for warning in caught)
-    assert "1 series are shorter than a window" in said and "did not show new" in said
+    assert "1 series are shorter than a window" in said and "did not show brief, new" in said
+    assert set(lines[lines["sensor"] == "brief"]["prediction"]) == {1}
     assert (
         np.abs(lines[lines["sensor"] == "new"]["prediction"].to_numpy() - wide["new"][-6:]).mean()
         < 4
