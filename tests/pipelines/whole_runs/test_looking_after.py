@@ -286,6 +286,7 @@ def test_a_run_from_python_is_quiet_and_can_be_repeated(tmp_path, capfd):
         densepack.load(tmp_path).predict(NEW.drop(columns="17:00"))
 
 
+@pytest.mark.slow
 def test_tuning_improves_a_poor_mlp_whatever_the_eval_rows_are(cli, tmp_path):
     days(400).to_csv(tmp_path / "train.csv", index=False)
     days(100, 1).to_csv(tmp_path / "eval.csv", index=False)

@@ -152,6 +152,7 @@ def test_the_report_of_a_forecast(home):
     assert titles[0].startswith("Forecast against actual")
 
 
+@pytest.mark.slow
 def test_game_days_from_real_readings_and_a_list_of_games(tmp_path):
     games = {"path": real("dodgers/Dodgers.events"), "time": 0, "default": "none"}
     data = {
