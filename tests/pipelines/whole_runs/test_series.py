@@ -122,7 +122,7 @@ def test_a_new_series_takes_the_shared_slot_and_a_short_one_is_padded(home):
         lines = densepack.load(home.root).predict(long_form(wide[:-6]))
     said = " ".join(str(warning.message) for warning in caught)
     assert "1 series are shorter than a window" in said and "did not show brief, new" in said
-    assert set(lines[lines["sensor"] == "brief"]["prediction"]) == {1}
+    assert lines[lines["sensor"] == "brief"]["prediction"].tolist() == pytest.approx([1] * 6)
     assert (
         np.abs(lines[lines["sensor"] == "new"]["prediction"].to_numpy() - wide["new"][-6:]).mean()
         < 4
