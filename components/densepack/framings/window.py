@@ -197,12 +197,13 @@ class _Windows(Cutter):
 
     def _check_the_future(self, found: Windows, extent: Extent, counts: Counts) -> None:
         """A series that has stopped is warned of already, and must not hold up the others."""
-        spec, start = self.spec, Axis.of(self.spec).name(self.now + 1)
+        spec = self.spec
         blank = np.isnan(found.history[0, len(spec.values) :, -spec.horizon :])
         names = [
             n.partition("=")[0] for n, gaps in zip(spec.ahead, blank, strict=True) if gaps.all()
         ]
         if names and extent.last == self.now:
+            start = Axis.of(spec).name(self.now + 1)
             raise InputError(
                 f"the known column {describe(list(dict.fromkeys(names)))} has nothing for the "
                 f"{spec.horizon} steps of {extent.name} from {start}; "

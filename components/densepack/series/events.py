@@ -81,10 +81,11 @@ def _spans(
     reader = TimeReader(file.start[0], style, "data.series.events.date_format", axis.zone)
     reader = reader.settled(itertools.chain.from_iterable(map(texts, dataset.batches())))
     for batch in dataset.batches():
-        start, end = (reader.read(side, batch.place) for side in texts(batch))
+        starts, ends = texts(batch)
+        start, end = reader.read(starts, batch.place), reader.read(ends, batch.place)
         if not axis.zone and not np.isnan([start.offset, end.offset]).all():
             raise without_a_zone(f"the times in {file.path} have")
-        has_clock = pc.match_substring(texts(batch)[1], ":").to_numpy(zero_copy_only=False)
+        has_clock = pc.match_substring(ends, ":").to_numpy(zero_copy_only=False)
         end.clock += DAY * (~has_clock & (end.clock % DAY == 0))
         if sides[0][0] == sides[1][0]:
             end.clock += DAY * (end.clock < start.clock)
