@@ -28,7 +28,7 @@ class DayFraming(SeriesFraming):
     def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
         data = job.data
         days = _Days(self.spec, source.extents, split=data.split, labels=data.labels)
-        if (period := source.asked_split(data.split)) is not None:
+        if (period := source.asked_split()) is not None:
             days.cutoff = period / self.spec.history
         elif data.split.by in ("date", "order"):
             days.cutoff = source.survey.days.cutoff(data.eval_fraction)

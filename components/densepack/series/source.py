@@ -27,7 +27,7 @@ from densepack.series.readings import SeriesReader
 from densepack.series.stretches import Conflict
 from densepack.series.survey import Extent, Survey, identity
 from densepack.series.tiles import Spills, Tile, Tiling, spill
-from densepack.settings.data import Data, Split
+from densepack.settings.data import Data
 from densepack.settings.series import Series
 
 _MOST_OFFSETS = 3  # More are likelier to be the ends of intervals, as in 07:00-08:00.
@@ -99,13 +99,14 @@ class SeriesSource:
 
     def first_eval_period(self) -> float:
         """Returns where a forecast's split lies."""
-        asked = self.asked_split(self.data.split)
+        asked = self.asked_split()
         return self.survey.periods.cutoff(self.data.eval_fraction) if asked is None else asked
 
-    def asked_split(self, split: Split) -> int | None:
+    def asked_split(self) -> int | None:
         """Returns the first eval period, if `split.at` or the files of `data.eval` give it."""
         if "eval" not in self.survey.groups:
-            return self.period_from(split.at, "data.split.at") if split.at else None
+            at = self.data.split.at
+            return self.period_from(at, "data.split.at") if at else None
         last, first = self.survey.groups["train"].last, self.survey.groups["eval"].first
         if first < last + (not self.series.aggregate):
             raise InputError(
