@@ -13,6 +13,7 @@ from densepack.series.source import SeriesSource
 from support.ingesting import ingested
 
 ONE = {"time": "time", "values": "value"}
+LONG = {"time": "time", "key": "series", "values": "value"}
 WINDOW = {"history": 2, "horizon": 1}
 
 
@@ -44,3 +45,19 @@ def on_grid(path, series=ONE, **keys):
 
 def record_of(path, series=ONE, **keys):
     return ingested(path, series=series | keys, window=WINDOW | {"stride": 97}).record
+
+
+def cut(path, series=ONE, history=3, horizon=2, at=None, **data):
+    sizes = {"history": history, "horizon": horizon}
+    return ingested(path, series=series, window=sizes, split={"at": at}, **data)
+
+
+def listed(rows):
+    """Returns each window's series, origin, history and targets, in order."""
+    keys = rows.columns.get("series", [""] * len(rows))
+    table = np.nan_to_num(np.column_stack([rows.values, rows.columns["value_next"]]), nan=-1)
+    return sorted(zip(keys, rows.columns["time"], table.tolist(), strict=True))
+
+
+def hours(count, start="2024-01-01"):
+    return pd.date_range(start, periods=count, freq="60min")
