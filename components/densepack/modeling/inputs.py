@@ -82,6 +82,8 @@ class SideVector(keras.layers.Layer):
         super().__init__(name=name)
         self._slots = {f.key: 0 if f.width else len(f.categories or ()) + 1 for f in features}
         self._more = more
+        # Those of the features, in the order in which they are laid.
+        self.widths = dict(sorted((f.key, f.width or self._slots[f.key]) for f in features))
 
     def call(self, inputs: Tensors, training: bool = False) -> tf.Tensor:
         parts = []

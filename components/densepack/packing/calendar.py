@@ -7,6 +7,7 @@ import tensorflow as tf
 
 _DAY_WAVES, _YEAR_WAVES = 6, 2  # How many multiples of each period get a sine and a cosine.
 WEEKDAYS, WEEKEND = slice(0, 7), 7
+CLOCK = np.array([8, 8 + _DAY_WAVES])  # The sine and the cosine of the time of day.
 YEAR = slice(8 + 2 * _DAY_WAVES, None)
 WIDTH = 8 + 2 * (_DAY_WAVES + _YEAR_WAVES)
 

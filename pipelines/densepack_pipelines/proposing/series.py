@@ -148,12 +148,12 @@ def window_for(data: Data) -> dict[str, int]:
         history, horizon = 4 * week, week
     else:
         year = frequency.seasons.get("year", 4)
-        history, horizon = 2 * year, min(year, 13)
+        history, horizon = (4 if year <= 12 else 2) * year, min(year, 13)
     length = int(np.median([e.length for e in source.extents if e.readings]))
     # A history that falls just short of a year would hide the seasons.
     least = year if 3 * (year := frequency.seasons.get("year", 1)) <= length else 1
     return {
-        "history": max(least, min(history, length // 4)),
+        "history": max(least, min(history, length // 3)),
         "horizon": max(1, min(horizon, length // 10)),
     }
 

@@ -1,4 +1,4 @@
-"""What must hold for every forecaster, and for their mean."""
+"""What must hold for every forecaster, and for their blend."""
 
 from types import SimpleNamespace
 
@@ -23,18 +23,20 @@ DATA = {
     "window": {"history": 24, "horizon": 6},
 }
 OUTPUTS = ["prediction", "q10", "q90"]
-KINDS = [*forecasters.FORECASTERS, selection.Mean]
+KINDS = [*forecasters.FORECASTERS, selection.Blend]
 
 
 def trained(folder, kind, lines, **model):
     """Trains with the choice fixed on the last candidate of one kind, which is its richest."""
 
-    def choose(trials):
-        return ([f for f, _ in trials if isinstance(f, kind)] or [trials[-1][0]])[-1]
+    def choose(trials, *_):
+        *_, (linear, _), (last, _) = trials[:1] + trials
+        return kind(last.problem, (linear, last), (0.4, 0.6)) if kind is selection.Blend else last
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(selection, "choose", choose)
-        if kind is not selection.Mean:
+        if kind is not selection.Blend:
+            patch.setattr(kind, "suits", lambda problem: True)
             patch.setattr(forecasters, "FORECASTERS", [kind])
         return loaded(folder, lines.reset_index(), DATA, epochs=2, **model)
 
@@ -49,7 +51,8 @@ def plain(request, tmp_path_factory):
         return trained(tmp_path_factory.mktemp("model"), request.param, lines, quantiles=[0.1, 0.9])
 
     model = train(lines := long_form(WIDE))
-    return SimpleNamespace(train=train, model=model, forecasts=forecasts(model, lines))
+    slack = 0.6 if request.param is forecasters.trees.Trees else 0.1  # Rounding can move a split.
+    return SimpleNamespace(train=train, model=model, forecasts=forecasts(model, lines), slack=slack)
 
 
 def test_scaling_and_shifting_one_series_does_the_same_to_its_forecasts_alone(plain):
@@ -57,7 +60,7 @@ def test_scaling_and_shifting_one_series_does_the_same_to_its_forecasts_alone(pl
     found = forecasts(plain.train(lines), lines)
     found.loc["north"] = (found.loc["north"].to_numpy() + 3e9) / 1e8
     # Each series swings by 20. The quantiles' long training magnifies float32's rounding.
-    assert_allclose(found["prediction"], plain.forecasts["prediction"], atol=0.1)
+    assert_allclose(found["prediction"], plain.forecasts["prediction"], atol=plain.slack)
     assert_allclose(found, plain.forecasts, atol=1)
 
 

@@ -55,7 +55,13 @@ class Problem:
     lags: int
     series: int  # How many training shows.
     targets: int
-    seasons: tuple[str, ...]  # Those that the history reaches back over.
+    seasons: dict[str, int]  # Those that the history reaches back over, with their lengths.
+    is_short: bool  # Whether the series are too short to be told apart, or measured as wholes.
+    steps_a_day: float
+    # Places among the features. Each known covariate has a row, which ends with the horizon.
+    known: np.ndarray
+    sides: np.ndarray  # The calendar and the other side features.
+    clock: np.ndarray  # The sine and the cosine of the origin's time of day, if it has one.
     log_dir: str
     # A warm start's network: to begin the comparison from, and to begin the last fit from.
     compared_start: list[np.ndarray] | None = None
@@ -71,6 +77,11 @@ class Forecaster(ABC):
     is_naive: ClassVar[bool] = False
 
     problem: Problem
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        """Whether this kind is worth its time."""
+        return True
 
     @classmethod
     def candidates(

@@ -1,21 +1,27 @@
 """The way from windows to cases, and from a forecaster's answer back to readings."""
 
 import numpy as np
+import pandas as pd
 import tensorflow as tf
 
 from densepack.artifacts.layout import Layout, moments_of
 from densepack.artifacts.windows import WindowSpec
+from densepack.core.durations import DAY
 from densepack.modeling import inputs
 from densepack.modeling.dataset import TrainingData
-from densepack.modeling.forecasting.base import Cases, Forecaster
+from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
 from densepack.modeling.forecasting.intervals import Intervals
 from densepack.modeling.forecasting.scales import SAMPLED_LAGS, Scales, key_slots, series_codes
+from densepack.packing import calendar, preprocessing
 from densepack.packing.scaling import HALF, fitted_scaling
 from densepack.series.windows import seasonal_steps
+from densepack.settings.model import Model
 
 _EXACT_LAGS, _POOLED_LAGS = 2048, 256  # Older readings of a longer history are taken as means.
 _CONTEXT_LAGS = 256  # Of all the values together.
 _KNOWN_LAGS = 24  # Of each known covariate, before the horizon.
+_SHORT = 200  # Series are short if the typical one's origins span fewer steps.
+_LEAST_SPREAD = 0.25  # Of a window of a short series, as a share of the whole series' spread.
 _MOST_CELLS = 1 << 26  # Of the cases that are held in memory.
 _CHUNK_CELLS = 1 << 21
 _ABSURD = 1000  # No case with a reading that lies so many spreads away is learned from.
@@ -52,9 +58,34 @@ class CaseMaker:
         )
         codes, sample = map(np.concatenate, zip(*sampled.as_numpy_iterator(), strict=True))
         self.scales = Scales.of(codes, sample, self._scaling[3][: len(spec.values), 0])
+        spans = pd.Series(data.split_keys).groupby(codes).agg(["min", "max"]).diff(axis=1)["max"]
+        self._is_short = bool(spans.median() < _SHORT)
         self._labelled = tf.function(self._with_actual, reduce_retracing=True)
         one_window = tf.nest.map_structure(tf.constant, data.sample(1)[0])
         self.width = self._cases(one_window)[0].features.shape[1]
+
+    def problem(self, model: Model, log_dir: str) -> Problem:
+        """Returns what the forecasters need to know of the cases."""
+        spec, widths = self.spec, self._covariates.widths if self._covariates else {}
+        sides = np.arange(self.width - sum(widths.values()), self.width)
+        starts = dict(zip(widths, np.cumsum([0, *widths.values()]), strict=False))
+        time = starts.get(preprocessing.side_key(spec.time))
+        each = min(spec.history, spec.horizon + _KNOWN_LAGS) + 1
+        known = np.arange(-each * len(spec.ahead), 0).reshape(-1, each) + self.width - len(sides)
+        return Problem(
+            model=model,
+            horizon=spec.horizon,
+            lags=self.lags,
+            series=len(self.scales.codes),
+            targets=len(spec.targets),
+            seasons=self.seasons,
+            is_short=self._is_short,
+            steps_a_day=DAY / spec.frequency.step,
+            known=known[:, :-1],
+            sides=sides,
+            clock=sides[:0] if time is None else sides[time + calendar.CLOCK],
+            log_dir=log_dir,
+        )
 
     def cases(self, data: TrainingData) -> tuple[Cases, np.ndarray]:
         """Returns as many cases as memory allows, in order of time, and their origins."""
@@ -108,6 +139,9 @@ class CaseMaker:
         history, known = self._history(given)
         history, depth = self.scales.tamed(history, series), len(self.spec.values)
         (center, spread), last = self.scales.of_windows(history, series), history[:, :, -1:]
+        if self._is_short:  # The mean of a short series would give away its windows' future.
+            center, own_spread = self.scales.of_windows(history, series := 0 * series)
+            spread = tf.maximum(own_spread, _LEAST_SPREAD * spread)
         unit = tf.where(spread > 0, spread, np.inf)
         changes, level = (history - last) / unit, (last - center) / unit
 

@@ -14,12 +14,12 @@ from densepack.job.resolved import Job
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.fitted import Fitted
 from densepack.modeling.forecasting import perceptron, scales, selection
-from densepack.modeling.forecasting.base import Problem
+from densepack.modeling.forecasting.base import Cases, Problem
 from densepack.modeling.forecasting.cases import CaseMaker
 from densepack.modeling.forecasting.intervals import Intervals
 from densepack.modeling.warm_start import WarmStart
 
-_VALIDATION = 0.2
+VALIDATION = 0.2
 _FEWEST_WINDOWS = 10
 
 
@@ -33,9 +33,8 @@ def fit(
         raise InputError("the built-in forecaster needs the readings to be packed unchanged")
     maker, model = CaseMaker(spec, layout, data), job.model
     cases, origins = maker.cases(data)
-    sizes = spec.horizon, maker.lags, len(maker.scales.codes), len(spec.targets)
-    problem = Problem(model, *sizes, tuple(maker.seasons), log_dir)
-    early, late = map(np.count_nonzero, splitting.validation(origins, _VALIDATION, spec.horizon))
+    problem = maker.problem(model, log_dir)
+    early, late = map(np.count_nonzero, splitting.validation(origins, VALIDATION, spec.horizon))
     enough = min(early, late) >= _FEWEST_WINDOWS * len(spec.targets)
     early, late = (early, late) if enough else (len(origins), len(origins))
     training, validation = cases.only(slice(early)), cases.only(slice(-late, None))
@@ -46,9 +45,10 @@ def fit(
         problem = replace(problem, compared_start=weights if is_fair else None, final_start=weights)
 
     if enough:
-        chosen = selection.choose(trials := selection.trials(problem, training, validation))
+        trials = selection.trials(problem, training, validation)
+        chosen = selection.choose(trials, training, origins[:early], validation)
     else:
-        trials, simplest = [], selection.kinds(model.architecture)[0]
+        trials, simplest = [], selection.kinds(problem)[0]
         chosen = next(simplest.candidates(problem, cases, cases))
     intervals = Intervals.calibrated(chosen, training, validation) if model.quantiles else None
     progress.working(f"Trainer, fitting {chosen.name} on all the windows")
@@ -59,7 +59,7 @@ def fit(
         return float(others.losses(others.through(final.predict), model.loss).mean())
 
     predict = functools.partial(maker.forecast, final, intervals)
-    curves = _curves(chosen.name, trials, model.loss)
+    curves = _curves(chosen.name, trials, validation, model.loss)
     return Fitted(predict, loss, curves, [*final.weights, maker.scales.codes])
 
 
@@ -83,9 +83,12 @@ def _continued(
     return [embedding[[0, *(rows.get(code, 0) for code in maker.scales.codes.tolist())]], *layers]
 
 
-def _curves(chosen: str, trials: list[selection.Trial], loss: str) -> Curves:
+def _curves(chosen: str, trials: list[selection.Trial], validation: Cases, loss: str) -> Curves:
     curve = next((forecaster.curve for forecaster, _ in trials if forecaster.curve), {})
-    scores = ", ".join(f"{forecaster.name} {losses.mean():.4g}" for forecaster, losses in trials)
+    scores = ", ".join(
+        f"{forecaster.name} {validation.losses(forecasts, loss).mean():.4g}"
+        for forecaster, forecasts in trials
+    )
     why = f"on the validation windows, the {loss} in each series' spread was: {scores}"
     why = why if trials else "there are too few windows to compare on"
     return Curves(

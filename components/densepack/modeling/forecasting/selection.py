@@ -1,78 +1,146 @@
-"""Chooses among the forecasters, by their losses on validation cases."""
+"""Blends the forecasters, by how they do in several periods that they have not learned."""
 
-import itertools
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
 
 from densepack.core import progress
+from densepack.framings import splitting
 from densepack.modeling.forecasting import forecasters
 from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
 
-_BLOCKS = 10
-# By how many standard errors a candidate must beat a naive baseline, and a simpler fitted one.
-_OVER_NAIVE, _OVER_FITTED = 2.0, 1.0
+_PERIODS, _ROUNDS = 5, 10  # Each period of the validation cases picks so many times.
+# Fitted shares are noisy, so the candidates near the best loss also split some picks evenly.
+_NEAR, _EVEN = 1.15, 0.5
+_LEAST_SHARE = 0.1  # A smaller one is not worth its fit, or its time in the served model.
+_BLOCKS, _MARGIN = 10, 2.0  # The blend must beat the naive baselines by so many standard errors.
+_EARLIER_CUTS = (0.75, 0.5, 0.25)  # Shares of the training cases that are held out in turn.
 
-Trial = tuple[Forecaster, np.ndarray]  # With its loss on each validation case, in order of time.
+
+class Trial(NamedTuple):
+    """A candidate, and its forecasts of the validation cases."""
+
+    forecaster: Forecaster
+    forecasts: np.ndarray
 
 
 @dataclass(frozen=True)
-class Mean(Forecaster):
-    """The mean of several forecasters."""
+class Blend(Forecaster):
+    """A weighted mean of several forecasters."""
 
     parts: tuple[Forecaster, ...] = ()
+    shares: tuple[float, ...] = ()
 
     @property
     def name(self) -> str:
-        return f"the mean of {' and '.join(part.name for part in self.parts)}"
+        named = zip(self.parts, self.shares, strict=True)
+        return f"a blend of {' and '.join(f'{part.name} ({share:.0%})' for part, share in named)}"
 
-    def fit(self, cases: Cases) -> "Mean":
+    def fit(self, cases: Cases) -> "Blend":
         return replace(self, parts=tuple(part.fit(cases) for part in self.parts))
 
     def predict(self, cases: Cases) -> tf.Tensor:
-        return tf.add_n([part.predict(cases) for part in self.parts]) / len(self.parts)
+        shared = zip(self.parts, self.shares, strict=True)
+        return tf.add_n([part.predict(cases) * share for part, share in shared])
 
     @property
     def weights(self) -> list[np.ndarray]:
         return [array for part in self.parts for array in part.weights]
 
 
-def kinds(architecture: str) -> list[type[Forecaster]]:
-    """Returns the kinds of forecaster that `model.architecture` allows."""
-    return [kind for kind in forecasters.FORECASTERS if architecture in ("auto", kind.architecture)]
+def kinds(problem: Problem) -> list[type[Forecaster]]:
+    """Returns the kinds of forecaster that suit a problem, and that `model.architecture` allows."""
+    asked = problem.model.architecture
+    allowed = (kind for kind in forecasters.FORECASTERS if asked in ("auto", kind.architecture))
+    return [kind for kind in allowed if kind.suits(problem)]
 
 
 def trials(problem: Problem, training: Cases, validation: Cases) -> list[Trial]:
-    """Fits and scores every candidate, and the mean of the best one of each fitted kind."""
-
-    def tried(forecaster: Forecaster) -> Trial:
-        return forecaster, validation.losses(
-            validation.through(forecaster.predict), problem.model.loss
-        )
-
-    naive, fitted = list[Trial](), list[list[Trial]]()
-    for kind in kinds(problem.model.architecture):
+    """Fits every candidate."""
+    found = []
+    for kind in kinds(problem):
         progress.working(f"Trainer, trying {kind.__name__.lower()} forecasters")
-        found = list(map(tried, kind.candidates(problem, training, validation)))
-        naive += found if kind.is_naive else []
-        fitted += [found] if found and not kind.is_naive else []
-    if fitted[1:]:  # A mean is the safer bet, so a later kind has to beat it clearly.
-        fitted.insert(1, [tried(Mean(problem, tuple(map(choose, fitted))))])
-    return [*naive, *itertools.chain(*fitted)]
+        candidates = kind.candidates(problem, training, validation)
+        found += [Trial(one, validation.through(one.predict)) for one in candidates]
+    return found
 
 
-def choose(found: list[Trial]) -> Forecaster:
-    """Returns the simplest forecaster that no later one clearly beats."""
-    naive = min((t for t in found if t[0].is_naive), key=lambda t: t[1].mean(), default=None)
-    best, *others = [trial for trial in found if not trial[0].is_naive] or found
-    for trial in others:
-        best = trial if _beats(trial, best, _OVER_FITTED) else best
-    return naive[0] if naive and not _beats(best, naive, _OVER_NAIVE) else best[0]
+def choose(
+    found: list[Trial], training: Cases, origins: np.ndarray, validation: Cases
+) -> Forecaster:
+    """Returns a blend of the best candidate of each kind, unless a naive baseline does as well.
+
+    `origins` are those of the training cases.
+    """
+    problem = found[0].forecaster.problem
+
+    def losses(trial: Trial) -> np.ndarray:
+        return validation.losses(trial.forecasts, problem.model.loss)
+
+    ranked = sorted(found, key=lambda trial: losses(trial).mean(), reverse=True)
+    best = {type(trial.forecaster): trial for trial in found}  # This settles the order.
+    best |= {type(trial.forecaster): trial for trial in ranked}
+    fitted = [trial for kind, trial in best.items() if not kind.is_naive]
+    naive = next((trial for kind, trial in best.items() if kind.is_naive), None)
+    blend = _blend(fitted, validation) if fitted else naive
+    assert blend
+    if not naive or not fitted:
+        return blend.forecaster
+    gains = _in_blocks(losses(naive) - losses(blend))
+    if not _is_clear(gains):  # One period may mislead, so the simplest fit is tried on others.
+        gains += _earlier_gains(fitted[0].forecaster, naive.forecaster, training, origins)
+    return (blend if _is_clear(gains) else naive).forecaster
 
 
-def _beats(one: Trial, other: Trial, margin: float) -> bool:
+def _blend(found: list[Trial], validation: Cases) -> Trial:
+    """Each period picks again and again whichever candidate most improves its mean so far.
+
+    That is ensemble selection (Caruana and others, 2004), bagged over time.
+    """
+    problem, picks = found[0].forecaster.problem, np.zeros(len(found))
+    for period in np.array_split(np.arange(len(validation.actual)), _PERIODS):
+        period = period[:: 1 + len(period) * problem.horizon // (1 << 20)]
+        cases, forecasts = validation.only(period), [trial.forecasts[period] for trial in found]
+        total = np.zeros_like(forecasts[0])
+        for count in range(1, _ROUNDS + 1):
+            means = ((total + more) / count for more in forecasts)
+            best = np.argmin([cases.losses(mean, problem.model.loss).sum() for mean in means])
+            picks[best] += 1
+            total += forecasts[best]
+    losses = np.array([validation.losses(f, problem.model.loss).sum() for _, f in found])
+    near = losses <= _NEAR * losses.min()
+    picks += _EVEN * picks.sum() * near / near.sum()
+    kept = np.flatnonzero(picks >= _LEAST_SHARE * picks.sum())
+    if len(kept) == 1:
+        return found[kept[0]]
+    shares = tuple((picks[kept] / picks[kept].sum()).tolist())
+    blend = Blend(problem, tuple(found[n].forecaster for n in kept), shares)
+    return Trial(blend, np.tensordot(shares, [found[n].forecasts for n in kept], 1))
+
+
+def _earlier_gains(
+    fitted: Forecaster, naive: Forecaster, cases: Cases, origins: np.ndarray
+) -> list[float]:
+    """Returns blocks of gains over a naive baseline, from fits at earlier cut-offs."""
+    problem, gains = fitted.problem, list[float]()
+    for share in _EARLIER_CUTS:
+        before, after = splitting.validation(origins, share, problem.horizon)
+        held = cases.only(np.flatnonzero(after)[: len(origins) // 4])
+        if min(before.sum(), len(held.actual)) > _BLOCKS:
+            naive_losses, own_losses = (
+                held.losses(held.through(one.predict), problem.model.loss)
+                for one in (naive, fitted.fit(cases.only(before)))
+            )
+            gains += _in_blocks(naive_losses - own_losses)
+    return gains
+
+
+def _in_blocks(gains: np.ndarray) -> list[float]:
     """Neighbouring windows overlap, so their errors are compared in a few long blocks of time."""
-    blocks = np.array_split(other[1] - one[1], min(_BLOCKS, len(one[1])))
-    gains = np.array([block.mean() for block in blocks])
-    return gains.mean() > margin * gains.std(ddof=1) / np.sqrt(len(gains))
+    return [block.mean() for block in np.array_split(gains, min(_BLOCKS, len(gains)))]
+
+
+def _is_clear(gains: list[float]) -> bool:
+    return bool(np.mean(gains) > _MARGIN * np.std(gains, ddof=1) / np.sqrt(len(gains)))

@@ -34,7 +34,9 @@ class Linear(Forecaster):
             yield (shared := shared.fit(training))
 
         affordable = max(1, min(_MOST_GROUPS, _MOST_WEIGHTS // (width * problem.horizon)))
-        each = problem.targets * (problem.series + 1 if problem.series > 1 else 1)
+        each = problem.targets * (
+            problem.series + 1 if problem.series > 1 and not problem.is_short else 1
+        )
         own = replace(shared, groups=next(n for n in (each, problem.targets, 1) if n <= affordable))
         left = [dict(own._left_by(shared.maps, cases)) for cases in (training, validation)]
         if len(groups := sorted(left[0].keys() & left[1].keys())) > 1:

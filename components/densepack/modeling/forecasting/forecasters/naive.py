@@ -28,4 +28,4 @@ class Naive(Forecaster):
     def predict(self, cases: Cases) -> tf.Tensor:
         if not self.season:
             return tf.zeros([tf.size(cases.series), self.problem.horizon])
-        return cases.seasonal[:, :, self.problem.seasons.index(self.season)]
+        return cases.seasonal[:, :, list(self.problem.seasons).index(self.season)]

@@ -1,0 +1,78 @@
+"""Exponential smoothing, fitted to each window alone. It is for series that are short.
+
+With its rates given, and its first states found by least squares, such a model is linear in the
+readings. So a grid of models is a stack of matrices, which the graph averages by Akaike weights
+(Kolassa, 2011).
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import tensorflow as tf
+
+from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
+
+_MOST_LAGS, _FEWEST_LAGS = 96, 8
+_LEVEL_RATES = (0.05, 0.15, 0.3, 0.5, 0.75, 1.0)
+# A trend's rate, as a share of the level's, and its damping. A damping of 0 means no trend.
+_TRENDS = ((0.0, 0.0), (0.0, 1.0), (0.1, 0.9), (0.1, 0.98))
+_AHEAD = 0.95  # Even a straight trend is damped over the horizon.
+# Plain Akaike weights would all but choose one model, which a few dozen readings cannot bear out.
+_SOFTNESS, _PENALTY = 6.0, 2.6
+
+
+@dataclass(frozen=True)
+class Smoothing(Forecaster):
+    """Averages models with and without a damped trend, and with and without a fixed season."""
+
+    name = "exponential smoothing"
+
+    errors: np.ndarray = field(default_factory=lambda: np.empty(0))  # [lags, models, lags]
+    forecasts: np.ndarray = field(default_factory=lambda: np.empty(0))  # [lags, models, horizon]
+    sizes: np.ndarray = field(default_factory=lambda: np.empty(0))  # Each model's free states.
+
+    @classmethod
+    def suits(cls, problem: Problem) -> bool:
+        return problem.is_short and problem.lags >= _FEWEST_LAGS
+
+    @classmethod
+    def candidates(
+        cls, problem: Problem, training: Cases, validation: Cases
+    ) -> Iterator["Smoothing"]:
+        lags = min(problem.lags, _MOST_LAGS)
+        seasons = [1, *(n for n in problem.seasons.values() if 2 * n <= lags)]
+        grid = itertools.product(_LEVEL_RATES, _TRENDS, seasons)
+        models = (_maps(rate, *trend, n, lags, problem.horizon) for rate, trend, n in grid)
+        errors, forecasts, sizes = map(np.float32, zip(*models, strict=True))
+        yield cls(problem, errors.transpose(2, 0, 1), forecasts.transpose(2, 0, 1), sizes)
+
+    def predict(self, cases: Cases) -> tf.Tensor:
+        lags = len(self.errors)
+        readings = cases.features[:, self.problem.lags - lags : self.problem.lags]
+        errors, forecasts = (
+            tf.reshape(readings @ maps.reshape(lags, -1), [-1, *maps.shape[1:]])
+            for maps in (self.errors, self.forecasts)
+        )
+        misfit = lags * tf.math.log(tf.reduce_sum(errors**2, axis=2) + 1e-6)
+        weights = tf.nn.softmax(-(misfit + _PENALTY * self.sizes) / _SOFTNESS)
+        return tf.reduce_sum(weights[:, :, None] * forecasts, axis=1)
+
+
+def _maps(
+    rate: float, trend_share: float, damping: float, season: int, lags: int, horizon: int
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Returns the maps from readings to one-step errors and to forecasts, and the states' count."""
+    # Each quantity is a row of coefficients: of the readings, and then of the first states.
+    readings, (level, trend, *offsets) = np.split(np.eye(lags + 2 + season), [lags])
+    errors = []
+    for step, reading in enumerate(readings):
+        errors.append(error := reading - level - damping * trend - offsets[step % season])
+        level = level + damping * trend + rate * error
+        trend = damping * trend + trend_share * rate * error
+    reach = np.cumsum(min(damping, _AHEAD) ** np.arange(1, horizon + 1))
+    ahead = [level + reach[n] * trend + offsets[(lags + n) % season] for n in range(horizon)]
+    of_readings, of_states = np.split(np.array(errors), [lags], axis=1)
+    best = np.vstack([np.eye(lags), -np.linalg.pinv(of_states, 1e-8) @ of_readings])
+    return errors @ best, ahead @ best, season + bool(damping)

@@ -1,0 +1,90 @@
+"""The blend and its parts, on cases that are made by hand."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from numpy.testing import assert_allclose
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from densepack.modeling.forecasting import selection
+from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
+from densepack.modeling.forecasting.forecasters import naive, smoothing, trees
+from densepack.settings.model import Model
+
+NONE = np.zeros(0, int)
+PROBLEM = Problem(Model(loss="mse"), 1, 2, 1, 1, {}, False, 24, NONE.reshape(0, 1), NONE, NONE, "")
+
+
+def cases_of(features, actual):
+    zeros, actual = np.zeros(len(actual), np.int32), np.float32(actual).reshape(len(actual), -1)
+    return Cases(np.float32(features), zeros, zeros, actual[:, :, None][:, :, :0], actual)
+
+
+@dataclass(frozen=True)
+class First(Forecaster):
+    name, place = "first", 0
+
+    def predict(self, cases):
+        return cases.features[:, self.place, None]
+
+
+class Second(First):
+    name, place = "second", 1
+
+
+def chosen(features, actual, *kinds):
+    cases, origins = cases_of(features, actual), np.arange(800.0)
+    training, validation = cases.only(slice(800)), cases.only(slice(800, None))
+    found = [kind(PROBLEM) for kind in (naive.Naive, *kinds)]
+    trials = [selection.Trial(one, validation.through(one.predict)) for one in found]
+    return selection.choose(trials, training, origins, validation)
+
+
+def test_forecasters_with_errors_of_their_own_are_averaged_and_a_poor_one_is_left_out():
+    actual, *noise = np.random.default_rng(0).normal(size=(3, 2000))
+    even = chosen(actual[:, None] + 0.3 * np.transpose(noise), actual, First, Second)
+    assert even.shares == pytest.approx((0.5, 0.5), abs=0.05)
+    uneven = chosen(actual[:, None] + [0.1, 2] * np.transpose(noise), actual, First, Second)
+    assert uneven.name == "first"
+
+
+@pytest.mark.parametrize(("helps_until", "name"), [(800, "first"), (0, "last reading")])
+def test_one_bad_period_does_not_bring_back_the_last_reading(helps_until, name):
+    actual, noise = np.random.default_rng(0).normal(size=(2, 1000))
+    forecasts = np.where(np.arange(1000) < helps_until, actual, 0) + 0.3 * noise
+    assert chosen(np.stack([forecasts] * 2, axis=1), actual, First).name == name
+
+
+def test_smoothing_continues_a_season_and_damps_a_trend():
+    season, steps = np.tile([3, -1, -4, 2], 8), np.arange(32)
+    problem = replace(PROBLEM, horizon=8, lags=24, seasons={"year": 4})
+    readings = np.stack([season, season + steps, 0 * steps])
+    cases = cases_of(readings[:, :24] - readings[:, 23:24], readings[:, 24:])
+    (model,) = smoothing.Smoothing.candidates(problem, cases, cases)
+    trend = 23 + np.cumsum(0.95 ** np.arange(1, 9))
+    expected = [season[24:], season[24:] + trend, [0] * 8]
+    assert_allclose(cases.through(model.predict) + readings[:, 23:24], expected, atol=0.01)
+
+
+def test_the_graph_walks_the_trees_as_scikit_learn_does(monkeypatch):
+    grown, fit = [], HistGradientBoostingRegressor.fit
+    monkeypatch.setattr(
+        HistGradientBoostingRegressor, "fit", lambda *given: grown.append(fit(*given)) or grown[0]
+    )
+    features = np.random.default_rng(0).normal(size=(600, 9)).round(1)
+    problem = replace(PROBLEM, horizon=2, lags=4, known=np.array([[5, 6, 7, 8]]))
+    cases = cases_of(features, np.abs(features[:, 7:]))
+    model = trees.Trees(problem).fit(cases)
+    rows, (base, swing) = cases.through(model._rows), model._measure(cases)
+    expected = grown[0].predict(rows.reshape(1200, -1)).reshape(600, 2) * swing + base
+    assert_allclose(found := cases.through(model.predict), expected, atol=1e-4)
+    assert np.abs(found - cases.actual).mean() < 0.2
+
+    specs = tf.TensorSpec([None, 9])
+    graph = tf.function(
+        lambda x: model.predict(cases._replace(features=x)), input_signature=[specs]
+    )
+    flat = tf.lite.TFLiteConverter.from_concrete_functions([graph.get_concrete_function()], graph)
+    assert flat.convert()  # It would raise at an op that is not built in.
