@@ -6,3 +6,38 @@ DATA = Path(__file__).parents[2] / "shared" / "data"
 TRAFFIC = ("DodgerLoopDay", "DodgerLoopGame", "DodgerLoopWeekend", "Chinatown")
 SHAPES = ("ArrowHead", "Trace", "SonyAIBORobotSurface1", "SyntheticControl")
 SHAPES_KEPT_ASIDE = ("Lightning7", "ToeSegmentation1")  # No part of the design has seen these.
+
+# The `data` sections of the forecasts.
+DAY_AHEAD = {"history": 168, "horizon": 24}
+LOS_ANGELES = {
+    "path": DATA / "los_loop/los_speed.csv",
+    "series": {"each": "all", "start": "2012-03-01 00:00", "every": "5min"},
+    "window": {"history": 12, "horizon": 12},
+    "split": {"at": "2012-03-06 14:20"},
+}
+ETTH1 = {
+    "path": DATA / "ett/ETTh1.csv",
+    "series": {"time": "date", "each": "all"},
+    "window": {"history": 336, "horizon": 96},
+    "split": {"at": "2017-06-26 00:00"},  # That is row 8,640.
+}
+NORD_POOL = {
+    "path": DATA / "prices/NP.csv",
+    "series": {
+        "time": "date",
+        "values": "OT",
+        "known": ["Grid load forecast", "Wind power forecast"],
+    },
+    "window": DAY_AHEAD,
+    "split": {"at": "2016-12-27"},
+}
+BIKES = {
+    "path": DATA / "bikes/hour.csv",
+    "series": {
+        "time": ["dteday", "hr"],
+        "values": "cnt",
+        "known": ["holiday", "workingday", "weathersit", "temp", "hum", "windspeed"],
+    },
+    "window": DAY_AHEAD,
+    "split": {"at": "2012-09-01"},
+}
