@@ -99,7 +99,23 @@ class Settings(Section):
         known = {fold(name): name for name in (*data.ids, *data.side_features, *data.labels)}
         times = (data.series.time_feature,) if data.series else data.features_of("calendar")
         parts = dict.fromkeys(CALENDAR_PARTS, times[0]) if times else {}
-        return {name: (parts | known).get(fold(name), name) for name in self.evaluation.slices}
+        names = (name for name in self.evaluation.slices if not self.channels_named(name))
+        return {name: (parts | known).get(fold(name), name) for name in names}
+
+    @property
+    def slices_ahead(self) -> dict[str, str]:
+        """The slices that also go by the time that is forecast, under their titles."""
+        columns = self.slice_columns
+        return {
+            f"forecast {name}": name
+            for name in self.evaluation.slices
+            if self.data.horizon and (name not in columns or fold(name) != fold(columns[name]))
+        }
+
+    def channels_named(self, name: str) -> list[str]:
+        """Returns a known covariate's channels, of which a category has one for each value."""
+        known = self.data.series.known_channels if self.data.series else ()
+        return [channel for channel in known if fold(channel.partition("=")[0]) == fold(name)]
 
     @model_validator(mode="before")
     @classmethod

@@ -13,7 +13,7 @@ from tensorflow_model_analysis.proto.validation_result_pb2 import ValidationFail
 from densepack.artifacts.scores import Metrics, Scores, Slices
 from densepack.core import spelling
 from densepack.job.resolved import Job
-from densepack.judging import scoring
+from densepack.judging import scoring, slices
 from densepack.judging.scoring import BASELINE, CANDIDATE, IN_SLICE, NAIVE, ROWS
 
 _SLACK = 1e-9  # Without it, 0.9 - 0.1 would count as worse than 0.8.
@@ -24,8 +24,10 @@ _MOST_FAILURES = 8
 def eval_config(plan: scoring.Plan) -> EvalConfig:
     """Returns TFMA's config. It drops the baseline and `worse_by` itself when nothing is served."""
     job = plan.job()
-    by_value = [SlicingSpec(feature_keys=[name]) for name in job.evaluation.slices]
-    config = EvalConfig(slicing_specs=[SlicingSpec(), *by_value])
+    specs = {name: SlicingSpec(feature_keys=[name]) for name in slices.titles(job)}
+    config = EvalConfig(slicing_specs=[SlicingSpec(), *specs.values()])
+    # Of a slice that goes both ways, it is the one by origin that a gate applies to.
+    by_value = [s for n, s in specs.items() if job.slices_ahead.get(n) not in job.slice_columns]
     config.options.include_default_metrics.value = False
     for name in CANDIDATE, BASELINE:
         config.model_specs.add(
@@ -77,7 +79,7 @@ def read_scores(evaluation: str, job: Job, limited: bool) -> Scores:
     steps = tables.pop("error_by_step", {})
     titles = {CANDIDATE: "this model"} | {name: name.removeprefix(NAIVE) for name in naive}
     sliced: Slices = {}
-    for name in job.evaluation.slices:
+    for name in slices.titles(job):
         found = {value: m[CANDIDATE] for (column, value), m in by_slice.items() if column == name}
         sliced[name] = {
             v: {ROWS: found[v][ROWS]} | in_order(found[v]) for v in spelling.in_order(found)

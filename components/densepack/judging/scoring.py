@@ -104,13 +104,15 @@ class _Measure(beam.DoFn):
 
         series = rows.columns.get(examples.SERIES, np.zeros(len(rows), int))
         values = slices.values(rows, self._job)
-        for key, chosen in slices.groups(values):
+        for key, chosen, actual in slices.groups(
+            values, slices.values_ahead(rows, self._job), truth
+        ):
             measured = {}
             for name, output in outputs.items():
-                part = truth[chosen], {kind: cells[chosen] for kind, cells in output.items()}
+                part = actual, {kind: cells[chosen] for kind, cells in output.items()}
                 by_series = task.sums_by_series(series[chosen], *part)
                 measured[name] = judges[name].sums(*part) | by_series
-            measured[self._name][ROWS] = len(truth[chosen])
+            measured[self._name][ROWS] = len(actual)
             yield {
                 tfma.constants.SLICE_KEY_TYPES_KEY: [key],
                 tfma.constants.PREDICTIONS_KEY: measured,

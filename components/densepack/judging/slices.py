@@ -7,6 +7,7 @@ from datetime import date
 import numpy as np
 import pyarrow as pa
 
+from densepack import framings
 from densepack.artifacts.examples import Rows
 from densepack.core.names import fold
 from densepack.job.resolved import Job
@@ -24,6 +25,11 @@ _PARTS = {  # Each takes ISO text.
 SliceKey = tuple[tuple[str, str], ...]
 
 
+def titles(job: Job) -> list[str]:
+    """Returns what every slice is called."""
+    return [*job.slice_columns, *job.slices_ahead]
+
+
 def values(rows: Rows, job: Job) -> Columns:
     """Returns each row's value, as text, for each of `evaluation.slices`."""
     found = {}
@@ -38,12 +44,48 @@ def _unless_blank(part: Callable[[str], str], text: str) -> str:
     return text and part(text)
 
 
-def groups(by_name: Columns) -> Iterator[tuple[SliceKey, slice | np.ndarray]]:
-    """Yields TFMA's key and the rows of the whole, and then of each slice."""
-    yield (), slice(None)
+def values_ahead(rows: Rows, job: Job) -> Columns:
+    """Returns the value at each step of each window in turn, for each of `slices_ahead`."""
+    found, spec = {}, job.window
+    for title, name in job.slices_ahead.items():
+        assert spec
+        if not (channels := job.channels_named(name)):
+            times = pa.array(framings.of(job).index(rows)["time"], pa.string())
+            found[title] = map_distinct(times, _PARTS[fold(name)])
+            continue
+        places = [len(spec.values) + spec.ahead.index(channel) for channel in channels]
+        known = rows.values.reshape(len(rows), spec.depth, -1)[:, places, -spec.horizon :]
+        if "=" in channels[0]:
+            names = np.array(["", *(channel.partition("=")[2] for channel in channels)], object)
+            found[title] = names[(known.argmax(axis=1) + 1) * (known > 0).any(axis=1)].ravel()
+        else:
+            numbers = pa.array(known.ravel(), from_pandas=True)
+            job.check_slice(name, len(numbers.unique()))
+            found[title] = numbers.cast(pa.string()).fill_null("").to_numpy(False)
+    return found
+
+
+def groups(
+    by_row: Columns, by_step: Columns, truth: np.ndarray
+) -> Iterator[tuple[SliceKey, slice | np.ndarray, np.ndarray]]:
+    """Yields TFMA's key, the rows and their truth: of the whole, and then of each slice.
+
+    In a slice by step, the truth of a window's other steps is a gap.
+    """
+    yield (), slice(None), truth
+    for key, rows in _places(by_row):
+        yield key, rows, truth[rows]
+    for key, steps in _places(by_step):
+        rows, where = np.unique(steps // truth.shape[1], return_inverse=True)
+        own = np.full_like(truth[rows], np.nan)
+        own[where, steps % truth.shape[1]] = truth.reshape(-1, truth.shape[2])[steps]
+        yield key, rows, own
+
+
+def _places(by_name: Columns) -> Iterator[tuple[SliceKey, np.ndarray]]:
     for name, cells in by_name.items():
         encoded = pa.array(cells, pa.string()).dictionary_encode()
         codes = encoded.indices.to_numpy()
-        rows = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
-        for value, chosen in zip(encoded.dictionary.to_pylist(), rows, strict=True):
+        places = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        for value, chosen in zip(encoded.dictionary.to_pylist(), places, strict=True):
             yield ((name, value),), chosen

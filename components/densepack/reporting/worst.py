@@ -28,7 +28,8 @@ def worst_slices(job: Job, scores: Scores, lines: pd.DataFrame) -> dict[str, Tex
             ]
             for value in ranked[:_SHOWN]
         ]
-        found[name] = [[name, "rows", *scores.metrics], *body]
+        title = f"{name} at the origin" if name in job.slices_ahead.values() else name
+        found[title] = [[name, "rows", *scores.metrics], *body]
     for name in job.data.features_of("category"):
         column = _column(name, lines)
         if name not in found and column in lines and 1 < lines[column].nunique() <= _MOST_GROUPS:

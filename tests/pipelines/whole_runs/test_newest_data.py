@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import densepack
+import densepack_pipelines
 from densepack.judging import uncertainty
 from support.commands import read_json, served
 from support.tables import two_kinds, waves, write_config, write_csv
@@ -45,7 +46,8 @@ def test_a_backtest_scores_each_fold_on_its_own_period_and_leaves_no_root(cli, t
     assert calm["windows"] == noisy["windows"] == 95 and calm["mae"] < 1.2 and noisy["mae"] > 5
     assert found["mean"]["mae"] == pytest.approx((calm["mae"] + noisy["mae"]) / 2)
     assert not (tmp_path / "root").exists()
-    assert "too few for 40 folds" in cli("backtest", config, "--folds", 40).err
+    with pytest.raises(densepack.InputError, match="too few for 40 folds"):
+        densepack_pipelines.backtest(config, folds=40)
 
 
 def test_the_skills_interval_is_a_jackknife_over_blocks_of_time():
@@ -59,17 +61,26 @@ def test_the_skills_interval_is_a_jackknife_over_blocks_of_time():
 
 
 def test_a_model_with_covariates_is_compared_with_the_served_one_without(cli, tmp_path, saved):
-    frame = waves(500, ["flow"]).assign(cold=np.random.default_rng(0).normal(size=500))
+    frame = waves(500, ["flow"]).assign(cold=np.random.default_rng(0).integers(-2, 3, 500))
     saved(frame.assign(flow=frame["flow"] + 8 * frame["cold"]).to_csv())
     data = {"path": "days.csv", "series": {"time": "time", "values": "flow"}}
     data["window"] = {"history": 24, "horizon": 6}
     sections = {"root": "root", "data": data, "model": {"architecture": "linear", "refit": True}}
     cli("run", config := saved(json.dumps(sections), "config.yaml")).ok()
     before = read_json(tmp_path / "root/summary.json")["metrics"]["mae"]
-    cli("run", config, "--set=data.series.known=cold").ok()
+    cli("run", config, "--set=data.series.known=cold", "--set=evaluation.slices=[hour, cold]").ok()
     after = read_json(tmp_path / "root/summary.json")
     assert (
         after["baseline_metrics"]["mae"] == pytest.approx(before)
         and after["metrics"]["mae"] < before / 2
     )
     assert after["skill_interval"][0] < after["metrics"]["skill"] < after["skill_interval"][1]
+
+    lines = pd.read_parquet(tmp_path / "root/eval_predictions.parquet")
+    times = pd.DatetimeIndex(lines["time"])
+    by_slice = {"hour": pd.DatetimeIndex(lines["origin"]).hour, "forecast hour": times.hour}
+    by_slice["forecast cold"] = frame["cold"][times].to_numpy()
+    assert list(after["slices"]) == list(by_slice)
+    for name, groups in by_slice.items():
+        found = {int(value): metrics["mae"] for value, metrics in after["slices"][name].items()}
+        assert found == pytest.approx(lines["error"].groupby(groups).mean().to_dict(), rel=1e-4)
