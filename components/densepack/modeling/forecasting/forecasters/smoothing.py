@@ -45,7 +45,7 @@ class Smoothing(Forecaster):
         seasons = [1, *(n for n in problem.seasons.values() if 2 * n <= lags)]
         grid = itertools.product(_LEVEL_RATES, _TRENDS, seasons)
         models = (_maps(rate, *trend, n, lags, problem.horizon) for rate, trend, n in grid)
-        errors, forecasts, sizes = map(np.float32, zip(*models, strict=True))
+        errors, forecasts, sizes = (np.array(part, "f") for part in zip(*models, strict=True))
         yield cls(problem, errors.transpose(2, 0, 1), forecasts.transpose(2, 0, 1), sizes)
 
     def predict(self, cases: Cases) -> tf.Tensor:

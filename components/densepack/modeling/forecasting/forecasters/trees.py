@@ -99,7 +99,7 @@ class Trees(Forecaster):
         if problem.clock.size:
             turn = 2 * np.pi * (steps[:, None] + 1) / problem.steps_a_day
             sine, cosine = (features[:, None, place : place + 1] for place in problem.clock)
-            along, across = np.float32([np.cos(turn), np.sin(turn)])
+            along, across = np.array([np.cos(turn), np.sin(turn)], np.float32)
             by_step += [sine * along + cosine * across, cosine * along - sine * across]
 
         levels = [history[:, -n:] for n in (*_RECENT, lags)]
