@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
@@ -31,6 +31,8 @@ StepName = Literal[
     "Pusher",
     "Report",
     "Verdict",
+    "Predict",
+    "Monitor",
 ]
 
 
@@ -74,6 +76,13 @@ class Kubeflow(Section):
     resources: dict[StepName, Resources] = Field(default_factory=dict)
 
 
+class Predicting(NamedTuple):
+    """What the second pipeline predicts for, and the file that it writes."""
+
+    data: str
+    out: str
+
+
 class Config(Settings):
     """A whole config. `load_config` makes one; docs/config.md lists its keys."""
 
@@ -82,6 +91,11 @@ class Config(Settings):
     metadata: str | None = None
     beam: Beam = Field(default_factory=Beam)
     kubeflow: Kubeflow = Field(default_factory=Kubeflow)
+
+    @property
+    def predict_name(self) -> str:
+        """The name of the second pipeline. TFX takes at most 63 characters."""
+        return f"{self.name[:55]}-predict"
 
     @property
     def local_folder(self) -> Path:

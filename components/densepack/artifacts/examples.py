@@ -1,7 +1,7 @@
 """The Examples artifact: Parquet with a list column for each feature, and NaN for a gap."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,6 +21,7 @@ SERIES = f"{PRIVATE}series"  # The number of an eval window's series.
 # A number that rises from the training rows to the eval rows, as the bits of a float64. It lets the
 # Trainer choose its validation rows as the eval rows were chosen. A split by hash stores none.
 SPLIT_KEY = f"{PRIVATE}split_key"
+_ROWS_IN_A_CALL = 2048
 
 
 def whole_row(names: Sequence[str]) -> str:
@@ -56,6 +57,18 @@ class Rows:
         """Returns the rows of one or more parts, one part after the other."""
         columns = {n: np.concatenate([part.columns[n] for part in parts]) for n in parts[0].columns}
         return cls(np.concatenate([part.values for part in parts]), columns)
+
+    @classmethod
+    def gathered(cls, parts: Iterable["Rows"]) -> Iterator["Rows"]:
+        """Joins small parts, since a call of a model costs the same for one row as for hundreds."""
+        waiting, size = list[Rows](), 0
+        for part in parts:
+            waiting.append(part)
+            if (size := size + len(part)) >= _ROWS_IN_A_CALL:
+                yield cls.joined(waiting)
+                waiting, size = [], 0
+        if waiting:
+            yield cls.joined(waiting)
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
         """Returns some of the other columns side by side, as float32 `[rows, n]`."""

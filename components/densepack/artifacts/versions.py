@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 
 import filelock
 
+from densepack.artifacts import reference
 from densepack.artifacts.ingest import SPLITS, IngestRecord
 from densepack.artifacts.record import Record
 from densepack.artifacts.scores import Metrics
@@ -57,6 +58,7 @@ class Rollback(Record):
 _ADDED_TO_THE_EXPORT = {
     *_DATA_FILES,
     ORIGIN,
+    reference.FILE,
     VersionRecord.file_name,
     Rollback.file_name,
     f"{EXTRAS}/{REPORT}",
@@ -79,6 +81,14 @@ class Version:
     def date(self) -> datetime | None:
         """When it was pushed, or None if its number is too large to be such a time."""
         return datetime.fromtimestamp(self.number, timezone.utc) if self.number < _END else None
+
+    @property
+    def root(self) -> str:
+        """The root that it was pushed to."""
+        root, name = posixpath.split(posixpath.dirname(self.folder))
+        if name != "serving" or not posixpath.basename(self.folder).isdecimal():
+            raise InputError(f"{self.folder} is not a version under a run's root; give the root")
+        return root
 
     @property
     def extras(self) -> str:

@@ -5,7 +5,7 @@ import glob
 import hashlib
 import posixpath
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import BinaryIO
 
@@ -94,6 +94,14 @@ def write(path: str, content: str | bytes, mime_type: str = _BYTES) -> None:
     """Replaces a file's content in one step."""
     with replacing(path, mime_type) as file:
         file.write(content.encode() if isinstance(content, str) else content)
+
+
+def update(path: str, change: Callable[[bytes | None], bytes]) -> None:
+    """Replaces a file's content by a function of it, so that no one else's update is lost.
+
+    The function gets None if there is no file yet. It may be called more than once.
+    """
+    _storage(path).update(path, change)
 
 
 def copy(source: str, target: str) -> None:

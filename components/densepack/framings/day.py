@@ -26,14 +26,19 @@ class DayFraming(SeriesFraming):
     """A day that has no reading is left out."""
 
     def for_training(self, source: SeriesSource, job: Job, history: int) -> Cutter:
-        data = job.data
-        days = _Days(self.spec, source.extents, split=data.split, labels=data.labels)
+        data, days = job.data, self.with_labels(source, job)
+        days.split = data.split
         if (period := source.asked_split()) is not None:
             days.cutoff = period / self.spec.history
         elif data.split.by in ("date", "order"):
             days.cutoff = source.survey.days.cutoff(data.eval_fraction)
         else:
             days.cutoff = 1 - data.eval_fraction
+        return days
+
+    def with_labels(self, source: SeriesSource, job: Job) -> "_Days":
+        """Returns the cutter of labelled rows."""
+        data, days = job.data, _Days(self.spec, source.extents, labels=job.data.labels)
         if data.label_file:
             days.listed = listed = DayLabels.read(data, source.axis, job.task.has_classes)
             days.notes, days.warnings = listed.notes, listed.doubts(data.ids, source.survey.extents)

@@ -84,12 +84,8 @@ class WindowFraming(SeriesFraming):
             cutter.origins = [_Origins(first - 1)]
             cutter.warnings = self._too_short(extents)
             return cutter
-        # Blank lines after the newest reading of all are the future. So is the blank end of a row
-        # of the day form, whatever the other series hold.
-        assert source.data.series
-        now, padded = max(extent.last for extent in extents), source.data.series.across
-        ends = [e.last if padded else min(e.last_line, now) for e in extents]
-        cutter.now = now
+        ends = source.latest_origins()
+        cutter.now = now = max(source.periods[-1], *ends)
         cutter.ends = [range(end, end + 1) for end in ends]
         cutter.warnings = _short(
             [e for e, end in zip(extents, ends, strict=True) if end - e.first + 1 < spec.history]
@@ -104,6 +100,16 @@ class WindowFraming(SeriesFraming):
             )
         return cutter
 
+    def at_origins(self, source: SeriesSource, origins: np.ndarray, with_seasons: bool) -> Cutter:
+        """Returns the cutter of the windows at some origins, whatever readings they have."""
+        spec, lengths = self.spec, self.spec.frequency.seasons.items()
+        seasons = {name: n for name, n in lengths if with_seasons and n < len(source.periods)}
+        reach = max([spec.history, *seasons.values()]), spec.horizon
+        chosen = [_Origins(seasons=seasons, history=spec.history)]
+        cutter = _Windows(spec, source.extents, reach, origins=chosen, only=origins)
+        cutter.covariates = source.covariates
+        return cutter
+
     def index(self, rows: Rows) -> Columns:
         axis, times, horizon = Axis.of(self.spec), rows.columns[examples.TIME], self.spec.horizon
         ahead = axis.frequency.periods(times)[:, None] + np.arange(1, horizon + 1)
@@ -111,6 +117,14 @@ class WindowFraming(SeriesFraming):
         origin = axis.iso(times).repeat(horizon)
         time = axis.iso(axis.frequency.times(ahead.ravel()))
         return indexed(keys, {"origin": origin, "time": time})
+
+    def key_columns(self, *others: str) -> list[str]:
+        """Returns what the output calls the keys, when it has some other columns too."""
+        names = (
+            dict.fromkeys(part, np.empty(0))
+            for part in (self.spec.keys, ("origin", "time", *others))
+        )
+        return list(indexed(*names))[: len(self.spec.keys)]
 
     def positions(self, pack: PackSpec) -> list[str]:
         ages = map(self.spec.frequency.span, range(pack.length - 1, 0, -1))
@@ -172,6 +186,7 @@ class _Origins:
 class _Windows(Cutter):
     origins: list[_Origins] = field(default_factory=list)
     ends: list[range] = field(default_factory=list)  # In their place, each series' own origins.
+    only: np.ndarray | None = None  # Or these for all the series.
     needs_targets: bool = True
     covariates: Covariates | None = None
     now: int = 0  # The period of the newest reading of all.
@@ -187,6 +202,9 @@ class _Windows(Cutter):
             size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * spec.depth))
             for part in np.split(origins, range(size, len(origins), size)) if len(origins) else ():
                 found = windows.cut(stretch, spec, part, chosen.seasons, history, known)
+                if self.ends and extent.first <= part[0] + 1 - history:
+                    gaps = np.isnan(found.history[0, spec.target_channels]).mean()
+                    counts["sparse history"] += bool(gaps > 0.5)
                 if known and self.ends:
                     self._check_the_future(found, extent, counts)
                 rows = found.as_rows(spec)
@@ -214,6 +232,8 @@ class _Windows(Cutter):
     def usable(self, stretch: Stretch, own: range, chosen: _Origins, counts: Counts) -> np.ndarray:
         """Returns the origins among a tile's own periods whose windows have the readings needed."""
         series, extent = stretch.series, self.extents[stretch.series]
+        if self.only is not None:
+            return self.only[(self.only >= own.start) & (self.only < own.stop)]
         every = self.ends[series] if self.ends else chosen.of(extent, series, self.spec)
         start, stop = (
             max(0, -((every.start - end) // every.step)) for end in (own.start, own.stop)

@@ -30,6 +30,7 @@ _WARNINGS = {
         "periods lack some of their readings, so their sums are gaps; "
         "if no line means that nothing happened, set data.series.absent: 0"
     ),
+    "sparse history": "series have a history that is mostly gaps, so forecasts rest on little",
     "partly known": "series lack known values for some of the horizon, which are filled in",
     "unclear": (
         "lines lie in the hour that the clock shows twice, in an order that does not tell which "

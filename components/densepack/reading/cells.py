@@ -19,7 +19,15 @@ from densepack.reading.numbers import Marks
 from densepack.reading.request import MAX_PROBLEMS, Batch, Place, Request
 from densepack.settings.section import FLOAT32_MAX
 
-_Problems = list[tuple[int, str]]  # The number of a row, and what is wrong in it.
+
+@dataclass
+class _Problems:
+    named: list[tuple[int, str]] = field(default_factory=list)  # A few rows, with what is wrong.
+    rows: set[int] = field(default_factory=set)  # All of them.
+
+    def add(self, rows: np.ndarray, fault: Callable[[int], str], most: int = MAX_PROBLEMS) -> None:
+        self.named += [(row, fault(row)) for row in rows[:most].tolist()]
+        self.rows.update(rows.tolist())
 
 
 @dataclass(frozen=True)
@@ -50,14 +58,19 @@ class Converter:
         ends = [end.reduce(values, axis=None, initial=0) for end in (np.fmin, np.fmax)]
         if np.abs(ends).max() > FLOAT32_MAX:
             beyond = np.abs(values) > FLOAT32_MAX
-            for row, position in np.argwhere(beyond & np.isfinite(values))[:MAX_PROBLEMS].tolist():
-                fault = "the value is too large for float32; mend it, or list it in data.missing"
-                problems.append((row, f"column {request.numbers[position]}: {fault}"))
+            large = beyond & np.isfinite(values)
+            problems.add(
+                np.flatnonzero(large.any(axis=1)),
+                lambda row: (
+                    f"column {request.numbers[large[row].argmax()]}: the value is too large for "
+                    "float32; mend it, or list it in data.missing"
+                ),
+            )
             values[beyond] = np.nan
         texts = {n: _text(_flat(columns[n], n, place), n) for n in request.texts if n in columns}
-        problems.sort(key=lambda problem: problem[0])
-        lines = [f"{place(row)}, {fault}" for row, fault in problems[:MAX_PROBLEMS]]
-        return Batch(values, texts, place, lines, self.marks.decimal)
+        first = sorted(problems.named, key=lambda problem: problem[0])[:MAX_PROBLEMS]
+        lines = [f"{place(row)}, {fault}" for row, fault in first]
+        return Batch(values, texts, place, lines, self.marks.decimal, suspects=list(problems.rows))
 
     def _numbers(self, column: pa.Array, name: str, problems: _Problems) -> np.ndarray:
         kinds = (
@@ -79,10 +92,11 @@ class Converter:
             bare = pc.replace_substring_regex(text, rf"^([-+]?){unit}\pZ*|\pZ*{unit}$", r"\1")
         values, unread = numbers.parse(bare, self.marks, self.request.words)
         all_words = len(values) > 2 and unread.mean() > 0.9
-        for row in np.flatnonzero(unread)[: 1 if all_words else MAX_PROBLEMS].tolist():
-            problems.append(
-                (row, f"column {name}: {self._fault(text[row].as_py(), name, all_words)}")
-            )
+        problems.add(
+            np.flatnonzero(unread),
+            lambda row: f"column {name}: {self._fault(text[row].as_py(), name, all_words)}",
+            1 if all_words else MAX_PROBLEMS,
+        )
         return values
 
     def _fault(self, cell: str, name: str, all_words: bool) -> str:
@@ -112,10 +126,13 @@ class Converter:
         items, lengths = lists.items(column, self.marks.decimal)
         faults, owners = _Problems(), np.repeat(np.arange(len(lengths)), lengths)
         values = self._numbers(items, name, faults)
-        problems += [(int(owners[item]), fault) for item, fault in faults]
+        problems.named += [(int(owners[item]), fault) for item, fault in faults.named]
+        problems.rows.update(owners[list(faults.rows)].tolist())
         whole = lengths == width
-        for row in np.flatnonzero(~whole & (lengths > 0))[:MAX_PROBLEMS].tolist():
-            problems.append((row, f"column {name}: {lengths[row]} readings where {width} are due"))
+        problems.add(
+            np.flatnonzero(~whole & (lengths > 0)),
+            lambda row: f"column {name}: {lengths[row]} readings where {width} are due",
+        )
         table = np.full((len(lengths), width), np.nan)
         table[whole] = values[whole[owners]].reshape(-1, width)
         return table

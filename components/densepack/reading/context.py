@@ -90,5 +90,5 @@ def kinds_of_kept(
 
 
 def texts_of(dataset: Dataset, column: str) -> Iterable[pa.Array]:
-    """Yields one column, batch after batch. Faults in other columns wait for the real reading."""
-    return (batch.texts[column] for part in dataset.ranges for _, batch in part.batches())
+    """Yields one column, batch after batch."""
+    return (batch.texts[column] for batch in dataset.unchecked())

@@ -92,7 +92,11 @@ class Dataset:
 
     def batches(self) -> Iterator[Batch]:
         """Yields every batch in order, and raises at the first problem."""
-        return (batch.checked() for part in self.ranges for _, batch in part.batches())
+        return map(Batch.checked, self.unchecked())
+
+    def unchecked(self) -> Iterator[Batch]:
+        """Yields every batch in order, for a look that leaves its problems to the real reading."""
+        return (batch for part in self.ranges for _, batch in part.batches())
 
     def place(self, row: int) -> str:
         """Returns the file and line of a row, by its id. This reads its range again."""

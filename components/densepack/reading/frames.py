@@ -1,6 +1,6 @@
-"""A pandas DataFrame, read exactly as any other data is."""
+"""Data in memory, such as a pandas DataFrame, read exactly as any other data is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -19,7 +19,21 @@ from densepack.reading.request import BATCH_CELLS, Batch, Request, numbered
 from densepack.settings.data import Data
 
 
-class FrameTable(Table):
+class MemoryTable(Table):
+    """Named columns. `path` is what messages call them."""
+
+    def __init__(self, path: str, names: Iterable[str], columns: list[pa.Array]) -> None:
+        self.path, self.heading, self.columns = path, Heading(names), columns
+
+    def preview(self, column: int) -> list[str]:
+        return as_text(self.columns[column][:PREVIEW_ROWS])
+
+    def ranges(self, request: Request) -> list["_Columns"]:
+        places = self.heading.locate(request, self.path)
+        return [_Columns(self.path, pa.table({n: self.columns[i] for n, i in places.items()}))]
+
+
+class FrameTable(MemoryTable):
     """The columns and a named index. An index of times stands in for the series' time."""
 
     def __init__(self, frame: pd.DataFrame, data: Data | None) -> None:
@@ -34,16 +48,11 @@ class FrameTable(Table):
         levels = [n for n in frame.index.names if n is not None and n not in frame.columns]
         frame = frame.reset_index(levels) if levels else frame
         names = (name if isinstance(name, tuple) else (name,) for name in frame.columns)
-        self.path = "the DataFrame"
-        self.heading = Heading("_".join(str(p) for p in parts if p != "") for parts in names)
-        self.columns = [_array(column) for _, column in frame.items()]
-
-    def preview(self, column: int) -> list[str]:
-        return as_text(self.columns[column][:PREVIEW_ROWS])
-
-    def ranges(self, request: Request) -> list["_Columns"]:
-        places = self.heading.locate(request, self.path)
-        return [_Columns(self.path, pa.table({n: self.columns[i] for n, i in places.items()}))]
+        super().__init__(
+            "the DataFrame",
+            ("_".join(str(p) for p in parts if p != "") for parts in names),
+            [_array(column) for _, column in frame.items()],
+        )
 
     def write(self, path: str) -> None:
         """Saves it as Parquet."""

@@ -85,6 +85,8 @@ class Batch:
     decimal: str | None = None
     empty_rows: int = 0  # Rows of nothing but separators, which were skipped.
     repeated_headers: int = 0
+    # Every row that has a problem, or is next to a line that is no row. None if that is not known.
+    suspects: Sequence[int] | None = ()
     file_starts: Sequence[int] = ()  # Among small files that were joined, each later one's row.
 
     def __len__(self) -> int:

@@ -75,17 +75,23 @@ class TimeReader:
 
     def read(self, texts: pa.Array, place: Place) -> Times:
         """Returns the times, or raises with the line of the first that is unclear."""
+        times, fault = self.attempt(texts, place)
+        if fault:
+            raise InputError(fault)
+        return times
+
+    def attempt(self, texts: pa.Array, place: Place) -> tuple[Times, str]:
+        """Returns the times with blanks for those that are unclear, and what `read` would raise."""
         encoded = texts.dictionary_encode()
         distinct, cells = encoded.dictionary, encoded.indices.to_numpy()
         clock, offset = self._distinct(distinct)
         blank = pc.is_in(pc.utf8_lower(distinct), pa.array([*gaps.WORDS, "nat"]))
+        fault = ""
         if (bad := np.isnan(clock) & ~blank.to_numpy(zero_copy_only=False)).any():
             row = int(bad[cells].argmax())
             text = texts[row].as_py()
-            raise InputError(
-                f"{place(row)}, column {self.column}: {text[:40]!r} {self._fault(text)}"
-            )
-        return Times(clock[cells], offset[cells])
+            fault = f"{place(row)}, column {self.column}: {text[:40]!r} {self._fault(text)}"
+        return Times(clock[cells], offset[cells]), fault
 
     def _fault(self, text: str) -> str:
         if (form := self.style.format) == STEPS:

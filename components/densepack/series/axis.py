@@ -90,6 +90,11 @@ class Axis:
         nearest = self.frequency.periods(placed := int(self.place(time)[0][0]))
         return int(nearest + (self.frequency.times(nearest) < placed))
 
+    def last_period_until(self, time: Times) -> int:
+        """Returns the last period whose reading is due at or before one time."""
+        period = self.first_period_from(time)
+        return int(period - (self.frequency.times(period) > self.place(time)[0][0]))
+
     def on_the_clock(self, times: np.ndarray) -> np.ndarray:
         """Returns times as the zone's clock shows them."""
         return times + clock.offsets_at(times, self.zone) if self.zone and not self.local else times

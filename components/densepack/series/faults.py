@@ -70,7 +70,7 @@ def norm_of(values: np.ndarray, scale: Scale) -> Norm:
     norm = Norm(
         readings=int((~np.isnan(values)).sum()),
         run=run,
-        gap=_usual_length(*_runs(np.isnan(values))[::2], rank, scale),
+        gap=_usual_length(*runs(np.isnan(values))[::2], rank, scale),
         median=median,
         bounds=(low - slack, high + slack),
     )
@@ -83,7 +83,7 @@ def norm_of(values: np.ndarray, scale: Scale) -> Norm:
 
 def faults(values: np.ndarray, norm: Norm, scale: Scale) -> list[Fault]:
     """Returns the faults in a series, whose norm may come from other readings."""
-    firsts, lasts, lengths = _runs(np.isnan(values))
+    firsts, lasts, lengths = runs(np.isnan(values))
     long = scale.is_long(lengths, norm.gap)
     silent = [Fault("silent", *ends) for ends in zip(firsts[long], lasts[long], strict=True)]
     stuck = _stuck(values, norm.run, scale)
@@ -114,12 +114,12 @@ def _stuck(values: np.ndarray, usual: int, scale: Scale) -> list[Fault]:
 def _shifted(values: np.ndarray, norm: Norm, scale: Scale) -> Iterator[Fault]:
     is_shifted, seen = np.zeros(len(values), bool), np.flatnonzero(~np.isnan(values))
     outside = (values[seen] < norm.bounds[0]) | (values[seen] > norm.bounds[1])
-    for first, last, length in zip(*_runs(outside), strict=True):
+    for first, last, length in zip(*runs(outside), strict=True):
         is_shifted[seen[first] : seen[last] + 1] = length >= scale.least
     starts, levels, _ = _blocks(values, scale) if norm.level else (seen[:0],) * 3
     low, usual, high = norm.level or (0, 0, 0)
     for beyond in levels < low, levels > high:
-        for first, last, _ in zip(*_runs(beyond), strict=True):
+        for first, last, _ in zip(*runs(beyond), strict=True):
             # Within these blocks, the shift is the stretch that lies furthest past half-way.
             level, start = np.median(levels[first : last + 1]), starts[first]
             past = values[start : starts[last] + scale.block] - (level + usual) / 2
@@ -128,7 +128,7 @@ def _shifted(values: np.ndarray, norm: Norm, scale: Scale) -> Iterator[Fault]:
             is_shifted[start + sums[: end + 1].argmin() : start + end] = True
     if not is_shifted.any():
         return
-    firsts, lasts, _ = _runs(is_shifted)
+    firsts, lasts, _ = runs(is_shifted)
     apart = firsts[1:] - lasts[:-1] > scale.block
     for first, last in zip(firsts[np.r_[True, apart]], lasts[np.r_[apart, True]], strict=True):
         yield Fault("shifted", first, last, np.nanmedian(values[first : last + 1]))
@@ -178,14 +178,14 @@ def _blocks(values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray, n
     return starts, high, high - low
 
 
-def _runs(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def runs(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns the first and last place and the length of each run of true values."""
     starts, stops = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).T
     return starts, stops - 1, stops - starts
 
 
 def _equal_runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Like `_runs`, for equal readings. A gap neither ends a run nor counts in it."""
+    """Like `runs`, for equal readings. A gap neither ends a run nor counts in it."""
     seen = np.flatnonzero(~np.isnan(values))
     edges = np.flatnonzero(np.diff(values[seen], prepend=np.nan, append=np.nan) != 0)
     edges = edges if seen.size else edges[:0]

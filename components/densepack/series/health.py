@@ -18,7 +18,6 @@ from densepack.series.survey import Extent
 
 _BINS = 400
 _MOST_TRACED, _MOST_SHOWN = 2000, 8
-_MOST_EPISODES = 3  # Of one value in one tile. They are the latest.
 
 
 @dataclass
@@ -48,6 +47,7 @@ class Examiner:
     values: tuple[str, ...]
     periods: range  # Those that are examined.
     known: Mapping[str, Norm] = field(default_factory=dict)  # From a model's training data.
+    most: int = 3  # How many episodes one value may have in one tile. They are the latest.
 
     @classmethod
     def of(
@@ -75,7 +75,7 @@ class Examiner:
         """Looks at a stretch, and reports what ends in a tile's own periods."""
         extent = self.extents[stretch.series]
         own = range(max(own.start, self.periods.start), min(own.stop, self.periods.stop))
-        for name, values in zip(self._names(extent), stretch.values.T, strict=True):
+        for name, values in zip(self.names(extent), stretch.values.T, strict=True):
             norm = self.known.get(spelling.category_name(name))
             skipped = max(0, own.start - 2 * self.scale.block - stretch.start) if norm else 0
             seen = skipped + np.flatnonzero(~np.isnan(values[skipped:]))
@@ -85,7 +85,7 @@ class Examiner:
             values = _without_markers(name, values, counts)
             norm = norm or faults.norm_of(values, self.scale)
             found = [f for f in faults.faults(values, norm, self.scale) if start + f.last in own]
-            latest = sorted(found, key=lambda fault: fault.last)[-_MOST_EPISODES:]
+            latest = sorted(found, key=lambda fault: fault.last)[-self.most :]
             counts.update(self._episode(name, fault, start, norm) for fault in latest)
             self._count_wild(name, values, start, own, found, counts)
             if checkup is not None:
@@ -120,7 +120,16 @@ class Examiner:
             traces=traces,
         )
 
-    def _names(self, extent: Extent) -> list[str]:
+    def owners(self) -> dict[str, tuple[int, int]]:
+        """Returns the number of the series and of the value that each name stands for."""
+        return {
+            name: (series, value)
+            for series, extent in enumerate(self.extents)
+            for value, name in enumerate(self.names(extent))
+        }
+
+    def names(self, extent: Extent) -> list[str]:
+        """Returns what episodes call each of a series' values."""
         if extent.key and not self.values[1:]:
             return [extent.name]
         return ["/".join([*extent.key, value]) for value in self.values]
@@ -140,7 +149,7 @@ class Examiner:
 
     def _silent_at_the_end(self, checkup: Checkup) -> Iterator[Episode]:
         for extent in self.extents:
-            for name in self._names(extent):
+            for name in self.names(extent):
                 norm, first = (
                     checkup.norms.get(name),
                     checkup.lasts.get(name, self.periods[0] - 1) + 1,

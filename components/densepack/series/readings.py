@@ -1,6 +1,6 @@
 """The long, wide and day forms, each turned into one list of readings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -34,6 +34,13 @@ class Readings:
     first_row: int  # The id of the batch's first row.
     batch: Batch
     offsets: set[float]  # Those from UTC that the times state, with infinity for none.
+    # What a lenient reader has let pass: each message, with the lines that tell where it lies.
+    faults: list[tuple[str, Sequence[int] | np.ndarray]] = field(default_factory=list)
+
+    def only(self, chosen: np.ndarray) -> "Readings":
+        """Returns some of the entries."""
+        names = "series", "times", "changes", "values", "lines"
+        return replace(self, **{name: getattr(self, name)[chosen] for name in names})
 
     def observed(self, channels: list[int] | None = None) -> np.ndarray:
         """Returns which entries have any value, or any of some values."""
@@ -77,6 +84,7 @@ class SeriesReader:
     axis: Axis
     numbers_beside: int = 0  # How many of a batch's numbers, at their end, are not readings.
     rows_before: Mapping[int, int] = field(default_factory=dict)  # By range, if no time is given.
+    is_lenient: bool = False  # Whether a bad line is only noted, since it may not be needed.
 
     @property
     def series(self) -> Series:
@@ -97,9 +105,9 @@ class SeriesReader:
         if not names:
             raise InputError("the file has no column of readings beside its time and its keys")
         for first_row, batch in part.batches():
-            values = gaps.as_nan(
-                batch.checked().numbers[:, : len(names)], self.data.missing_numbers
-            )
+            if not self.is_lenient or batch.suspects is None:
+                batch.checked()
+            values = gaps.as_nan(batch.numbers[:, : len(names)], self.data.missing_numbers)
             spread = 1 if self.series.values else len(names)
             lines = np.repeat(np.arange(len(batch)), spread)
             keys, series = self._keys(batch)
@@ -109,13 +117,19 @@ class SeriesReader:
             else:
                 series = series[lines]
             steps = spread if self.series.across else 1
-            times, changes, offsets = self._times(batch, before, steps)
+            starts, untimed, fault = self._starts(batch)
+            times, changes, offsets = self._times(starts, before, len(batch), steps)
             times, changes = times.repeat(spread // steps), changes.repeat(spread // steps)
             values = values.reshape(len(lines), len(names) // spread)
+            found = Readings(keys, series, times, changes, values, lines, first_row, batch, offsets)
+            if batch.problems:
+                found.faults.append(("\n".join(batch.problems), batch.suspects or ()))
+            if fault:
+                places = np.flatnonzero(untimed)
+                found.faults.append((fault, np.union1d(places - 1, places + 1)))
+                found = found.only(~untimed[lines])
             if len(lines):
-                yield Readings(
-                    keys, series, times, changes, values, lines, first_row, batch, offsets
-                )
+                yield found
             before += len(batch)
 
     def _keys(self, batch: Batch) -> tuple[list[Key], np.ndarray]:
@@ -144,24 +158,31 @@ class SeriesReader:
         late = (starts % DAY == 0) & (named[0] > np.diff(named).min())
         return (named - np.where(late, 0, named[0])[:, None]).ravel()
 
+    def _starts(self, batch: Batch) -> tuple[Times, np.ndarray, str]:
+        """Returns each line's time, which lines only borrow one, and what is wrong with those."""
+        if self.series.start:
+            style = plain_style(self.series.frequency)
+            return one_time(self.series.start, style, "data.series.start"), np.empty(0), ""
+        texts = time_columns.joined(self.times.style, self.series.time, batch)
+        found, fault = self.times.attempt(texts, batch.place)
+        if not (untimed := np.isnan(found.clock)).any():
+            return found, untimed, ""
+        where = batch.place(int(untimed.argmax()))
+        fault = fault or f"{where}: the time is blank; mend the line, or remove it"
+        if not self.is_lenient or untimed.all():
+            raise InputError(fault)
+        lenders = np.where(untimed, untimed.argmin(), np.arange(len(untimed)))
+        return Times(found.clock[lenders], found.offset[lenders]), untimed, fault
+
     def _times(
-        self, batch: Batch, before: int, steps: int
+        self, first: Times, before: int, count: int, steps: int
     ) -> tuple[np.ndarray, np.ndarray, set[float]]:
         """Returns what `Axis.place` does for each line's `steps` readings, and the offsets."""
         axis = self.axis.of_lines
         if self.series.start:
-            start = one_time(
-                self.series.start, plain_style(self.series.frequency), "data.series.start"
-            )
-            counts = np.arange(before * steps, (before + len(batch)) * steps)
+            counts = np.arange(before * steps, (before + count) * steps)
             counts = counts % steps if self.series.key else counts  # Each row is a whole series.
-            return axis.frequency.after(axis.place(start)[0], counts), 0 * counts, set()
-        first = self.times.read(
-            time_columns.joined(self.times.style, self.series.time, batch), batch.place
-        )
-        if (blank := np.isnan(first.clock)).any():
-            where = batch.place(int(blank.argmax()))
-            raise InputError(f"{where}: the time is blank; mend the line, or remove it")
+            return axis.frequency.after(axis.place(first)[0], counts), 0 * counts, set()
         elapsed = self._along_the_row(first.clock, steps)
         offsets = set(np.unique(np.nan_to_num(first.offset, nan=np.inf)).tolist())
         starts = Times(first.clock.repeat(steps), first.offset.repeat(steps))

@@ -43,7 +43,8 @@ def time_reader(series: Series, style: DateStyle, dataset: Dataset, is_stored: b
         form = times.format_of_counts(texts[:1000].to_pylist(), are_months)
         style = style.model_copy(update={"format": form})
     reader = TimeReader(series.time_feature, style, "data.series.date_format", series.zone)
-    joined = (time_columns.joined(style, series.time, batch) for batch in dataset.batches())
+    batches = dataset.unchecked() if is_stored else dataset.batches()
+    joined = (time_columns.joined(style, series.time, batch) for batch in batches)
     return reader.settled(joined) if series.time else reader
 
 
@@ -63,19 +64,22 @@ class Sample:
     times: np.ndarray
 
     @classmethod
-    def of(cls, data: Data, clocks: TimeReader, numbers_beside: int, dataset: Dataset) -> "Sample":
-        """Takes what a `SeriesReader` does, but for the axis."""
+    def of(
+        cls, data: Data, clocks: TimeReader, numbers_beside: int, dataset: Dataset, is_stored: bool
+    ) -> "Sample":
+        """Takes what a `SeriesReader` does, but for the axis. Stored settings need few lines."""
         assert data.series
         # With a step of 0, every reading of a row has the row's own time.
         axis = Axis(data.series.zone, not data.horizon, Fixed(0))
-        reader = SeriesReader(data, clocks, axis, numbers_beside)
+        reader = SeriesReader(data, clocks, axis, numbers_beside, is_lenient=is_stored)
+        most = _FEWEST_TO_JUDGE + 1 if is_stored else _SAMPLE_READINGS
         numbers, found, known = list[np.ndarray](), list[np.ndarray](), dict[readings.Key, int]()
         for batch in itertools.chain.from_iterable(map(reader.read, dataset.ranges)):
             positions = np.array([known.setdefault(key, len(known)) for key in batch.keys])
             firsts = np.flatnonzero(np.diff(batch.lines, prepend=-1))
             numbers.append(positions[batch.series[firsts]])
             found.append(batch.times[firsts])
-            if sum(map(len, found)) >= _SAMPLE_READINGS or not reader.series.time:
+            if sum(map(len, found)) >= most or not reader.series.time:
                 break
         return cls(reader, np.concatenate(numbers), np.concatenate(found))
 

@@ -19,10 +19,12 @@ from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
-from densepack.reading.times import one_time
+from densepack.reading.times import Times, one_time
 from densepack.series import aggregation, readings, remedies, settling
 from densepack.series.axis import Axis, without_a_zone
 from densepack.series.covariates import Covariates
+from densepack.series.faults import Scale
+from densepack.series.needs import Needed, Wanted
 from densepack.series.readings import SeriesReader
 from densepack.series.stretches import Conflict
 from densepack.series.survey import Extent, Survey, identity
@@ -41,6 +43,7 @@ class SeriesSource:
         spec: The windows that those settings declare.
         extents: Every series that has a line, in order of its key.
         covariates: What is known of the future, if anything is.
+        at: The one origin that is wanted, if there is one.
         counts: What aggregation has found, once there are tiles.
     """
 
@@ -53,10 +56,12 @@ class SeriesSource:
         sum_over: SumOver,
         scratch: str | None,
         training: IngestRecord | None = None,
+        wanted: Wanted | None = None,
     ) -> None:
         """`training` tells how a model's own data was read. Nothing in it is guessed again.
 
-        The tiles go into the folder `scratch`. Without one, they stay in memory.
+        The tiles go into the folder `scratch`. Without one, they stay in memory. They hold all
+        the lines, or only those that are needed for the forecasts that are `wanted`.
         """
         self.data, self.sum_over, self._scratch = data, sum_over, scratch
         self.warnings, self.notes, self.counts = list[str](), list[str](), Counter[str]()
@@ -64,22 +69,31 @@ class SeriesSource:
         ahead = (*self.series.time, *self.series.keys, *self.series.known_kinds)
         self.dataset = Dataset(paths, readings.request_for(data, base, context), ahead)
         self.context = context.settled(self.dataset)
-        self._reader = self._settled(training)
-        self.axis = self._reader.axis
+        self._reader = replace(self._settled(training), is_lenient=bool(wanted))
+        self.axis, self.at = self._reader.axis, None
+        if wanted and wanted.at is not None:
+            self.at = self.axis.last_period_until(self._time(wanted.at, "--at"))
+        until = np.inf if self.at is None else self.at
 
-        self.survey = sum_over(functools.partial(Survey.of, self._reader), self.dataset.ranges)
+        survey = functools.partial(Survey.of, self._reader, until)
+        self.survey = sum_over(survey, self.dataset.ranges)
         if training and not self.axis.zone and self.survey.offsets - {np.inf}:
             raise without_a_zone("the times have")
         if data.series and not data.series.timezone:
             self._check_offsets()
-        self.survey.refuse_stray_times(self.axis, self.dataset.place)
+        self.survey.refuse_stray_times(self.axis, self.dataset.place, late=bool(wanted))
         self._of_lines = [extent for _, extent in sorted(self.survey.extents.items())]
         if not any(extent.readings for extent in self._of_lines):
-            raise InputError(f"{self.dataset.name} holds no reading; every value is a gap")
+            cause = "; every value is a gap" if self.at is None else " up to the time of --at"
+            faults = [lines.message for lines in self.survey.bad_lines]
+            raise InputError([*faults, f"{self.dataset.name} holds no reading{cause}"][0])
         self.extents = self._finished() if self.series.aggregate else self._of_lines
         if self.series.absent is not None:
             self.extents = self._without_absence()
         self._check_keys()
+        self._needed = wanted and self._needs(wanted, until)
+        if self._needed:
+            self.warnings += self._needed.judge(self.survey.bad_lines, self.extents)
         self.covariates = self._covariates(is_stored=bool(training))
 
     @property
@@ -95,7 +109,18 @@ class SeriesSource:
 
     def period_from(self, text: str, setting: str) -> int:
         """Returns the first period at or after a time that the user typed."""
-        return self.axis.first_period_from(one_time(text, self._reader.times.style, setting))
+        return self.axis.first_period_from(self._time(text, setting))
+
+    def latest_origins(self) -> list[int]:
+        """Returns the period that each series is forecast from.
+
+        Blank lines after the newest reading of all are the future. So is the blank end of a row of
+        the day form, whatever the other series hold.
+        """
+        if self.at is not None:
+            return [self.at] * len(self.extents)
+        now, padded = self.periods[-1], self.series.across
+        return [e.last if padded else min(e.last_line, now) for e in self.extents]
 
     def first_eval_period(self) -> float:
         """Returns where a forecast's split lies."""
@@ -126,9 +151,10 @@ class SeriesSource:
         """Takes a second pass, which sorts the readings into tiles."""
         if reach not in self._tiles:
             unit, absent = 1 if self.spec.horizon else self.spec.history, self.series.absent
-            tiling = Tiling.of(self.extents, len(self.spec.values), reach, unit)
+            extents = self._needed.extents(self.extents) if self._needed else self.extents
+            tiling = Tiling.of(extents, len(self.spec.values), reach, unit)
             spills = self._aggregated(tiling) if self.series.aggregate else self._spilled(tiling)
-            filled = [range(e.first, e.last + 1) for e in self.extents if absent is not None]
+            filled = [range(e.first, e.last + 1) for e in extents if absent is not None]
             self._tiles[reach], self.counts = (
                 spills.tiles(tiling, filled, absent or 0),
                 spills.counts,
@@ -147,8 +173,23 @@ class SeriesSource:
             raise remedies.conflict(list(places), period, self.axis, self.series, merged) from None
 
     def _spilled(self, tiling: Tiling) -> Spills:
-        write = functools.partial(spill, self._reader, self.context, tiling, self._scratch)
-        return self.sum_over(write, self.dataset.ranges)
+        needed, spans = self._needed, self.survey.spans
+        write = functools.partial(spill, self._reader, self.context, tiling, needed, self._scratch)
+        ranges = [
+            self.dataset.ranges[n] for n in sorted(spans) if not needed or needed.touches(spans[n])
+        ]
+        return self.sum_over(write, ranges) if ranges else Spills()
+
+    def _time(self, text: str, setting: str) -> Times:
+        return one_time(text, self._reader.times.style, setting)
+
+    def _needs(self, wanted: Wanted, until: float) -> Needed:
+        spec, ends = self.spec, np.array(self.latest_origins()) + 1
+        if wanted.since is not None:
+            ends[:] = self.period_from(wanted.since, "--from")
+        seasons = spec.frequency.seasons.values() if wanted.with_seasons else ()
+        margin = max([2 * Scale.of(spec.frequency).block, *seasons])
+        return Needed(ends - spec.history, margin, until, spec.horizon)
 
     def _aggregated(self, tiling: Tiling) -> Spills:
         """The lines get tiles of their own, which are shorter where a period has many of them."""
@@ -167,7 +208,8 @@ class SeriesSource:
             tiling,
             self._scratch,
         )
-        return self.sum_over(aggregator, self._spilled(of_lines).tiles(of_lines))
+        tiles = self._spilled(of_lines).tiles(of_lines)
+        return self.sum_over(aggregator, tiles) if tiles else Spills()
 
     def _finished(self) -> list[Extent]:
         last = aggregation.last_finished(self.survey.latest, self.axis)
@@ -200,7 +242,7 @@ class SeriesSource:
         if asked.time and not asked.timezone and not training:
             self._with(timezone=settling.fixed_zone(asked, times, self.dataset))
         numbers_beside = list(self.context.kinds.values()).count("number")
-        sample = settling.Sample.of(self.data, times, numbers_beside, self.dataset)
+        sample = settling.Sample.of(self.data, times, numbers_beside, self.dataset, bool(training))
         if self.series.timezone and not (asked.timezone or training) and sample.ends_months_late():
             fault = (
                 "the times lie late on the last day of a month, which may be another zone's first"

@@ -2,8 +2,9 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -65,6 +66,13 @@ def identity(key: Key) -> Key:
     return tuple(map(spelling.category_name, key))
 
 
+class BadLines(NamedTuple):
+    """What is wrong with some lines of a batch, and how late in each series they lie."""
+
+    message: str
+    latest: dict[Key, int]  # By `identity`.
+
+
 @dataclass
 class Survey:
     """What some ranges hold. Surveys add up."""
@@ -78,20 +86,32 @@ class Survey:
     offsets: set[float] = field(default_factory=set)
     groups: dict[str, Extent] = field(default_factory=dict)  # Of all the series at each path.
     latest: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # Distinct times.
+    spans: dict[int, range] = field(default_factory=dict)  # The periods of each range's lines.
+    bad_lines: list[BadLines] = field(default_factory=list)  # Only a lenient reader lets any pass.
 
     @classmethod
-    def of(cls, reader: SeriesReader, part: DataRange) -> "Survey":
-        """Reads a range."""
-        total = sum((cls._of_batch(found, reader) for found in reader.read(part)), cls())
+    def of(cls, reader: SeriesReader, until: float, part: DataRange) -> "Survey":
+        """Reads a range. Whatever it holds after the period `until` is no reading."""
+        parts = [cls._of_batch(found, reader, until) for found in reader.read(part)] or [cls()]
+        total = functools.reduce(operator.add, parts)
         if total.extents:
             total.groups[part.group] = functools.reduce(operator.add, total.extents.values())
+            total.spans[part.number] = range(total.ends[0][0], total.ends[1][0] + 1)
         return total
 
     @classmethod
-    def _of_batch(cls, readings: Readings, reader: SeriesReader) -> "Survey":
-        axis, seen = reader.axis, readings.observed(reader.awaited)
+    def _of_batch(cls, readings: Readings, reader: SeriesReader, until: float) -> "Survey":
+        axis, observed = reader.axis, readings.observed(reader.awaited)
         periods = axis.periods(readings.times)
-        _refuse_times_off_the_grid(readings, axis)
+        seen, bad_lines = observed & (periods <= until), []
+        noted = ((text, np.isin(readings.lines, lines)) for text, lines in readings.faults)
+        for message, is_bad in (*noted, *_off_the_grid(readings, axis)):
+            if not reader.is_lenient:
+                raise InputError(message)
+            is_bad &= periods <= until + reader.data.horizon
+            lasts = _ends(readings.series[is_bad], periods[is_bad], len(readings.keys))[1]
+            named = sorted(zip(lasts.tolist(), map(identity, readings.keys), strict=True))
+            bad_lines.append(BadLines(message, {key: at for at, key in named if at > -_NEVER}))
         _refuse_days_that_end_at_their_start(readings, axis)
         of_readings = _ends(readings.series[seen], periods[seen], len(readings.keys))
         of_lines = _ends(readings.series, periods, len(readings.keys))
@@ -104,10 +124,14 @@ class Survey:
             ends=[(int(periods[at]), int(rows[at])) for at in (periods.argmin(), periods.argmax())],
             empty_rows=readings.batch.empty_rows,
             offsets=readings.offsets,
-            latest=np.unique(readings.times[seen] if axis.aggregates else periods[:0])[-_LATEST:],
+            latest=np.unique(readings.times[observed] if axis.aggregates else periods[:0])[
+                -_LATEST:
+            ],
+            bad_lines=bad_lines,
         )
         for key, numbers in zip(readings.keys, table, strict=True):
-            found._take(identity(key), Extent(key, *numbers))
+            if (extent := Extent(key, *numbers)).first_line < _NEVER:
+                found._take(identity(key), extent)
         return found
 
     def __add__(self, other: "Survey") -> "Survey":
@@ -123,6 +147,8 @@ class Survey:
             self.groups
             | {n: e + self.groups.get(n, e.until(-_NEVER)) for n, e in other.groups.items()},
             np.union1d(self.latest, other.latest)[-_LATEST:],
+            self.spans | other.spans,
+            self.bad_lines + other.bad_lines,
         )
         for name, extent in other.extents.items():
             total._take(name, extent)
@@ -139,8 +165,11 @@ class Survey:
                 "check that data.series.key names the sensor and not the reading"
             )
 
-    def refuse_stray_times(self, axis: Axis, place: Callable[[int], str]) -> None:
-        """Raises if a few lines lie years from all the rest, as an unset clock's 1970 does."""
+    def refuse_stray_times(self, axis: Axis, place: Callable[[int], str], late: bool) -> None:
+        """Raises if a few lines lie years from all the rest, as an unset clock's 1970 does.
+
+        With `late`, it does so only if they lie after the rest.
+        """
         days, counts = self.days.times, self.days.counts
         if len(days) < 2:
             return
@@ -148,6 +177,8 @@ class Survey:
         early = counts[: gap + 1].sum() < counts[gap + 1 :].sum()
         few, most = (slice(gap + 1), slice(gap + 1, None))[:: 1 if early else -1]
         length = days[gap + 1] - days[gap]
+        if early and late:
+            return
         rare = counts[few].sum() <= _STRAY_SHARE * counts.sum() or len(days[few]) == 1
         if rare and length > max(366, np.ptp(days[most]), 100 * axis.frequency.step / DAY):
             period, row = self.ends[0 if early else 1]
@@ -165,17 +196,19 @@ def _ends(series: np.ndarray, periods: np.ndarray, count: int) -> tuple[np.ndarr
     return firsts, lasts
 
 
-def _refuse_times_off_the_grid(readings: Readings, axis: Axis) -> None:
+def _off_the_grid(readings: Readings, axis: Axis) -> Iterator[tuple[str, np.ndarray]]:
+    """Yields what is wrong, and with which entries."""
     if (skipped := (readings.changes == SKIPPED) & readings.observed()).any():
-        raise remedies.skipped_time(readings.place(int(skipped.argmax())), axis)
+        yield str(remedies.skipped_time(readings.place(int(skipped.argmax())), axis)), skipped
     if not axis.aggregates and not (fits := axis.frequency.fits(readings.times)).all():
         entry, every = int(fits.argmin()), axis.frequency.name
-        raise remedies.irregular(
+        error = remedies.irregular(
             f"{readings.place(entry)}: the time {axis.iso(readings.times[[entry]])[0]} is not on "
             f"the grid of a reading every {every}",
             every,
             "mend it, or change data.series.every; or, ",
         )
+        yield str(error), ~fits
 
 
 def _refuse_days_that_end_at_their_start(readings: Readings, axis: Axis) -> None:

@@ -19,6 +19,7 @@ from densepack.artifacts import examples
 from densepack.core import files
 from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange
+from densepack.series.needs import Needed
 from densepack.series.readings import Key, SeriesReader
 from densepack.series.stretches import Lines, Stretch, on_grid
 from densepack.series.survey import Extent, identity
@@ -96,6 +97,8 @@ class Spills:
 
         `filled` gives each series the periods in which no line means the value `absent`.
         """
+        if not self.spans:
+            return []
         places = {(group, block + n) for group, block in self.spans for n in (0, 1)}
         by_group: dict[int, dict[int, range]] = {}
         for series, periods in enumerate(filled):
@@ -118,12 +121,20 @@ class Spills:
 
 
 def spill(
-    reader: SeriesReader, context: Context, tiling: Tiling, folder: str | None, part: DataRange
+    reader: SeriesReader,
+    context: Context,
+    tiling: Tiling,
+    needed: Needed | None,
+    folder: str | None,
+    part: DataRange,
 ) -> Spills:
     """Sorts a range's readings by tile. Lines that are to be aggregated keep their times."""
     spills = Spills()
     for found in reader.read(part):
-        numbers = np.array([tiling.numbers[identity(key)] for key in found.keys], np.int32)
+        numbers = np.array([tiling.numbers.get(identity(key), 0) for key in found.keys], np.int32)
+        found = needed.among(found, numbers, reader.axis) if needed else found
+        if not len(found.lines):
+            continue
         columns = context.columns(found.batch, reader.data.missing_in_features)
         beside = {name: pa.array(cells).take(found.lines) for name, cells in columns.items()}
         beside |= {examples.TIME: found.times} if reader.axis.aggregates else {}

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 from collections.abc import Iterable
 from typing import BinaryIO
 
@@ -9,9 +10,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from densepack.core import spelling
+from densepack.core import files, spelling
+from densepack.core.errors import InputError
 from densepack.reading.cells import map_distinct
 from densepack.tasks.base import Columns
+
+
+def write(parts: Iterable[Columns], path: str, inputs: Iterable[str]) -> None:
+    """Writes in the form that the name asks for, unless that is the name of one of the inputs.
+
+    A file is replaced only once all is written. A pipe or a device is written to.
+    """
+    if os.path.realpath(path) in map(os.path.realpath, inputs):
+        raise InputError(f"--out {path} is one of the data files; choose another name")
+    is_special = os.path.exists(path) and not os.path.isfile(path)
+    real = path if files.is_url(path) else os.path.realpath(path)
+    with files.writer(path) if is_special else files.replacing(real) as file:
+        (write_parquet if path.lower().endswith((".parquet", ".pq")) else write_csv)(parts, file)
 
 
 def write_csv(parts: Iterable[Columns], file: BinaryIO) -> None:

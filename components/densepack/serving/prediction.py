@@ -36,7 +36,7 @@ class PushedModel:
         """The loaded graph."""
         return Predictor(self.version.folder)
 
-    @property
+    @functools.cached_property
     def categories(self) -> dict[str, set[str]]:
         """The values that each declared category had in training, with those that mean a blank.
 
@@ -81,7 +81,7 @@ class Prediction:
         source, scratch, seen = self._source, self._scratch, _nothing(self._model.layout)
         parts = source.parts
         with source.naming_conflicts():
-            if self._sum_over and scratch:
+            if self._sum_over and scratch and parts:
                 work = functools.partial(
                     _to_file, self._scorer, self._model.version.folder, scratch
                 )

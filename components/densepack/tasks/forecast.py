@@ -114,6 +114,22 @@ class Forecast(Task):
             found |= named(_column(share), self.label.names, outputs["quantiles"][..., index])
         return found
 
+    def outputs_in(self, lines: pd.DataFrame) -> Outputs:
+        """Undoes `columns`, for the lines of whole windows in order."""
+
+        def stacked(prefix: str) -> np.ndarray:
+            names = list(named(prefix, self.label.names, np.empty(0)))
+            return lines[names].to_numpy().reshape(-1, *self.shape)
+
+        quantiles = [stacked(_column(share)) for share in self.label.quantiles]
+        found = {"prediction": stacked("prediction")}
+        return found | ({"quantiles": np.stack(quantiles, axis=3)} if quantiles else {})
+
+    def have_history(self, rows: examples.Rows) -> np.ndarray:
+        """Returns which windows have a reading to forecast from."""
+        history = rows.values.reshape(-1, self.layout.pack.depth, self.layout.history)
+        return ~np.isnan(history[:, self.layout.targets]).all(axis=(1, 2))
+
     def truth(self, rows: examples.Rows) -> np.ndarray:
         """The form is `[rows, horizon, values]`."""
         return self._windows(rows).targets.astype(np.float64)

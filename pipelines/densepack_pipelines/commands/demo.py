@@ -19,6 +19,7 @@ def demo(
 ) -> None:
     """Write synthetic traffic and two configs. Classify its days, and forecast its sensors."""
     with terminal(verbose) as user:
+        from densepack.serving.sources import Query
         from densepack_pipelines import demo_data
 
         jobs = [
@@ -29,5 +30,5 @@ def demo(
             user.say(f"Wrote synthetic {title} and their config, {config_file}")
             config = load_config(config_file)
             run_and_tell(user, config)
-            write_predictions(user, config.root, str(new_data), str(folder / out), Format())
+            write_predictions(user, config.root, Query(str(new_data), Format()), str(folder / out))
             user.say()

@@ -5,8 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from densepack.core.errors import InputError
 from densepack.settings.format import Format
 from densepack.settings.section import explained
+from densepack_pipelines.config import Predicting
 
 Configs = Annotated[
     list[Path], Argument(metavar="CONFIG [OVERLAY...]", help="YAML files; later ones win.")
@@ -18,10 +20,31 @@ Verbose = Annotated[bool, Option("--verbose", help="Show tracebacks and the libr
 Root = Annotated[str, Argument(metavar="ROOT", help="A run's root.")]
 Model = Annotated[str, Argument(metavar="MODEL", help="A run's root, or one version's folder.")]
 Data = Annotated[str, Argument(metavar="DATA", help="A file, folder or glob; local or gs://.")]
+Out = Annotated[
+    str | None, Option(metavar="FILE", help="A CSV or .parquet file. By default, standard output.")
+]
+Start = Annotated[
+    str | None,
+    Option("--start", metavar="TIME", help="The first row's time, if there is no time column."),
+]
+Predict = Annotated[
+    str | None,
+    Option(metavar="DATA", help="Take the second pipeline, which predicts for DATA and monitors."),
+]
+PredictOut = Annotated[
+    str | None, Option("--out", metavar="FILE", help="With --predict, the file that is written.")
+]
 Header = Annotated[str | None, Option(metavar="true|false", help="Whether the file has a header.")]
 Delimiter = Annotated[str | None, Option(help="The separator: a character, tab or space.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,")]
 Encoding = Annotated[str | None, Option(help="Such as latin-1 or utf-16.")]
+
+
+def predicting(data: str | None, out: str | None) -> Predicting | None:
+    """Returns `--predict` and its `--out`, if they were given."""
+    if bool(data) != bool(out):
+        raise InputError("--predict DATA goes with --out, the file or URL for the predictions")
+    return Predicting(data, out) if data and out else None
 
 
 def file_format(**given: str | None) -> Format:

@@ -2,7 +2,7 @@
 
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple
 
@@ -47,6 +47,16 @@ class Storage(ABC):
     @abstractmethod
     def delete_tree(self, folder: str) -> None:
         """Deletes a folder and all that is in it, if it exists."""
+
+    def update(self, path: str, change: Callable[[bytes | None], bytes]) -> None:
+        """Reads a file and replaces it. Only a subclass can keep others out in the meantime."""
+        old = None
+        if self.status(path):
+            with self.reader(path) as file:
+                old = file.read()
+        new = change(old)
+        with self.replacing(path, "application/octet-stream") as file:
+            file.write(new)
 
     def copy(self, source: str, target: str) -> None:
         """Copies one file within this storage."""

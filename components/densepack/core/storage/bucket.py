@@ -8,7 +8,7 @@ import fnmatch
 import io
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
@@ -84,6 +84,18 @@ class Bucket(Storage):
                 )
 
     replacing = writer
+
+    def update(self, path: str, change: Callable[[bytes | None], bytes]) -> None:
+        """An upload fails if the object is no longer the one that was read, and is made anew."""
+        while True:
+            with _explained(path), suppress(exceptions.PreconditionFailed):
+                old, generation = None, 0
+                with suppress(exceptions.NotFound):
+                    old = (blob := self._blob(path)).download_as_bytes()
+                    generation = blob.generation
+                if (new := change(old)) != old:
+                    self._blob(path).upload_from_string(new, if_generation_match=generation)
+                return
 
     def copy(self, source: str, target: str) -> None:
         old, new = self._blob(source), self._blob(target)

@@ -6,7 +6,7 @@ import re
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
@@ -48,6 +48,13 @@ class Disk(Storage):
         finally:
             with suppress(FileNotFoundError, NotADirectoryError):
                 os.remove(draft)
+
+    def update(self, path: str, change: Callable[[bytes | None], bytes]) -> None:
+        import filelock  # It loads asyncio, which most commands do without.
+
+        os.makedirs(folder := os.path.dirname(path), exist_ok=True)
+        with filelock.FileLock(os.path.join(folder, ".lock")):
+            super().update(path, change)
 
     def delete(self, path: str) -> None:
         os.remove(path)

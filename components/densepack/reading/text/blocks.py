@@ -152,6 +152,7 @@ class TextRange:
     def _parse_carefully(self, text: str, convert: Converter, at_line: Place) -> Batch:
         """Parses row by row, so that each malformed row is named by its line."""
         dialect, rows, problems, line, repeats = self.dialect, [], [], 0, 0
+        neighbours, is_whole = list[int](), False
         try:
             for row in sample.records(text, dialect.delimiter, strict=True):
                 line = row.last_line
@@ -162,8 +163,10 @@ class TextRange:
                 else:
                     found = f"{row.filled} cells where {dialect.width} are expected"
                     problems.append(f"{at_line(row.first_line)}: {found}")
+                    neighbours += [len(rows) - 1, len(rows)]
                     if len(problems) == MAX_PROBLEMS:
                         break
+            is_whole = bool(rows) and len(problems) < MAX_PROBLEMS
         except csv.Error:
             problems.append(f"{at_line(line + 1)}: a quote is not closed, or text follows its end")
         columns = {
@@ -172,6 +175,8 @@ class TextRange:
         }
         starts = [row.first_line for row in rows]
         batch = convert(columns, len(rows), lambda row: at_line(starts[row]))
+        beside = (row for row in neighbours if 0 <= row < len(rows))
+        batch.suspects = [*(batch.suspects or ()), *beside] if is_whole else None
         return replace(batch, problems=problems + batch.problems, repeated_headers=repeats)
 
     def _placer(self, text: str, at_line: Callable[[int], str]) -> Place:
