@@ -88,6 +88,7 @@ def interval(folder):
 if __name__ == "__main__":
     series = forecasts.los_angeles, forecasts.etth1, forecasts.random_walks, forecasts.game_days
     series += forecasts.nord_pool, forecasts.bikes, forecasts.game_ends, forecasts.m3_monthly
+    series += (forecasts.detection,)
     tables = traffic, shapes, arrhythmia, last_hour, interval
     parts = {part.__name__: part for part in (*tables, *series)}
     parser = argparse.ArgumentParser(description=__doc__)

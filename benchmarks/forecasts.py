@@ -118,6 +118,41 @@ def game_ends(folder):
     print(f"The Dodgers' hours at a game's end: MAE {' and '.join(errors)}", flush=True)
 
 
+def detection(folder):
+    """Five-minute counts, learned before 1 August 2005 and with no word of the games."""
+    data = {"path": DATA / "dodgers/Dodgers.data", "missing": [-1], "split": {"at": "2005-08-01"}}
+    data |= {"series": {"time": 0, "values": 1}, "window": {"history": 288, "horizon": 12}}
+    for quantiles in [], [0.1, 0.9]:
+        root = folder / str(len(quantiles))
+        config = {"root": root, "data": data, "model": {"quantiles": quantiles}}
+        assert densepack_pipelines.run(config).pushed
+        found = densepack.load(root).detect(data["path"], start="2005-08-01")
+        counts = "{} of {} games' ends, and {} others".format(*games_found(found, "2005-08-01"))
+        peer = "a median for each time of day: 27, and 15 others"
+        print(f"detect, with the quantiles {quantiles}: {counts} ({peer})", flush=True)
+
+
+def games_found(episodes, since, until="2006"):
+    """A game's end is found by a `high` episode from 30 minutes before it to 90 minutes after.
+
+    Returns how many are, how many have readings, and the episodes over two hours from any game.
+    """
+    games = pandas.read_csv(DATA / "dodgers/Dodgers.events", header=None, encoding="latin-1")
+    begins, ends = (pandas.to_datetime(games[0] + " " + games[n]) for n in (1, 2))
+    counts = pandas.read_csv(
+        DATA / "dodgers/Dodgers.data", header=None, index_col=0, parse_dates=True
+    )
+    high, hour = episodes[episodes.kind == "high"], pandas.Timedelta("1h")
+    first, last = pandas.to_datetime(high.start), pandas.to_datetime(high.end)
+    spans = [(end - hour / 2, end + 1.5 * hour) for end in ends[ends.between(since, until)]]
+    spans = [(a, b) for a, b in spans if (counts[1][a:b] >= 0).mean() > 0.5]
+    near = [
+        (first <= b + 2 * hour) & (last >= a - 2 * hour) for a, b in zip(begins, ends, strict=True)
+    ]
+    found = sum(((first <= b) & (last >= a)).any() for a, b in spans)
+    return found, len(spans), int((~np.any(near, axis=0)).sum())
+
+
 def m3_monthly(folder):
     """The 1,428 series have no dates, so they all end in one month."""
     try:

@@ -23,7 +23,7 @@ FOLDS = 4
 
 
 def cases_of(root, data):
-    """Returns the problem, all the cases, their origins, and the first origin of the eval period."""
+    """Returns the problem, all the cases, their origins, and the eval period's first origin."""
     from tfx.components.trainer.fn_args_utils import FnArgs
 
     summary = local.run(config := load_config({"root": root, "data": data}), "transform")

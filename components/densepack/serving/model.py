@@ -3,12 +3,13 @@
 import os
 import tempfile
 import warnings
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 
 import pandas as pd
 
 from densepack.reading.frames import FrameTable
+from densepack.serving import detection
 from densepack.serving.prediction import Prediction, PushedModel
 from densepack.serving.sources import Query
 from densepack.settings.format import Format
@@ -33,6 +34,7 @@ class Model:
         self,
         data: pd.DataFrame | str | os.PathLike[str],
         *,
+        at: str | datetime | None = None,
         start: str | datetime | None = None,
         first_time: str | datetime | None = None,
         future: pd.DataFrame | str | os.PathLike[str] | None = None,
@@ -41,6 +43,7 @@ class Model:
 
         Args:
             data: A DataFrame in the form of the training data, or the path of such data.
+            at: For a forecast, the last time of every series' history, as with `--at`.
             start: For a forecast, the time from which to backtest, as with `--from`.
             first_time: For series with no time column, the time of the first row, as `--start`.
             future: The known columns over the horizon, if `data` has no lines for it.
@@ -48,14 +51,10 @@ class Model:
         Raises:
             InputError: If the data cannot be used as it is.
         """
-        since, first = (None if time is None else str(time) for time in (start, first_time))
+        since, first, origin = map(_as_text, (start, first_time, at))
         ahead = None if future is None else self._opened(future)
-        query = Query(self._opened(data), Format(), since, first, ahead)
-        with (
-            tempfile.TemporaryDirectory()
-            if isinstance(query.data, str)
-            else nullcontext() as scratch
-        ):
+        query = Query(self._opened(data), Format(), since, first, ahead, origin)
+        with _scratch_for(query) as scratch:
             prediction = Prediction(self._model, query, scratch)
             found = pd.concat(map(pd.DataFrame, prediction.columns()), ignore_index=True)
         for warning in prediction.warnings:
@@ -64,10 +63,37 @@ class Model:
             found.index = data.index
         return found
 
+    def detect(
+        self,
+        data: pd.DataFrame | str | os.PathLike[str],
+        *,
+        start: str | datetime | None = None,
+        first_time: str | datetime | None = None,
+    ) -> pd.DataFrame:
+        """Returns what `densepack detect` would write. The arguments are those of `predict`.
+
+        Raises:
+            InputError: If the data cannot be used as it is, or if the model is for a table.
+        """
+        query = Query(self._opened(data), Format(), _as_text(start), _as_text(first_time))
+        with _scratch_for(query) as scratch:
+            found, doubts = detection.detect(self._model, query, scratch)
+        for warning in doubts:
+            warnings.warn(warning, stacklevel=2)
+        return pd.DataFrame(found)
+
     def _opened(self, data: pd.DataFrame | str | os.PathLike[str]) -> str | FrameTable:
         return (
             os.fspath(data) if isinstance(data, str | os.PathLike) else FrameTable(data, self._data)
         )
+
+
+def _as_text(time: str | datetime | None) -> str | None:
+    return None if time is None else str(time)
+
+
+def _scratch_for(query: Query) -> AbstractContextManager[str | None]:
+    return tempfile.TemporaryDirectory() if isinstance(query.data, str) else nullcontext()
 
 
 def load(path: str | os.PathLike[str], version: int | None = None) -> Model:

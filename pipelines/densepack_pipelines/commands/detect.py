@@ -1,0 +1,46 @@
+"""`densepack detect`."""
+
+import tempfile
+from typing import Annotated
+
+from typer import Option
+
+from densepack_pipelines.commands import options
+from densepack_pipelines.commands.console import terminal
+
+_FROM = Option("--from", metavar="TIME", help="Leave out the episodes that ended before this time.")
+
+
+def detect(
+    model: options.Model,
+    data: options.Data,
+    since: Annotated[str | None, _FROM] = None,
+    out: options.Out = None,
+    first_time: options.Start = None,
+    header: options.Header = None,
+    delimiter: options.Delimiter = None,
+    decimal: options.Decimal = None,
+    encoding: options.Encoding = None,
+    verbose: options.Verbose = False,
+) -> None:
+    """Write the episodes in which a series is broken, or far from what the model expected."""
+    with terminal(verbose) as user:
+        form = options.file_format(
+            header=header, delimiter=delimiter, decimal=decimal, encoding=encoding
+        )
+        user.log_to()
+        from densepack.reading import source
+        from densepack.serving import detection, output
+        from densepack.serving.prediction import PushedModel
+        from densepack.serving.sources import Query
+
+        with tempfile.TemporaryDirectory() as scratch:
+            query = Query(data, form, since, first_time)
+            lines, warnings = detection.detect(PushedModel(model), query, scratch)
+        if out:
+            output.write([lines], out, (file.path for file in source.find(data)))
+            user.say(f"Wrote {len(lines['kind']):,} episodes to {out}")
+        else:
+            output.write_csv([lines], user.stdout.buffer)
+            user.stdout.flush()
+        user.warn(warnings)
