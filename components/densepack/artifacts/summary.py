@@ -76,13 +76,19 @@ class Summary(Record):
     def metric_table(self) -> list[list[str]]:
         """The metrics beside the rivals', as text. The first row is the header."""
         models = {"this model": self.metrics, "served before": self.baseline_metrics}
-        models |= self.guess_metrics or {"trivial guess": self.trivial_metrics}
-        shown = {title: metrics for title, metrics in models.items() if metrics}
-        rows = [
-            [name, *(figure(m[name]) if name in m else "" for m in shown.values())]
-            for name in self.metrics
-        ]
-        return [["metric", *shown], *rows]
+        return metric_table(
+            models | (self.guess_metrics or {"trivial guess": self.trivial_metrics})
+        )
+
+
+def metric_table(models: dict[str, Metrics]) -> list[list[str]]:
+    """Returns a header, and a row for each of the first model's metrics."""
+    shown = {title: metrics for title, metrics in models.items() if metrics}
+    rows = [
+        [name, *(figure(m[name]) if name in m else "" for m in shown.values())]
+        for name in next(iter(models.values()))
+    ]
+    return [["metric", *shown], *rows]
 
 
 def figure(value: float | None) -> str:

@@ -1,16 +1,12 @@
-"""`report.html`: one page that needs nothing but itself."""
+"""`report.html`: what a run did, and what its model and its data are like."""
 
-import base64
 import functools
-import io
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-import jinja2
 import matplotlib
 import numpy as np
 import pandas as pd
 import yaml
-from matplotlib.figure import Figure
 
 from densepack import framings
 from densepack.artifacts.curves import Curves
@@ -22,7 +18,8 @@ from densepack.artifacts.summary import Summary, figure
 from densepack.job.resolved import Job
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
-from densepack.reporting import plots, worst
+from densepack.reporting import plots, templates, worst
+from densepack.reporting.templates import Section
 from densepack.series.axis import Axis
 
 _ROWS_SHOWN = 30
@@ -53,26 +50,20 @@ class Material:
     trained: Trained | None = None
 
 
-@dataclass
-class _Section:
-    title: str
-    text: str = ""
-    tables: dict[str, worst.TextRows] = field(default_factory=dict)
-    figures: dict[str, Figure] = field(default_factory=dict)
-
-
 def render(material: Material) -> str:
-    """Returns the page. The template escapes all text, and pictures cannot run a script."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters["data_url"] = _data_url
-    config = material.job.as_config()
+    """Returns the page."""
+    config, summary = material.job.as_config(), material.summary
+    lists = {
+        "Changes since the served model's data": summary.drift,
+        "Warnings": summary.warnings,
+        "Notes": summary.notes,
+    }
     with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
         sections = [*(_on_the_model(material, material.trained) if material.trained else ())]
-        return environment.get_template("report.html.j2").render(
+        return templates.fill(
+            "report.html.j2",
+            lists,
+            [*sections, _on_the_data(material)],
             name=material.name,
             summary=material.summary,
             record=material.record,
@@ -80,14 +71,13 @@ def render(material: Material) -> str:
             config=yaml.safe_dump(
                 config, sort_keys=False, allow_unicode=True, default_flow_style=None
             ),
-            sections=[*sections, _on_the_data(material)],
         )
 
 
-def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
+def _on_the_model(material: Material, trained: Trained) -> list[Section]:
     job, scores, lines = material.job, trained.scores, trained.predictions
     task = job.task(material.layout)
-    errors = _Section("Where the model goes wrong", f"A row's error is the {task.error_name}.")
+    errors = Section("Where the model goes wrong", f"A row's error is the {task.error_name}.")
     errors.figures = {
         title: plots.drawn_by(draw) for title, draw in task.plots(scores, lines).items()
     }
@@ -95,7 +85,7 @@ def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
     if (rows := worst.worst_rows(job, lines))[1:]:
         errors.tables["The worst rows"] = rows
 
-    matters = _Section("What matters", "No reading or side feature lowers the model's error.")
+    matters = Section("What matters", "No reading or side feature lowers the model's error.")
     ranked = sorted(material.summary.importance.items(), key=lambda entry: -entry[1])
     if ranked[0][1] > 0:
         matters.text = (
@@ -112,7 +102,7 @@ def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
             *([n, figure(r)] for n, r in listed),
         ]
 
-    training = _Section("Training")
+    training = Section("Training")
     if trained.curves and trained.curves.lines:
         training.figures["Learning curves"] = plots.learning(trained.curves)
     if tuned := material.summary.tuned:
@@ -123,12 +113,12 @@ def _on_the_model(material: Material, trained: Trained) -> list[_Section]:
     return [errors, matters, *([training] if training.figures or training.tables else [])]
 
 
-def _on_the_data(material: Material) -> _Section:
+def _on_the_data(material: Material) -> Section:
     layout, spec, values = material.layout, material.layout.pack, material.rows.values
     job, names = material.job, framings.of(material.job).positions(spec)
     classes = material.rows.columns[job.data.labels[0]] if job.task.has_classes else None
     title = f"The mean row and its spread, in {len(values):,} training rows"
-    section = _Section("The data")
+    section = Section("The data")
     if (health := material.record.health) and health.traces and material.record.window:
         times = functools.partial(_as_plotted, Axis.of(material.record.window))
         shown = f"{len(health.traces)} of {len(health.norms):,} series"
@@ -159,9 +149,3 @@ def _on_the_data(material: Material) -> _Section:
 def _as_plotted(axis: Axis, periods: np.ndarray) -> np.ndarray:
     times = axis.on_the_clock(axis.frequency.times(periods))
     return times.astype("M8[ms]") if axis.frequency.has_dates else times
-
-
-def _data_url(picture: Figure) -> str:
-    buffer = io.BytesIO()
-    picture.savefig(buffer, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

@@ -36,7 +36,8 @@ def _short(name: str) -> str:
     return "".join(filter(str.isprintable, name))[:18]
 
 
-def _by_position(axes: Axes, names: Sequence[str]) -> None:
+def name_positions(axes: Axes, names: Sequence[str]) -> None:
+    """Names a few of the places 0, 1, 2 and so on along the horizontal axis."""
     ticks = range(0, len(names), -(-len(names) // 8))
     axes.set_xticks(ticks, [_short(names[tick]) for tick in ticks])
     axes.set_xlim(-0.5, len(names) - 0.5)
@@ -69,7 +70,7 @@ def mean_rows(
                 x, mean - moments.std, mean + moments.std, color=color, alpha=0.15, lw=0
             )
         axes.set_ylabel(_short(channels[channel]))
-        _by_position(axes, positions[channel * spec.length :][: spec.length])
+        name_positions(axes, positions[channel * spec.length :][: spec.length])
     _legend(panels[0], list(groups))
     return figure
 
@@ -79,7 +80,7 @@ def by_position(values: np.ndarray, names: Sequence[str], y_label: str) -> Figur
     figure, (axes,) = _canvas(1.9)
     axes.stairs(np.nan_to_num(values), np.arange(len(names) + 1) - 0.5, fill=True, rasterized=True)
     axes.set_ylabel(y_label)
-    _by_position(axes, names)
+    name_positions(axes, names)
     return figure
 
 
@@ -97,7 +98,7 @@ def before_and_after(raw: np.ndarray, packed: np.ndarray, positions: Sequence[st
         )
         figure.colorbar(image, axes.inset_axes((1.02, 0, 0.015, 1)))
         axes.set(title=title, yticks=[], ylabel="rows")
-        _by_position(axes, positions)
+        name_positions(axes, positions)
     return figure
 
 
@@ -137,7 +138,7 @@ def bars(values: dict[str, float], y_label: str) -> Figure:
     figure, (axes,) = _canvas(2.2)
     axes.bar(range(len(values)), list(values.values()))
     axes.set_ylabel(y_label)
-    _by_position(axes, [name.partition(" to ")[0] for name in values])
+    name_positions(axes, [name.partition(" to ")[0] for name in values])
     return figure
 
 

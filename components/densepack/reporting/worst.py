@@ -6,8 +6,7 @@ import pandas as pd
 from densepack.artifacts.scores import Scores
 from densepack.artifacts.summary import figure
 from densepack.job.resolved import Job
-
-TextRows = list[list[str]]  # The first row is the header.
+from densepack.reporting.templates import TextRows
 
 _SHOWN = 8
 _MOST_GROUPS = 5000

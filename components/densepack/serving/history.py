@@ -71,7 +71,7 @@ def entries(path: str) -> list[Entry]:
             damaged=not (version.date and version.is_intact()),
         )
         if not entry.damaged:
-            _fill(entry, version, root)
+            _fill(entry, version)
         if entry.config and (before := next((e.config for e in found[::-1] if e.config), None)):
             old, new = dict(_flat(before)), dict(_flat(entry.config))
             entry.changes = {key: new.get(key) for key in old | new if old.get(key) != new.get(key)}
@@ -107,6 +107,15 @@ def roll_back(root: str, number: int | None) -> tuple[int, Version]:
     return restored, copy
 
 
+def metrics_of(version: Version) -> Metrics:
+    """Returns those of the eval rows. The first release kept them for its latest run alone."""
+    if record := VersionRecord.find(version.folder):
+        return record.metrics
+    summary = Summary.find(version.root)
+    is_its_own = summary and not summary.failed and summary.version == str(version.number)
+    return summary.metrics if summary and is_its_own else {}
+
+
 def _listed(root: str) -> list[Version]:
     if not (listed := versions.listed(root)):
         raise InputError(f"no pushed model at {root}; give a run's root")
@@ -117,20 +126,13 @@ def _original(version: Version) -> int:
     return mark.restores if (mark := version.rollback) else version.number
 
 
-def _fill(entry: Entry, version: Version, root: str) -> None:
+def _fill(entry: Entry, version: Version) -> None:
     entry.restores = None if _original(version) == version.number else _original(version)
     if ingest := IngestRecord.find(version.extras):
         entry.data, entry.rows = list(ingest.paths.values()), ingest.rows
     if record := VersionRecord.find(version.folder):
-        entry.fingerprint = record.fingerprint
-        entry.metrics = record.metrics
-        entry.config = record.config
-    elif (
-        (summary := Summary.find(root))
-        and not summary.failed
-        and summary.version == str(version.number)
-    ):
-        entry.metrics = summary.metrics  # The first release kept them for its latest run alone.
+        entry.fingerprint, entry.config = record.fingerprint, record.config
+    entry.metrics = metrics_of(version)
     if files.exists(report := files.join(version.extras, REPORT)):
         entry.report = report
 

@@ -34,6 +34,7 @@ from densepack.steps.base import (
     top_level,
     uri,
 )
+from densepack.watching import reference
 
 _TFLITE_ROWS = 64
 
@@ -83,6 +84,11 @@ class PusherExecutor(Executor, executors.PusherExecutor):
             files.copy(findings.statistics_file(uri(inputs, "statistics"), split), target)
         files.write(files.join(copy, versions.ORIGIN), origin)
         scores = Scores.find(uri(inputs, "evaluation")) if inputs.get("evaluation") else None
+        if not job.data.horizon:
+            splits = SPLITS if record.refitted else SPLITS[:1]
+            reference.of_rows(uri(inputs, "examples"), splits, job).write(copy)
+        elif scores:
+            reference.of_forecast(uri(inputs, "evaluation")).write(copy)
         config = Settings.of(json.loads(parameters["settings"])).as_config()
         VersionRecord(
             name=parameters["name"],

@@ -1,0 +1,1 @@
+"""Watches the served model: scores it on new data, and says whether it has degraded."""

@@ -1,0 +1,139 @@
+"""Scores a forecast: what was logged of it, or else the windows that it has not learned."""
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from densepack import tasks
+from densepack.artifacts import examples
+from densepack.artifacts.examples import Rows
+from densepack.core.parallel import in_a_loop
+from densepack.framings.base import Counts
+from densepack.framings.window import WindowFraming
+from densepack.reading.cells import map_distinct
+from densepack.reading.times import TimeReader, plain_style
+from densepack.series import health
+from densepack.series.axis import Axis
+from densepack.series.needs import Wanted
+from densepack.series.source import SeriesSource
+from densepack.series.survey import identity
+from densepack.serving import log, sources
+from densepack.serving.prediction import PushedModel
+from densepack.serving.sources import Query
+from densepack.tasks.base import Outputs
+from densepack.tasks.forecast import Forecast
+from densepack.watching import reference
+from densepack.watching.scored import Scored, kept
+
+MOST_LOGGED_LINES, MOST_FORECAST_LINES = 5_000_000, 1_000_000
+
+# Returns those of some windows that it has forecasts of, and these.
+_Forecaster = Callable[[Rows], tuple[Rows, Outputs]]
+
+
+def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
+    """Only the served version's own lines of the log count."""
+    record, task = model.record, tasks.of(model.layout)
+    assert record and record.window and isinstance(task, Forecast)
+    lines, warnings = _logged(model)
+    axis, since = Axis.of(record.window), sources.first_unlearned(record)
+    if lines is not None:
+        since = axis.name(int(lines["period"].min()) + 1)
+    wanted = None if since is None else Wanted(since, with_seasons=True)
+    source = sources.of_series(query, model.layout, record, in_a_loop, scratch, wanted)
+    if lines is not None:
+        origins = np.unique(lines["period"])
+        found = _scored(model, source, "logged forecasts", origins, _from_log(lines, source, task))
+        found.warnings += warnings
+        return found
+
+    def forecast(rows: Rows) -> tuple[Rows, Outputs]:
+        rows = rows[task.have_history(rows)]
+        return rows, model.predictor(rows) if len(rows) else {}
+
+    first = max(
+        source.periods.start + source.spec.history,
+        source.period_from(since, "--from") if since else -sys.maxsize,
+    )
+    origins = np.arange(first - 1, source.periods[-1])
+    most = max(1, MOST_FORECAST_LINES // (len(source.extents) * source.spec.horizon))
+    chosen = np.sort(np.random.default_rng(0).permutation(origins)[:most])
+    return _scored(model, source, "windows that it has not learned", chosen, forecast)
+
+
+def _logged(model: PushedModel) -> tuple[pd.DataFrame | None, list[str]]:
+    """Returns the lines, with the period of each one's origin, and any warning."""
+    assert model.record and model.record.window
+    parts, warnings = list[pd.DataFrame](), []
+    for part in log.newest_first(model.version):
+        if sum(map(len, parts)) >= MOST_LOGGED_LINES:
+            warnings.append(f"only the newest {sum(map(len, parts)):,} lines of the log are scored")
+            break
+        parts.append(part)
+    if not parts:
+        return None, []
+    lines, axis = pd.concat(parts, ignore_index=True), Axis.of(model.record.window)
+    reader = TimeReader("origin", plain_style(axis.frequency), "the log")
+    times = axis.place(reader.read(pa.array(lines["origin"]), lambda _: "the log"))[0]
+    return lines.assign(period=axis.frequency.periods(times)), warnings
+
+
+def _from_log(lines: pd.DataFrame, source: SeriesSource, task: Forecast) -> _Forecaster:
+    """The lines of a window lie together in the log, in order."""
+    outputs, firsts = task.outputs_in(lines), lines.iloc[:: source.spec.horizon]
+    index = WindowFraming(source.spec).key_columns(log.VERSION)
+    numbers, names = reference.series_of(firsts[index])
+    places = pd.Series(np.arange(len(firsts)), [np.array(names, object)[numbers], firsts["period"]])
+    places, keys = places[~places.index.duplicated("last")], np.array(_keys(source), object)
+
+    def forecast(rows: Rows) -> tuple[Rows, Outputs]:
+        asked = keys[rows.columns[examples.SERIES]], rows.columns[examples.SPLIT_KEY].astype(int)
+        found = places.reindex(pd.MultiIndex.from_arrays(asked), fill_value=-1).to_numpy()
+        return rows[found >= 0], {name: c[found[found >= 0]] for name, c in outputs.items()}
+
+    return forecast
+
+
+def _keys(source: SeriesSource) -> list[str]:
+    return ["/".join(identity(extent.key)) for extent in source.extents]
+
+
+def _scored(
+    model: PushedModel, source: SeriesSource, what: str, origins: np.ndarray, forecast: _Forecaster
+) -> Scored:
+    task, framing = tasks.of(model.layout), WindowFraming(source.spec)
+    assert model.record and isinstance(task, Forecast)
+    found = Scored(task, what, None, [e.name for e in source.extents], _keys(source))
+    found.warnings += source.warnings
+    if not origins.size or origins[0] >= source.periods[-1]:
+        return found
+    first = max(source.periods.start, int(origins[0]) + 1 - source.spec.history)
+    examiner = replace(health.Examiner.of(source, first, model.record.health), most=sys.maxsize)
+    cutter, counts, checkup = framing.at_origins(source, origins, True), Counts(), health.Checkup()
+    parts = []
+    with source.naming_conflicts():
+        for tile in source.tiles(cutter.reach):
+            for batch in Rows.gathered(cutter.rows(tile, examiner, counts, checkup)):
+                rows, outputs = forecast(batch[~np.isnan(task.truth(batch)).all(axis=(1, 2))])
+                if len(rows):
+                    days = map_distinct(pa.array(framing.index(rows)["time"]), lambda t: t[:10])
+                    columns = {
+                        "series": rows.columns[examples.SERIES],
+                        "origin": rows.columns[examples.SPLIT_KEY].astype(int),
+                        "day": days.reshape(len(rows), -1),
+                        "comparable": task.have_history(rows),
+                    }
+                    parts.append(kept(task, rows, outputs, **columns))
+    owners = examiner.owners()
+    found.episodes = [(owners[e.series][0], e) for e in examiner.health(checkup, counts).episodes]
+    found.rows = Rows.joined(parts) if parts else None
+    if parts and (lacking := int((~found.columns["comparable"]).sum())):
+        found.warnings.append(
+            f"the data lacks the history of {lacking:,} forecasts, so they have no part in the "
+            "skill; give the earlier readings too"
+        )
+    return found

@@ -1,0 +1,62 @@
+"""`monitor`: the served model's figures on new data, and the verdict on them."""
+
+import tempfile
+from datetime import datetime, timezone
+
+from densepack.artifacts import versions
+from densepack.artifacts.monitoring import Monitoring
+from densepack.artifacts.reference import Reference
+from densepack.core.errors import InputError
+from densepack.core.names import natural
+from densepack.ingest import advice
+from densepack.serving import history
+from densepack.serving.prediction import PushedModel
+from densepack.serving.sources import Query
+from densepack.watching import forecasts, rows, verdict
+from densepack.watching.scored import Scored
+
+
+def blank(model: PushedModel) -> Monitoring:
+    """Returns what is known before any data is read."""
+    version = model.version
+    record = versions.VersionRecord.find(version.folder)
+    return Monitoring(
+        name=record.name if record else "densepack",
+        version=version.number,
+        date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        expected=history.metrics_of(version),
+    )
+
+
+def monitor(model: PushedModel, query: Query) -> Monitoring:
+    """Every scored row counts in the figures, but no broken series counts in the verdict."""
+    found, spec = blank(model), model.record.window if model.record else None
+    if model.layout.history and not spec:
+        raise InputError("this forecast does not know its series; push it with densepack's steps")
+    with tempfile.TemporaryDirectory() as scratch:
+        scored = (forecasts if model.layout.history else rows).scored(model, query, scratch)
+    found.scored, found.warnings = scored.what, scored.warnings
+    if scored.rows is None:
+        found.reason = f"the data holds nothing yet to score the {scored.what} against"
+        return found
+    found.rows, (found.metrics, _, found.trivial_metrics) = len(scored.rows), scored.metrics()
+    found.by_day = dict(sorted(scored.by("day").items(), key=lambda entry: natural(entry[0])))
+    found.by_series = scored.by("series")
+    if spec:
+        sound, episodes = verdict.sound_rows(scored, spec)
+        scored, found.broken = scored.only(sound), advice.on_episodes(episodes)
+    found.degraded, found.reason, more = _verdict(model, scored, found)
+    if broken := found.broken + more:
+        found.broken = broken
+        found.reason += "; some series seem broken, which retraining would not mend"
+    return found
+
+
+def _verdict(model: PushedModel, scored: Scored, found: Monitoring) -> verdict.Verdict:
+    record = model.record
+    if not scored.rows:
+        return verdict.Verdict(False, "no sound readings are left to judge the model by")
+    if record and record.window and record.window.horizon:
+        known = Reference.find(model.version.folder) or Reference()
+        return verdict.of_forecast(scored, record.window, known, found.expected)
+    return verdict.of_rows(scored, found.expected, record.rows["eval"] if record else 0)

@@ -1,0 +1,179 @@
+"""Whether a model's errors have risen by more than chance explains."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from densepack.artifacts.health import Episode
+from densepack.artifacts.reference import Reference
+from densepack.artifacts.scores import Metrics
+from densepack.artifacts.summary import figure
+from densepack.artifacts.windows import WindowSpec
+from densepack.core.durations import DAY
+from densepack.series.axis import Axis
+from densepack.series.faults import Scale
+from densepack.watching.scored import Scored
+
+_SPANS = (1, 2, 7, None)  # The latest so many days are tested, and then all of them.
+_CHANCE = 0.001  # That of a false alarm in each test.
+_NOTABLE = 1.2  # A smaller rise in a forecast's error is no reason to retrain, however sure.
+_NOTABLE_SHARE = 0.05  # The same for any other model, as a share of its metric.
+# The spread of the logarithm of a day's error is taken to be this, as if so many days showed it.
+_PRIOR_SPREAD, _PRIOR_DAYS = 0.15, 6
+_GROUPS = 20  # Rows are dealt into so many groups, whose metrics show their spread.
+_FEWEST_TO_BLAME_ONE = 4  # With so many series, a rise that one of them explains is its own.
+
+
+class Verdict(NamedTuple):
+    """With what is wrong with single series."""
+
+    degraded: bool
+    reason: str
+    broken: list[str] = []
+
+
+def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episode]]:
+    """Returns which rows no broken series touches, and the episodes that touch the others.
+
+    If most of the series shift together, it is the world that has changed and not a sensor.
+    """
+    series, found = scored.columns["series"], list[Episode]()
+    if spec.horizon:
+        ends = scored.columns["origin"] + spec.horizon
+    else:
+        ends = (scored.columns["day"].astype("M8[ms]").astype(int) + DAY) // spec.frequency.step - 1
+    shifts = np.array([(n, e.first, e.last) for n, e in scored.episodes if e.kind == "shifted"])
+    sound, rows_of = np.ones(len(series), bool), pd.Series(series).groupby(series).indices
+    for number, episode in scored.episodes:
+        if episode.kind == "shifted":
+            meanwhile = (shifts[:, 1] <= episode.last) & (shifts[:, 2] >= episode.first)
+            if 2 * len(set(shifts[meanwhile, 0])) > len(rows_of):
+                continue
+        # A forecast soon gets over a gap, but not over wrong readings in its history.
+        back = (
+            min(spec.history, Scale.of(spec.frequency).block)
+            if episode.kind == "silent"
+            else spec.history
+        )
+        rows = rows_of.get(number, np.empty(0, int))
+        touched = (ends[rows] >= episode.first) & (ends[rows] - spec.horizon - back < episode.last)
+        sound[rows[touched]] = False
+        found += [episode] if touched.any() or episode.kind == "silent" else []
+    return sound, found
+
+
+def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Metrics) -> Verdict:
+    """Compares days with the eval period's, series for series and at the same times of day."""
+    usual = dict(zip(known.series, known.errors, strict=True))
+    fallback = np.nan if usual else expected.get("mae") or np.nan
+    units = np.array([usual.get(key, fallback) or np.nan for key in scored.keys])
+    errors, series = scored.errors(), scored.columns["series"]
+    periods, where = np.unique(scored.columns["origin"], return_inverse=True)
+    origins = pd.Series(Axis.of(spec).iso(spec.frequency.times(periods)))
+    rows = pd.DataFrame(
+        {
+            "day": pd.factorize(origins.str[:10])[0][where],
+            "series": series,
+            "lines": (~np.isnan(errors)).sum(axis=1),
+            "error": np.nansum(errors, axis=1),
+            "naive": np.nansum(scored.errors(scored.metrics()[1]), axis=1),
+        }
+    )
+    rows["ratio"] = rows["error"] / units[series]
+    rated, usual_days = rows.dropna(), _usual_days(known, set(origins.str[11:16]))
+    if rise := _rise(rated, usual_days):
+        days, text = rise
+        latest = rated[rated["day"] > rated["day"].max() - days]
+        worst = (latest["ratio"] - latest["lines"]).groupby(latest["series"]).sum().idxmax()
+        others = rated[rated["series"] != worst]
+        if latest["series"].nunique() < _FEWEST_TO_BLAME_ONE or _rise(others, usual_days):
+            return Verdict(True, text)
+        alone = f"{scored.series[worst]} alone is forecast far worse than in the eval period"
+        return Verdict(False, "the error has risen in one series only", [alone])
+    if behind := _behind_naive(rows[scored.columns["comparable"]]):
+        return Verdict(True, behind)
+    return Verdict(False, "the error is as in the eval period, as far as chance allows one to tell")
+
+
+def _usual_days(known: Reference, clock_times: set[str]) -> np.ndarray:
+    """Returns the logarithm of each eval day's error, at some times of day if it has those."""
+    ratios = pd.Series(known.ratios, known.origins.astype(object))
+    if ratios.empty:
+        return np.empty(0)
+    alike = ratios[ratios.index.str[11:16].isin(clock_times)]
+    ratios = alike if len(alike) > 2 else ratios
+    return np.log(ratios.groupby(ratios.index.str[:10]).mean().to_numpy().clip(1e-3))
+
+
+def _rise(rows: pd.DataFrame, usual: np.ndarray) -> tuple[int, str] | None:
+    days = rows.groupby("day")[["ratio", "lines"]].sum()
+    logs = np.log((days["ratio"] / days["lines"]).clip(1e-3)) - (usual.mean() if usual.size else 0)
+    for span in _SPANS if len(days) else ():
+        latest, weights = (
+            part.to_numpy()[-(span or len(days)) :] for part in (logs, days["lines"])
+        )
+        mean = np.average(latest, weights=weights)
+        if _is_sure(mean, weights.sum() / days["lines"].max(), usual, 1 / max(1, len(usual))):
+            text = f"the error is {np.exp(mean):.2f} times that of the eval period"
+            return int(
+                days.index[-1] - days.index[-len(latest)]
+            ) + 1, f"{_over(len(latest))}, {text}"
+    return None
+
+
+def _behind_naive(rows: pd.DataFrame) -> str | None:
+    days = rows.groupby("day")[["error", "naive"]].sum().query("error > 0 and naive > 0")
+    logs = np.log(days["error"] / days["naive"]).to_numpy()
+    for latest in (logs[-7:], logs) if len(logs) > 2 else ():
+        if _is_sure(latest.mean(), len(latest), latest):
+            ratio = np.exp(latest.mean())
+            return f"{_over(len(latest))}, the error is {ratio:.2f} times a naive baseline's"
+    return None
+
+
+def _is_sure(rise: float, days: float, sample: np.ndarray, more_variance: float = 0) -> bool:
+    """A t-test of a mean logarithm, with the spread of a day's from a sample and the prior."""
+    freedom = _PRIOR_DAYS + max(0, len(sample) - 1)
+    squares = _PRIOR_DAYS * _PRIOR_SPREAD**2 + (sample.var() * len(sample) if sample.size else 0)
+    independent = min(days, days**0.7)  # Neighbouring days are alike.
+    deviation = np.sqrt(squares / freedom * (1 / independent + more_variance))
+    return bool(rise > max(np.log(_NOTABLE), special.stdtrit(freedom, 1 - _CHANCE) * deviation))
+
+
+def _over(days: int) -> str:
+    return "on the latest day" if days == 1 else f"over the latest {days} days"
+
+
+def of_rows(scored: Scored, expected: Metrics, eval_rows: int) -> Verdict:
+    """Compares the task's first metric, which is a mean over the rows."""
+    assert scored.rows is not None
+    task, name, days = scored.task, scored.task.metrics[0], scored.columns.get("day")
+    if len(scored.rows) < _GROUPS:
+        return Verdict(False, f"{len(scored.rows)} rows are too few to tell")
+    for span in _SPANS if days is not None else (None,):
+        part = (
+            scored.only(np.isin(days, np.unique(days)[-span:]))
+            if span and days is not None
+            else scored
+        )
+        assert part.rows is not None
+        if (size := len(part.rows)) < _GROUPS:
+            continue
+        dealt = np.array_split(np.random.default_rng(0).permutation(size), _GROUPS)
+        groups = [part.only(rows).metrics() for rows in dealt]
+        own, naive = np.array([[task.badness(m[0]), task.badness(m[2])] for m in groups]).T
+        now, _, trivial = part.metrics()
+        for rival, metrics, spread in (
+            ("on the eval rows", expected, own.std(ddof=1) * np.sqrt(1 + size / max(1, eval_rows))),
+            ("for a naive baseline", trivial, (own - naive).std(ddof=1)),
+        ):
+            if metrics.get(name) is None:
+                continue
+            chance = special.stdtrit(_GROUPS - 1, 1 - _CHANCE) * spread / np.sqrt(_GROUPS)
+            limit = (bar := task.badness(metrics)) + max(chance, _NOTABLE_SHARE * abs(bar))
+            if task.badness(now) > limit:
+                text = f"{name} is {figure(now[name])}, against {figure(metrics[name])} {rival}"
+                return Verdict(True, f"{_over(span)}, {text}" if span else text)
+    return Verdict(False, f"{name} is as on the eval rows, as far as chance allows one to tell")
