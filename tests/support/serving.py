@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from support.commands import DENSEPACK
 
-_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @contextmanager
@@ -27,7 +27,7 @@ def ask(url, body=None):
     """Returns the status and the JSON of the reply."""
     content = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
     try:
-        with _DIRECT.open(url, content) as reply:
+        with DIRECT.open(url, content) as reply:
             return reply.status, json.load(reply)
     except urllib.error.HTTPError as reply:
         return reply.code, json.load(reply)

@@ -32,13 +32,16 @@ class TooLarge(InputError):
     """The reply would pass its limit."""
 
 
-def answer(predictor: Predictor, spec: WindowSpec | None, body: bytes) -> dict[str, Any]:
-    """Returns the reply to a predict request, or raises `InputError` with what is wrong in it."""
+def parsed(body: bytes) -> Any:
+    """NaN and Infinity are gaps. Any infinity that is left was a number such as 1e400."""
     try:
-        # NaN and Infinity are gaps. Any infinity that is left was a number such as 1e400.
-        request = json.loads(body, parse_constant=lambda _: None)
+        return json.loads(body, parse_constant=lambda _: None)
     except (ValueError, RecursionError) as error:
         raise InputError(f"the body is not valid JSON: {str(error)[:200]}") from None
+
+
+def answer(predictor: Predictor, spec: WindowSpec | None, request: Any) -> dict[str, Any]:
+    """Returns the reply to a predict request, or raises `InputError` with what is wrong in it."""
     if not isinstance(request, dict) or ("instances" in request) == ("inputs" in request):
         raise InputError("the body must be an object that has either instances or inputs")
     name = request.get("signature_name") or "serving_default"

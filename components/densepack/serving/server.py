@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import os
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 
 import numpy as np
@@ -12,13 +14,12 @@ from aiohttp import web
 
 from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
-from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.versions import VersionRecord
-from densepack.artifacts.windows import WindowSpec
 from densepack.core import files, progress
 from densepack.core.errors import InputError
-from densepack.serving import rest
-from densepack.serving.predictor import Predictor
+from densepack.serving import forecast_request, rest
+from densepack.serving.prediction import PushedModel
+from densepack.serving.telemetry import Handler, Telemetry
 
 MAX_BYTES = 1 << 24
 _SMALL_BYTES = 1 << 15  # Handing a request this small to a thread would cost more than it saves.
@@ -29,32 +30,41 @@ _POLL_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class _Loaded:
-    predictor: Predictor
-    window: WindowSpec | None
+    model: PushedModel
     name: str | None  # A version of the first release does not know its name, and answers to any.
     number: str
 
     @classmethod
     def of(cls, version: versions.Version) -> "_Loaded":
-        predictor = Predictor(versions.verified(version).folder)
+        predictor = (model := PushedModel(version.folder)).predictor
         # The first call optimizes the graph, which no request should have to wait for.
         row = Rows(np.ones((1, len(predictor.layout.columns)), np.float32))
         with contextlib.suppress(InputError):
             predictor.call(predictor.signatures["serving_default"], predictor.inputs(row))
         record, folder = VersionRecord.find(version.folder), version.folder.rpartition("/")[2]
-        ingest, number = IngestRecord.find(version.extras), folder if folder.isdecimal() else "1"
-        return cls(
-            predictor, ingest.window if ingest else None, record.name if record else None, number
-        )
+        return cls(model, record.name if record else None, folder if folder.isdecimal() else "1")
+
+    def predict(self, request: Any) -> dict[str, Any]:
+        window = self.model.record.window if self.model.record else None
+        return rest.answer(self.model.predictor, window, request)
+
+    def forecast(self, request: Any) -> dict[str, Any]:
+        return {"version": int(self.number)} | forecast_request.answer(self.model, request)
+
+    def either(self, request: Any) -> dict[str, Any]:
+        is_raw = isinstance(request, dict) and "readings" in request
+        return (self.forecast if is_raw else self.predict)(request)
 
 
 class Server:
     """Each request takes the model that is loaded when it arrives, so a swap drops none."""
 
-    def __init__(self, path: str, name: str | None = None) -> None:
+    def __init__(self, path: str, name: str | None = None, log: int | None = None) -> None:
+        """`log` is the file descriptor that gets a line for each request."""
         self._path, self._loaded = path, _Loaded.of(versions.resolve(path))
         # Clients know the model by one name, even if a later config changes it.
         self.name = name or self._loaded.name
+        self._telemetry = Telemetry(lambda: self._loaded.number, log)
 
     def run(self, host: str, port: int) -> None:
         """Serves until the process is told to stop."""
@@ -78,11 +88,19 @@ class Server:
 
     def application(self) -> web.Application:
         """Returns the web application."""
-        app = web.Application(client_max_size=MAX_BYTES, middlewares=[_errors_as_json])
+        middlewares = self._telemetry.measured, _errors_as_json
+        app = web.Application(client_max_size=MAX_BYTES, middlewares=middlewares)
+        # Vertex AI names a container's two routes, and may call them anything.
+        for path in {os.environ.get("AIP_HEALTH_ROUTE") or "/healthz", "/healthz"}:
+            app.router.add_get(path, self._healthz)
+        if route := os.environ.get("AIP_PREDICT_ROUTE"):
+            app.router.add_post(route, self._vertex)
+        app.router.add_get("/metrics", self._telemetry.metrics)
         for model in "/v1/models/{name:[^/:]+}", r"/v1/models/{name:[^/:]+}/versions/{version:\d+}":
             app.router.add_get(model, self._status)
             app.router.add_get(f"{model}/metadata", self._metadata)
             app.router.add_post(f"{model}:predict", self._predict)
+            app.router.add_post(f"{model}:forecast", self._forecast)
         app.cleanup_ctx.append(self._following)
         return app
 
@@ -95,13 +113,17 @@ class Server:
         return loaded
 
     async def _predict(self, request: web.Request) -> web.Response:
-        loaded = self._model_for(request)
-        body = await asyncio.wait_for(request.read(), UPLOAD_SECONDS)
+        return await _answered(request, self._model_for(request).predict)
 
-        def reply() -> web.Response:
-            return web.json_response(rest.answer(loaded.predictor, loaded.window, body))
+    async def _forecast(self, request: web.Request) -> web.Response:
+        return await _answered(request, self._model_for(request).forecast)
 
-        return reply() if len(body) <= _SMALL_BYTES else await asyncio.to_thread(reply)
+    async def _vertex(self, request: web.Request) -> web.Response:
+        return await _answered(request, self._loaded.either)
+
+    async def _healthz(self, _: web.Request) -> web.Response:
+        """The server listens only once it has a model, and never drops one."""
+        return web.json_response({"loaded": True, "version": int(self._loaded.number)})
 
     async def _status(self, request: web.Request) -> web.Response:
         status = {"error_code": "OK", "error_message": ""}
@@ -111,8 +133,10 @@ class Server:
     async def _metadata(self, request: web.Request) -> web.Response:
         loaded = self._model_for(request)
         spec = {"name": request.match_info["name"], "signature_name": "", "version": loaded.number}
-        signatures = {"signature_def": {"signature_def": rest.signature_defs(loaded.predictor)}}
-        return web.json_response({"model_spec": spec, "metadata": signatures})
+        found = {"signature_def": {"signature_def": rest.signature_defs(loaded.model.predictor)}}
+        if description := forecast_request.description(loaded.model):
+            found["forecast"] = description
+        return web.json_response({"model_spec": spec, "metadata": found})
 
     async def _following(self, _: web.Application) -> AsyncIterator[None]:
         task = asyncio.create_task(self._follow())
@@ -127,7 +151,7 @@ class Server:
             await asyncio.sleep(_POLL_SECONDS * (20 if costly else 1))
             try:
                 version = await asyncio.to_thread(versions.resolve, self._path)
-                if version.folder != self._loaded.predictor.folder:
+                if version.folder != self._loaded.model.version.folder:
                     self._loaded = await asyncio.to_thread(_Loaded.of, version)
                     progress.finished(f"Serving version {self._loaded.number}")
                 told = None
@@ -137,10 +161,17 @@ class Server:
                 told = str(error)
 
 
+async def _answered(request: web.Request, answer: Callable[[Any], Any]) -> web.Response:
+    body = await asyncio.wait_for(request.read(), UPLOAD_SECONDS)
+
+    def reply() -> web.Response:
+        return web.json_response(answer(rest.parsed(body)))
+
+    return reply() if len(body) <= _SMALL_BYTES else await asyncio.to_thread(reply)
+
+
 @web.middleware
-async def _errors_as_json(
-    request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
-) -> web.StreamResponse:
+async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except InputError as error:

@@ -29,10 +29,10 @@ class Terminal:
 
     def __init__(self, verbose: bool) -> None:
         self._verbose = verbose
-        self.stdout, self._stderr = _duplicate(1), _duplicate(2)
+        self.stdout, self.stderr = _duplicate(1), _duplicate(2)
         self._out, self._err = (
             Console(file=file, markup=False, highlight=False, emoji=False, soft_wrap=True)
-            for file in (self.stdout, self._stderr)
+            for file in (self.stdout, self.stderr)
         )
         self._log: Path | None = None
         self._exits = ExitStack()
