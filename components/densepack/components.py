@@ -1,6 +1,7 @@
 """densepack's TFX components. Each takes stock artifact types, and works between stock steps."""
 
 from densepack.steps.baseline import Baseline
+from densepack.steps.daily import Monitor, Predict
 from densepack.steps.data_checks import DataChecks
 from densepack.steps.evaluator import Evaluator
 from densepack.steps.example_gen import ExampleGen
@@ -11,12 +12,15 @@ from densepack.steps.schema_gen import SchemaGen
 from densepack.steps.statistics_gen import StatisticsGen
 from densepack.steps.trainer import Trainer, Tuner
 from densepack.steps.transform import Transform
+from densepack.steps.verdict import Verdict
 
 __all__ = [
     "Baseline",
     "DataChecks",
     "Evaluator",
     "ExampleGen",
+    "Monitor",
+    "Predict",
     "Pusher",
     "Refit",
     "Report",
@@ -25,4 +29,5 @@ __all__ = [
     "Trainer",
     "Transform",
     "Tuner",
+    "Verdict",
 ]

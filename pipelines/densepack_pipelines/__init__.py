@@ -6,14 +6,22 @@ from typing import TYPE_CHECKING, Any
 from densepack_pipelines.config import Config, load_config
 
 if TYPE_CHECKING:
-    from densepack_pipelines.pipeline import build_pipeline
+    from densepack_pipelines.pipeline import build_pipeline, build_predict_pipeline
     from densepack_pipelines.runners.python import Result, backtest, run
 
-__all__ = ["Config", "Result", "backtest", "build_pipeline", "load_config", "run"]
+__all__ = [
+    "Config",
+    "Result",
+    "backtest",
+    "build_pipeline",
+    "build_predict_pipeline",
+    "load_config",
+    "run",
+]
 
 # These load libraries that take seconds, so they are imported on first use.
 _DEFERRED = dict.fromkeys(("Result", "backtest", "run"), "runners.python")
-_DEFERRED["build_pipeline"] = "pipeline"
+_DEFERRED |= dict.fromkeys(("build_pipeline", "build_predict_pipeline"), "pipeline")
 
 
 def __getattr__(name: str) -> Any:

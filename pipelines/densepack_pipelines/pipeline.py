@@ -1,4 +1,4 @@
-"""The one pipeline definition, for every runner."""
+"""The two pipeline definitions, for every runner: one trains, and one predicts and monitors."""
 
 import os
 from collections.abc import Mapping
@@ -96,9 +96,39 @@ def build_pipeline(
     report = add(components.Report(config, root=root, **made))
     if not until:
         add(Verdict(report.outputs["summary"]))
+    return _pipeline(config, config.name, steps, remote, cache)
+
+
+def build_predict_pipeline(
+    config: Config | Mapping[str, Any] | str | os.PathLike[str],
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    remote: bool = False,
+) -> Pipeline:
+    """Returns the pipeline that predicts and then monitors. It fails if the model has degraded.
+
+    Args:
+        config: A loaded config, or what `load_config` takes. Its root has the served model.
+        data: The file, folder or glob to predict for.
+        out: The CSV or `.parquet` file to write.
+        remote: For Kubeflow. The root, `data` and `out` become run-time parameters.
+    """
+    config = config if isinstance(config, Config) else load_config(config)
+    places = {"root": config.root, "data": data, "out": out}
+    root, data, out = (RuntimeParameter(k, ptype=str) if remote else v for k, v in places.items())
+    predict, monitor = components.Predict(root, data, out), components.Monitor(root, data)
+    monitor.add_upstream_node(predict)
+    steps = [predict, monitor, Verdict(monitor.outputs["summary"])]
+    return _pipeline(config, config.predict_name, steps, remote, cache=False)
+
+
+def _pipeline(
+    config: Config, name: str, steps: list[BaseComponent], remote: bool, cache: bool
+) -> Pipeline:
     store = None if remote else metadata.sqlite_metadata_connection_config(config.database)
     return Pipeline(
-        pipeline_name=config.name,
+        pipeline_name=name,
         pipeline_root=config.pipeline_root,
         components=steps,
         enable_cache=cache,

@@ -17,6 +17,7 @@ from tfx.utils import path_utils
 from densepack._upstream import autograph, beam_costs, executors
 from densepack.artifacts import checksum, versions
 from densepack.artifacts.ingest import IngestRecord
+from densepack.artifacts.scores import Metrics
 from densepack.artifacts.summary import Step
 from densepack.core import files, progress
 from densepack.core.errors import InputError
@@ -27,6 +28,7 @@ Artifacts = dict[str, list[Artifact]]
 Parameters = dict[str, Any]
 AnySettings: TypeAlias = Settings | Mapping[str, Any]
 Text: TypeAlias = str | RuntimeParameter
+Place: TypeAlias = Text | os.PathLike[str]
 
 _STAMP = "densepack_step"
 
@@ -59,6 +61,13 @@ class Executor(BaseExecutor):
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         """Does the step's work. By default, that is the stock executor's."""
         super().Do(inputs, outputs, parameters)
+
+    def show(self, artifact: Artifact, verdict: str, metrics: Metrics) -> None:
+        """Gives a Metrics artifact the properties that a console lists."""
+        artifact.set_string_custom_property("verdict", verdict)
+        for name, value in metrics.items():
+            if value is not None:
+                artifact.set_float_custom_property(name, value)
 
     def steps_behind(self, artifacts: list[Artifact]) -> dict[str, Step]:
         """Returns densepack's steps that made these artifacts. One from another run was cached."""
@@ -111,7 +120,12 @@ def top_level(
     own = settings.get(key) if isinstance(settings, Mapping) else getattr(settings, key, None)
     if not (found := given or own or default):
         raise InputError(f"give {key}, as an argument or among the settings")
-    return found if isinstance(found, RuntimeParameter) else os.fspath(found)
+    return as_text(found)
+
+
+def as_text(place: Place) -> Text:
+    """Returns a path as a component's parameter."""
+    return place if isinstance(place, RuntimeParameter) else os.fspath(place)
 
 
 def uri(artifacts: Artifacts, key: str) -> str:

@@ -1,7 +1,5 @@
 """Finds the served model in storage, because open-source KFP cannot run TFX's Resolver."""
 
-import os
-
 from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.orchestration.data_types import RuntimeParameter
@@ -11,7 +9,7 @@ from tfx.utils import path_utils
 from densepack.artifacts import versions
 from densepack.artifacts.outcomes import BaselineRecord
 from densepack.core import files
-from densepack.steps.base import Artifacts, Executor, Parameters, Text, filled, spec, uri
+from densepack.steps.base import Artifacts, Executor, Parameters, Place, as_text, filled, spec, uri
 
 
 class BaselineExecutor(Executor):
@@ -45,7 +43,6 @@ class Baseline(BaseComponent):
     SPEC_CLASS = spec({}, {"model": standard_artifacts.Model}, ("root", "run_id"), ("run_id",))
     EXECUTOR_SPEC = ExecutorClassSpec(BaselineExecutor)
 
-    def __init__(self, root: Text | os.PathLike[str], *, cache_is_on: bool = True) -> None:
+    def __init__(self, root: Place, *, cache_is_on: bool = True) -> None:
         run_id = RuntimeParameter("pipeline-run-id", ptype=str) if cache_is_on else None
-        root = root if isinstance(root, RuntimeParameter) else os.fspath(root)
-        super().__init__(filled(self, root=root, run_id=run_id))
+        super().__init__(filled(self, root=as_text(root), run_id=run_id))

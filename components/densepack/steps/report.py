@@ -72,11 +72,7 @@ class ReportExecutor(Executor):
             files.write(files.join(folder, REPORT), html, "text/html")
         for folder in uri(outputs, "summary"), *folders:
             summary.write(folder)
-        (artifact,) = outputs["summary"]
-        artifact.set_string_custom_property("verdict", summary.headline)
-        for name, value in summary.metrics.items():
-            if value is not None:
-                artifact.set_float_custom_property(name, value)
+        self.show(outputs["summary"][0], summary.headline, summary.metrics)
 
     def _on_the_data(self, inputs: Artifacts, parameters: Parameters) -> page.Material:
         job, examples = job_in(parameters, inputs), uri(inputs, "examples")

@@ -6,6 +6,7 @@ from tfx.types import BaseChannel
 from tfx.types.experimental import simple_artifacts
 
 from densepack.artifacts.findings import Findings
+from densepack.artifacts.monitoring import Monitoring
 from densepack.artifacts.summary import Summary
 from densepack.core.errors import Refused
 from densepack.steps.base import Artifacts, Executor, Parameters, filled, spec, uri
@@ -27,15 +28,17 @@ class DataReport(Report):
 
 
 class VerdictExecutor(Executor):
-    """Raises if the summary tells of a refusal or a stop."""
+    """Raises if the summary tells of a refusal, a stop or a model that has degraded."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         if (summary := Summary.find(uri(inputs, "summary"))) and summary.failed:
             raise Refused(summary.headline)
+        if (found := Monitoring.find(uri(inputs, "summary"))) and found.degraded:
+            raise Refused(found.headline)
 
 
 class Verdict(BaseComponent):
-    """Fails the run if a gate refused the model, or if the data checks stopped it."""
+    """Fails the run if the `summary` of a `Report` or of a `Monitor` is bad news."""
 
     SPEC_CLASS = spec(inputs={"summary": simple_artifacts.Metrics}, outputs={}, parameters=())
     EXECUTOR_SPEC = ExecutorClassSpec(VerdictExecutor)

@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from densepack.core import files
 from densepack.core.errors import InputError
 from densepack_pipelines.commands import options
 from densepack_pipelines.commands.console import terminal
-from densepack_pipelines.config import Config, load_config
+from densepack_pipelines.config import Config, Predicting, load_config
 
 app = typer.Typer(help="Run the same pipeline on Vertex AI or KFP 2.", no_args_is_help=True)
 
@@ -26,10 +27,18 @@ TargetOption = Annotated[
 Image = Annotated[str | None, Option(help="Built from kubeflow/Dockerfile; or kubeflow.image.")]
 
 
+_OUTS = Option(
+    "--out",
+    metavar="FILE",
+    help="The spec's .yaml file; for Vertex, .json too. With --predict, also the predictions' URL.",
+)
+
+
 @app.command("compile")
 def compile_spec(
     configs: options.Configs,
-    out: Annotated[Path, Option(metavar="FILE", help="A .yaml file; for Vertex, .json too.")],
+    outs: Annotated[list[str], _OUTS],
+    predict: options.Predict = None,
     target: TargetOption = None,
     image: Image = None,
     sets: options.Sets = None,
@@ -38,10 +47,14 @@ def compile_spec(
     """Write the pipeline spec."""
     with terminal(verbose) as user:
         user.log_to()
-        config = _remote_config(configs, sets, target=target and target.value, image=image)
+        urls = [out for out in outs if predict and files.is_url(out)]
+        specs = [Path(out) for out in outs if out not in urls] or [Path("predict.yaml")]
+        out, predicting = specs[-1], options.predicting(predict, next(reversed(urls), None))
+        given = {"target": target and target.value, "image": image}
+        config = _remote_config(configs, sets, False, predicting, **given)
         from densepack_pipelines.runners.kubeflow import compiler
 
-        compiler.write_spec(config, out)
+        compiler.write_spec(config, out, predicting)
         user.say(f"Wrote {out}")
         if config.kubeflow.target == "kfp":
             user.note(
@@ -54,6 +67,8 @@ def submit(
     configs: options.Configs,
     target: TargetOption = None,
     image: Image = None,
+    predict: options.Predict = None,
+    out: options.PredictOut = None,
     service_account: Annotated[str | None, Option(help="Or kubeflow.service_account.")] = None,
     cron: Annotated[str | None, Option(help="Schedule runs, such as '0 3 * * *' (UTC).")] = None,
     wait: Annotated[bool, Option("--wait", help="Wait for the run; exit with its result.")] = False,
@@ -70,22 +85,31 @@ def submit(
             "service_account": service_account,
         }
         user.log_to()
-        config = _remote_config(configs, sets, submitting=True, **given)
+        predicting = options.predicting(predict, out)
+        config = _remote_config(configs, sets, True, predicting, **given)
         from densepack_pipelines.runners.kubeflow import submission
 
-        started = submission.submit(config, cron)
+        started = submission.submit(config, cron, predicting)
         user.say(f"{'Schedule' if cron else 'Run'}: {started.url}")
         if wait:
-            started.wait()
+            started.wait(
+                "The model has degraded; monitor.html under the root says how."
+                if predicting
+                else "A gate stopped the run; report.html under the root says why."
+            )
             user.say("The run succeeded.")
 
 
 def _remote_config(
-    configs: list[Path], sets: list[str] | None, submitting: bool = False, **given: str | None
+    configs: list[Path],
+    sets: list[str] | None,
+    submitting: bool,
+    predicting: Predicting | None,
+    **given: str | None,
 ) -> Config:
     from densepack_pipelines.runners.kubeflow import preflight
 
     flags = {"kubeflow": {key: value for key, value in given.items() if value}}
     config = load_config(*configs, flags, overrides=sets or ())
-    preflight.check(config, submitting)
+    preflight.check(config, submitting, predicting)
     return config

@@ -7,9 +7,10 @@ import typer
 from typer import Option
 
 from densepack.core import imports
-from densepack_pipelines.commands import options
+from densepack.core.errors import InputError
+from densepack_pipelines.commands import monitor, options
 from densepack_pipelines.commands.console import REFUSED, Terminal, terminal
-from densepack_pipelines.config import Config, load_config
+from densepack_pipelines.config import Config, Predicting, load_config
 
 
 class Until(str, Enum):
@@ -23,13 +24,31 @@ def run(
         Until | None, Option(case_sensitive=False, help="Stop after this step.")
     ] = None,
     no_push: Annotated[bool, Option("--no-push", help="Do everything but the push.")] = False,
+    predict: options.Predict = None,
+    out: options.PredictOut = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Run the pipeline on this machine."""
     with terminal(verbose) as user:
         config = load_config(*configs, overrides=sets or ())
+        if predicting := options.predicting(predict, out):
+            if until or no_push:
+                raise InputError("--until and --no-push do not go with --predict")
+            return _predict_and_tell(user, config, predicting)
         with imports.from_folders(path.absolute().parent for path in configs):
             run_and_tell(user, config, until, push=not no_push)
+
+
+def _predict_and_tell(user: Terminal, config: Config, predicting: Predicting) -> None:
+    from densepack_pipelines.runners import roots
+
+    with roots.locked(config), user.showing_progress():
+        user.log_to(config.log)
+        from densepack_pipelines.runners import local
+
+        found = local.predict(config, predicting)
+    user.say(f"Wrote the predictions to {predicting.out}")
+    monitor.tell(user, found, config.root)
 
 
 def run_and_tell(

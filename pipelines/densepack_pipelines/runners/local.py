@@ -7,6 +7,7 @@ from typing import Literal
 
 from densepack.artifacts import scores, versions
 from densepack.artifacts.layout import Layout
+from densepack.artifacts.monitoring import Monitoring
 from densepack.artifacts.summary import REPORT, Summary
 from densepack.core import files, fingerprints, progress
 from densepack.core.errors import InputError, Refused
@@ -15,7 +16,7 @@ from densepack.ingest import opening
 from densepack.ingest.tables import TableIngest
 from densepack.modeling import recipe
 from densepack.reading import source
-from densepack_pipelines.config import Config
+from densepack_pipelines.config import Config, Predicting
 
 _RESULTS = (REPORT, Layout.file_name, scores.PREDICTIONS)
 
@@ -45,6 +46,18 @@ def run(config: Config, until: Literal["transform"] | None = None, push: bool = 
     if final and inputs == _inputs(config):
         settled.write_text(inputs + _results(config))
     return outcome
+
+
+def predict(config: Config, predicting: Predicting) -> Monitoring:
+    """Runs the second pipeline, and returns what it found. The caller holds the lock."""
+    versions.resolve(config.root)  # A root with no model is refused before TFX is loaded.
+    from densepack_pipelines.pipeline import build_predict_pipeline
+    from densepack_pipelines.runners import beam
+    from densepack_pipelines.runners.store import Store
+
+    with contextlib.suppress(Refused):
+        beam.run(functools.partial(build_predict_pipeline, config, *predicting), Store(config))
+    return Monitoring.read(config.root)
 
 
 def _inputs(config: Config) -> str:

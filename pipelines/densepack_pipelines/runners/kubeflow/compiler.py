@@ -1,4 +1,4 @@
-"""Compiles `build_pipeline` to a `PipelineSpec`, which Vertex AI and KFP 2 both take."""
+"""Compiles a pipeline to a `PipelineSpec`, which Vertex AI and KFP 2 both take."""
 
 import json
 from pathlib import Path
@@ -8,20 +8,24 @@ import yaml
 from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 
 from densepack.core.errors import InputError
-from densepack_pipelines.config import Config, Resources
-from densepack_pipelines.pipeline import build_pipeline
+from densepack_pipelines.config import Config, Predicting, Resources
+from densepack_pipelines.pipeline import build_pipeline, build_predict_pipeline
 from densepack_pipelines.runners.kubeflow import entrypoint, long_values, preflight
 
 
-def parameters(config: Config) -> dict[str, str]:
-    """Returns the config's values of the run-time parameters."""
-    return {"root": config.root} | {f"data_{key}": path for key, path in config.data.paths.items()}
+def parameters(config: Config, predicting: Predicting | None = None) -> dict[str, str]:
+    """Returns the values of the run-time parameters, of the first pipeline or of the second."""
+    paths = {f"data_{key}": path for key, path in config.data.paths.items()}
+    return {"root": config.root} | (predicting._asdict() if predicting else paths)
 
 
-def compile_spec(config: Config) -> dict[str, Any]:
+def compile_spec(config: Config, predicting: Predicting | None = None) -> dict[str, Any]:
     """Returns the spec, with the config's root and data as the parameters' defaults."""
     image = config.kubeflow.image
-    pipeline = build_pipeline(_with_worker_image(config), remote=True)
+    if predicting:
+        pipeline = build_predict_pipeline(config, *predicting, remote=True)
+    else:
+        pipeline = build_pipeline(_with_worker_image(config), remote=True)
     settings = v2.KubeflowV2DagRunnerConfig(
         default_image=image,
         default_commands=["python", "-m", entrypoint.__name__],
@@ -29,7 +33,7 @@ def compile_spec(config: Config) -> dict[str, Any]:
     )
     spec = v2.KubeflowV2DagRunner(settings).run(pipeline, write_out=False)["pipelineSpec"]
     spec["defaultPipelineRoot"] = pipeline.pipeline_info.pipeline_root
-    for name, value in parameters(config).items():
+    for name, value in parameters(config, predicting).items():
         spec["root"]["inputDefinitions"]["parameters"][name] |= {
             "defaultValue": value,
             "isOptional": True,
@@ -51,11 +55,11 @@ def compile_spec(config: Config) -> dict[str, Any]:
     return spec
 
 
-def write_spec(config: Config, out: Path) -> None:
+def write_spec(config: Config, out: Path, predicting: Predicting | None = None) -> None:
     """Writes the spec as YAML or, if the name says so, as JSON."""
     if config.kubeflow.target == "kfp" and out.suffix not in (".yaml", ".yml"):
         raise InputError(f"KFP takes only YAML; name the file {out.with_suffix('.yaml')}")
-    spec = compile_spec(config)
+    spec = compile_spec(config, predicting)
     out.parent.mkdir(parents=True, exist_ok=True)
     as_json = out.suffix == ".json"
     out.write_text(json.dumps(spec, indent=1, sort_keys=True) if as_json else yaml.safe_dump(spec))

@@ -4,14 +4,14 @@ import re
 
 from densepack.core import imports
 from densepack.core.errors import InputError
-from densepack_pipelines.config import Config
+from densepack_pipelines.config import Config, Predicting
 
 _NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
 _STOCK_IMAGE = re.compile(r"(gcr\.io/tfx-oss-public|(docker\.io/)?tensorflow)/tfx([:@].*)?")
 _DATAFLOW_NEEDS = ("--project", "--region", "--temp_location")
 
 
-def check(config: Config, submitting: bool = False) -> None:
+def check(config: Config, submitting: bool = False, predicting: Predicting | None = None) -> None:
     """Raises with every fault and its remedy."""
     cloud, faults = config.kubeflow, []
     if not cloud.target:
@@ -31,13 +31,15 @@ def check(config: Config, submitting: bool = False) -> None:
     paths |= config.data.other_paths
     if config.model.warm_start not in (None, "served"):
         paths["model.warm_start"] = str(config.model.warm_start)
+    if predicting:
+        paths = {"root": config.root, "--predict": predicting.data, "--out": predicting.out}
     for key, path in paths.items():
         scheme, is_url, _ = path.partition("://")
         if not is_url:
             faults.append(
                 f"{key} is the local path {path}, which no step can reach; set it to gs://BUCKET/..."
             )
-        elif scheme != "gs" and (scheme != "bq" or not key.startswith("data.")):
+        elif scheme != "gs" and (scheme != "bq" or not key.startswith(("data.", "--predict"))):
             faults.append(
                 f"{key} is in {scheme}://, which is not supported; set it to gs://BUCKET/..."
             )

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import kfp
 import kfp_server_api
@@ -16,7 +17,7 @@ from kfp.client import ServiceAccountTokenVolumeCredentials
 
 from densepack.core import files
 from densepack.core.errors import InputError, Refused
-from densepack_pipelines.config import Config
+from densepack_pipelines.config import Config, Predicting
 from densepack_pipelines.runners.kubeflow import compiler
 
 POLL_SECONDS = 15
@@ -36,26 +37,33 @@ class Started:
     # Returns None while the run goes on; then whether it succeeded, and the steps that failed.
     poll: Callable[[], tuple[bool, list[str]] | None] = lambda: (True, [])
 
-    def wait(self) -> None:
-        """Returns when the run has succeeded, and raises if it ends otherwise."""
+    def wait(self, refusal: str) -> None:
+        """Returns when the run has succeeded. `refusal` says what it means if a gate ends it."""
         while (ending := self.poll()) is None:
             time.sleep(POLL_SECONDS)
         succeeded, failed = ending
         if _GATES.intersection(failed):
-            raise Refused("A gate stopped the run; report.html under the root says why.")
+            raise Refused(refusal)
         if not succeeded:
             raise PlatformError(f"the run did not succeed (failed steps: {failed}); see {self.url}")
 
 
-def submit(config: Config, cron: str | None = None) -> Started:
+class _Spec(NamedTuple):
+    name: str
+    path: str
+    parameters: dict[str, str]
+
+
+def submit(
+    config: Config, cron: str | None = None, predicting: Predicting | None = None
+) -> Started:
     """Compiles the pipeline and sends it. `cron` has five fields, on either platform."""
     with tempfile.TemporaryDirectory() as folder:
-        spec = Path(folder) / "pipeline.yaml"
-        compiler.write_spec(config, spec)
+        compiler.write_spec(config, path := Path(folder) / "pipeline.yaml", predicting)
+        name = config.predict_name if predicting else config.name
+        spec = _Spec(name, str(path), compiler.parameters(config, predicting))
         try:
-            return (_vertex if config.kubeflow.target == "vertex" else _kfp)(
-                config, str(spec), cron
-            )
+            return (_vertex if config.kubeflow.target == "vertex" else _kfp)(config, spec, cron)
         except GoogleAuthError as error:
             remedy = "run `gcloud auth application-default login`"
             raise InputError(f"no Google credentials ({error}); {remedy}") from error
@@ -66,18 +74,18 @@ def submit(config: Config, cron: str | None = None) -> Started:
             raise PlatformError(f"KFP refused the request: {error.status} {body}") from error
 
 
-def _vertex(config: Config, spec: str, cron: str | None) -> Started:
+def _vertex(config: Config, spec: _Spec, cron: str | None) -> Started:
     cloud = config.kubeflow
     aiplatform.init(project=cloud.project, location=cloud.region)
     job = aiplatform.PipelineJob(
-        display_name=config.name,
-        template_path=spec,
+        display_name=spec.name,
+        template_path=spec.path,
         pipeline_root=config.pipeline_root,
-        parameter_values=compiler.parameters(config),
+        parameter_values=spec.parameters,
         enable_caching=False,
     )
     if cron:
-        schedule = job.create_schedule(cron, config.name, service_account=cloud.service_account)
+        schedule = job.create_schedule(cron, spec.name, service_account=cloud.service_account)
         return Started(
             f"{_CONSOLE}/{cloud.region}/pipelines/schedules/{schedule.name}?project={cloud.project}"
         )
@@ -96,7 +104,7 @@ def _vertex(config: Config, spec: str, cron: str | None) -> Started:
     )
 
 
-def _kfp(config: Config, spec: str, cron: str | None) -> Started:
+def _kfp(config: Config, spec: _Spec, cron: str | None) -> Started:
     cloud = config.kubeflow
     host = str(cloud.host).rstrip("/")
     # Given a host, the client would not look for the pod's own token by itself.
@@ -111,11 +119,11 @@ def _kfp(config: Config, spec: str, cron: str | None) -> Started:
     )
     shared = {
         "experiment_id": client.create_experiment(
-            config.name, namespace=cloud.namespace
+            spec.name, namespace=cloud.namespace
         ).experiment_id,
-        "job_name": config.name,
-        "pipeline_package_path": spec,
-        "params": compiler.parameters(config),
+        "job_name": spec.name,
+        "pipeline_package_path": spec.path,
+        "params": spec.parameters,
         "pipeline_root": config.pipeline_root,
         "enable_caching": False,
         "service_account": cloud.service_account,

@@ -1,0 +1,88 @@
+"""The steps after the push: one predicts with the served model, and one watches it."""
+
+import tempfile
+
+from tfx.dsl.components.base.base_component import BaseComponent
+from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
+from tfx.types import standard_artifacts
+from tfx.types.experimental import simple_artifacts
+
+from densepack import tasks
+from densepack.artifacts.monitoring import PAGE
+from densepack.core import files
+from densepack.reporting import monitor_page
+from densepack.serving import log, output
+from densepack.serving.prediction import Prediction, PushedModel
+from densepack.serving.sources import Query
+from densepack.settings.format import Format
+from densepack.steps.base import Artifacts, Executor, Parameters, Place, as_text, filled, spec, uri
+from densepack.watching import monitor, rows
+
+
+class PredictExecutor(Executor):
+    """Does what `densepack predict` does, with `--log` for a forecast."""
+
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
+        model, (artifact,) = PushedModel(parameters["root"]), outputs["predictions"]
+        with tempfile.TemporaryDirectory() as scratch:
+            prediction = Prediction(model, Query(parameters["data"], Format()), scratch)
+            lines = prediction.columns()
+            lines = log.logging(model, lines) if model.layout.history else lines
+            output.write(lines, parameters["out"], prediction.files)
+        name = parameters["out"].rpartition("/")[2]
+        files.copy(parameters["out"], files.join(artifact.uri, name))
+        artifact.set_string_custom_property("version", str(model.version.number))
+        artifact.set_string_custom_property("warnings", "\n".join(prediction.warnings))
+
+
+class Predict(BaseComponent):
+    """Writes the served model's predictions to `out`, and a copy to `outputs["predictions"]`.
+
+    A forecast is also added to the root's log. The step reads files that are no artifacts, so the
+    pipeline's cache has to be off.
+
+    Args:
+        root: The folder that holds `serving`.
+        data: A file, a folder or a glob.
+        out: A CSV or a `.parquet` file.
+    """
+
+    SPEC_CLASS = spec(
+        {}, {"predictions": standard_artifacts.InferenceResult}, ("root", "data", "out")
+    )
+    EXECUTOR_SPEC = ExecutorClassSpec(PredictExecutor)
+
+    def __init__(self, root: Place, data: Place, out: Place) -> None:
+        super().__init__(filled(self, root=as_text(root), data=as_text(data), out=as_text(out)))
+
+
+class MonitorExecutor(Executor):
+    """Does what `densepack monitor` does. Rows to predict may well have no labels yet."""
+
+    def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
+        model, query = PushedModel(parameters["root"]), Query(parameters["data"], Format())
+        if rows.lacks_labels(model, query):
+            found = monitor.blank(model)
+            found.reason = "the data has no labels to score the model against"
+        else:
+            found = monitor.monitor(model, query)
+        monitor_page.publish(found, tasks.of(model.layout), root := model.version.root)
+        found.write(uri(outputs, "summary"))
+        files.copy(files.join(root, PAGE), files.join(uri(outputs, "report"), PAGE))
+        self.show(outputs["summary"][0], found.headline, found.metrics)
+
+
+class Monitor(BaseComponent):
+    """Writes `monitor.json` and `monitor.html` to `root`, and as `summary` and `report`.
+
+    It succeeds whatever it finds. `Verdict` fails the run if the model has degraded. The arguments
+    are those of `Predict`, and here too the cache has to be off.
+    """
+
+    SPEC_CLASS = spec(
+        {}, {"summary": simple_artifacts.Metrics, "report": simple_artifacts.File}, ("root", "data")
+    )
+    EXECUTOR_SPEC = ExecutorClassSpec(MonitorExecutor)
+
+    def __init__(self, root: Place, data: Place) -> None:
+        super().__init__(filled(self, root=as_text(root), data=as_text(data)))

@@ -1,0 +1,263 @@
+"""The work after the push, with a forecast: the log, `monitor`, `detect` and `:forecast`."""
+
+import json
+import shutil
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from prometheus_client.parser import text_string_to_metric_families
+
+import densepack
+import densepack_pipelines
+from densepack.core import files
+from support import browser, serving
+from support.commands import read_json, served
+from support.tables import long_form, waves
+
+pytestmark = pytest.mark.pipeline
+
+TRAINED, NAMES = 30, ["east", "north", "<b>south", "west", "yard"]
+WIDE = waves(24 * (TRAINED + 31), NAMES)
+COLD = pd.Series(np.random.default_rng(1).normal(size=len(WIDE)).round(2), WIDE.index)
+WIDE = WIDE.add(3 * COLD, axis=0).round(2)
+
+
+def days(first, last, wide=WIDE):
+    """Returns those days' lines, and then blank ones that give the next day's weather."""
+    past, ahead = wide[24 * first : 24 * (last + 1)], wide[24 * (last + 1) :][:24] * np.nan
+    lines = pd.concat([past, ahead]).melt(var_name="sensor", value_name="flow", ignore_index=False)
+    return lines.assign(cold=COLD).reset_index()
+
+
+def write_config(folder):
+    series = {"time": "time", "key": "sensor", "values": "flow", "known": "cold"}
+    data = {"path": "days", "series": series | {"timezone": "Asia/Tokyo"}}
+    data |= {"window": {"history": 48, "horizon": 24}, "eval_fraction": 0.25}
+    model = {"architecture": "linear", "quantiles": [0.1, 0.9], "refit": True}
+    (path := folder / "config.yaml").write_text(
+        json.dumps({"root": "root", "data": data, "model": model})
+    )
+    return path
+
+
+@pytest.fixture(scope="module")
+def pushed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pushed")
+    files.write(str(folder / "days/old.csv"), days(0, TRAINED - 1).to_csv(index=False))
+    assert densepack_pipelines.run(write_config(folder)).pushed
+    return folder
+
+
+@pytest.fixture
+def root(pushed, tmp_path):
+    shutil.copytree(pushed / "days", tmp_path / "days")
+    shutil.copytree(pushed / "root/serving", tmp_path / "root/serving")
+    return tmp_path / "root"
+
+
+def joined_by_pandas(root, wide):
+    lines = pd.read_parquet(root / "forecasts").query(f"version == {served(root)[-1].name}")
+    actual = long_form(wide).set_index("sensor", append=True)["flow"]
+    at = pd.MultiIndex.from_arrays([pd.to_datetime(lines["time"].str[:19]), lines["sensor"]])
+    lines = lines.assign(actual=actual.reindex(at).to_numpy()).dropna()
+    return lines.assign(error=(lines["prediction"] - lines["actual"]).abs())
+
+
+def test_a_month_is_quiet_until_a_change_and_again_after_the_retrain(cli, root, tmp_path, saved):
+    wide, change, statuses = WIDE.copy(), 18, []
+    later = slice(24 * (TRAINED + change), None)
+    wide[later] += np.random.default_rng(2).normal(0, 2, wide[later].shape).round(2)
+    for day in range(TRAINED, TRAINED + 30):
+        saved(days(day, day, wide).to_csv(index=False), f"days/{day}.csv")
+        cli("predict", root, tmp_path / "days", "--log", "--out", tmp_path / "next.csv").ok()
+        statuses.append(cli("monitor", root, tmp_path / "days").status)
+        if day - TRAINED == change + 1:
+            found, lines = (
+                read_json(root / "monitor.json"),
+                joined_by_pandas(root, wide[: 24 * (day + 1)]),
+            )
+        if day - TRAINED == change + 6:  # By now, the eval period holds enough of the change.
+            cli("run", write_config(tmp_path)).ok()
+    assert statuses == [0] * change + [3] * 7 + [0] * 5
+
+    assert found["degraded"] and "times that of the eval period" in found["reason"]
+    assert found["expected"] == read_json(served(root)[0] / "assets.extra/version.json")["metrics"]
+    covered = lines["actual"].between(lines["q10"], lines["q90"]).mean()
+    assert found["metrics"]["mae"] == pytest.approx(lines["error"].mean(), rel=1e-5)
+    assert found["metrics"]["coverage"] == pytest.approx(covered, abs=1e-3)
+    for name, groups in ("by_day", lines["time"].str[:10]), ("by_series", lines["sensor"]):
+        errors = {group: metrics["mae"] for group, metrics in found[name].items()}
+        assert errors == pytest.approx(lines["error"].groupby(groups).mean().to_dict(), rel=1e-5)
+
+
+def test_broken_sensors_are_no_reason_to_retrain_but_a_shift_of_all_is(cli, root, saved):
+    wide, last = WIDE.copy(), slice(24 * (TRAINED + 4), None)
+    wide.iloc[last, 0], wide.iloc[last, 2] = 0, 1.6 * wide.iloc[last, 2]
+    path = saved(days(TRAINED - 3, TRAINED + 5, wide).to_csv(index=False))
+    found = json.loads(cli("monitor", root, path, "--json").ok().out)
+    assert found["metrics"]["mae"] > 3 * found["expected"]["mae"] and not found["degraded"]
+    assert sorted(text.split()[0] for text in found["broken"]) == ["<b>south", "east"]
+    assert min(found["by_day"]) == str(WIDE.index[24 * TRAINED].date())  # It learned those before.
+    for width in 1200, 400:
+        with browser.opened(root / "monitor.html", width) as page:
+            assert "mae by day" in browser.pictures(page)
+            assert "<b>south has shifted" in page.find_element("tag name", "body").text
+            assert page.execute_script("return document.body.scrollWidth <= innerWidth")
+
+    wide = WIDE.copy()
+    wide[last] *= 1.6
+    assert (
+        cli("monitor", root, saved(days(TRAINED, TRAINED + 4, wide).to_csv(index=False))).status
+        == 3
+    )
+
+
+def test_the_log_keeps_one_copy_and_is_whole_after_a_failed_write(cli, root, saved, monkeypatch):
+    path = saved(days(TRAINED - 3, TRAINED + 1).to_csv(index=False))
+    at = str(WIDE.index[24 * TRAINED + 5])
+    for flags in ["--at", at], ["--at", at], ["--from", WIDE.index[24 * TRAINED + 5]]:
+        cli("predict", root, path, "--log", *flags).ok()
+    lines = pd.read_parquet(root / "forecasts")
+    assert list(lines) == ["sensor", "origin", "time", "prediction", "q10", "q90", "version"]
+    assert len(lines) == 5 * 24 * 20 and not lines.duplicated(["sensor", "origin", "time"]).any()
+
+    monkeypatch.setattr("os.replace", lambda *_: 1 / 0)
+    monkeypatch.setattr("os.remove", lambda _: None)  # As after a kill, the draft is left.
+    assert cli("predict", root, path, "--log").status == 1
+    assert pd.read_parquet(root / "forecasts").equals(lines)
+
+
+def test_at_forecasts_as_if_the_readings_ended_there(root):
+    model, at = densepack.load(root), WIDE.index[24 * (TRAINED + 1) - 1]
+    expected = model.predict(days(TRAINED - 3, TRAINED))
+    later = days(TRAINED - 3, TRAINED + 3, WIDE.mask(WIDE.index.to_series() > at, 0, axis=0))
+    assert model.predict(later, at=at + pd.Timedelta("59min")).equals(expected)
+    with pytest.raises(densepack.InputError, match="no reading up to the time of --at"):
+        model.predict(later, at="2020-01-01")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["{:%F %T},east,1,0", "{:%F %H}:30:00,east,1,0", "{:%F %T},east,n/c,0", "soon,east,1,0", "{},"],
+)
+def test_a_bad_line_stops_only_the_forecasts_that_need_it(cli, root, saved, line):
+    lines = days(TRAINED - 9, TRAINED).sort_values("time").to_csv(index=False).splitlines()
+    expected = cli("predict", root, saved("\n".join(lines))).rows
+
+    def with_it(hours_back):
+        place = -5 * (24 + hours_back)
+        bad = line.format(pd.Timestamp(lines[place].partition(",")[0]))
+        return cli("predict", root, saved("\n".join([*lines[:place], bad, *lines[place:]])))
+
+    assert with_it(52).rows == with_it(200).rows == expected
+    assert (stopped := with_it(40)).status == 2 and "line" in stopped.err
+
+
+def test_detect_follows_an_event_to_its_end_and_names_a_broken_sensor(cli, root, saved):
+    model, wide, first = densepack.load(root), WIDE.copy(), 24 * (TRAINED + 6) + 3
+    assert len(model.detect(days(TRAINED, TRAINED + 20))) <= 3  # Those are among 2,000 readings.
+    wide.iloc[first : first + 7, 0] += 9
+    wide.iloc[first + 20 : first + 32, 1] -= 9  # This one lasts into the next forecast.
+    wide.iloc[first : first + 30, 3], wide.iloc[first + 48 :, 4] = 7, np.nan
+    frame, time_of = days(TRAINED, TRAINED + 10, wide), lambda n: f"{WIDE.index[n]:%FT%T}+09:00"
+    found = model.detect(frame).query("score > 5 or kind not in ('high', 'low')")
+    assert found.drop(columns="score").to_numpy().tolist() == [
+        ["east", time_of(first), time_of(first + 6), "high"],
+        ["north", time_of(first + 20), time_of(first + 31), "low"],
+        ["west", time_of(first), time_of(first + 29), "stuck"],
+        ["yard", time_of(first + 48), time_of(24 * (TRAINED + 11) - 1), "silent"],
+    ]
+    rows = cli("detect", root, saved(frame.to_csv(index=False)), "--from", time_of(first + 30)).rows
+    assert [row["kind"] for row in rows if float(row["score"]) > 5] == ["low", "silent"]
+
+
+def body_of(frame):
+    return {"readings": json.loads(frame.astype({"time": str}).to_json(orient="records"))}
+
+
+def test_forecast_on_the_server_is_predict_and_says_what_is_wrong(root):
+    frame = days(TRAINED - 2, TRAINED)
+    expected = densepack.load(root).predict(frame)
+    in_utc = frame["time"].dt.tz_localize("Asia/Tokyo").dt.tz_convert("UTC")
+    with serving.running(root) as url:
+        for given in frame, frame.assign(time=in_utc).sample(frac=1, random_state=0):
+            status, reply = serving.ask(f"{url}:forecast", body_of(given))
+            assert (status, reply["version"], reply["warnings"]) == (
+                200,
+                int(served(root)[0].name),
+                [],
+            )
+            found = pd.DataFrame(reply["forecasts"])
+            assert found.iloc[:, :3].equals(expected.iloc[:, :3])
+            assert_allclose(found.iloc[:, 3:], expected.iloc[:, 3:], rtol=1e-5)
+
+        east = frame[frame["sensor"] == "east"]
+        holes = east.assign(flow=east["flow"].mask(east.index % 8 < 7))
+        for given, text in [
+            (east.assign(sensor="new"), "training did not show new"),
+            (east[-30:], "padded with gaps"),
+            (holes, "mostly gaps"),
+            (east.assign(flow=None), "every value is a gap"),
+            (east[:-24], "cold has nothing for the 24 steps"),
+            (east.assign(flow=[[1]] * len(east)), "must hold a finite number"),
+            (east.drop(columns="flow"), "has no column flow"),
+        ]:
+            status, reply = serving.ask(f"{url}:forecast", body_of(given))
+            assert text in " ".join(reply["warnings"] if status == 200 else [reply["error"]])
+
+        described, top = (
+            serving.ask(f"{url}/metadata")[1]["metadata"]["forecast"],
+            url.split("/v1")[0],
+        )
+        assert [described[k] for k in ("step", "history", "quantiles")] == ["1h", 48, [0.1, 0.9]]
+        assert serving.ask(f"{top}/healthz")[1]["loaded"]
+        families = text_string_to_metric_families(
+            serving.DIRECT.open(f"{top}/metrics").read().decode()
+        )
+        samples = (s for f in families for s in f.samples if s.name == "densepack_requests_total")
+        counts = {s.labels["status"]: s.value for s in samples if s.labels["call"] == "forecast"}
+        assert counts == {"200": 5, "400": 4}
+
+
+@pytest.mark.parametrize("seconds", [3, pytest.param(60, marks=pytest.mark.slow)])
+def test_eight_clients_forecast_across_a_push_and_the_log_holds_no_reading(root, capfd, seconds):
+    body, done = body_of(days(TRAINED - 2, TRAINED)), threading.Event()
+
+    def client(url):
+        replies = []
+        while not done.is_set():
+            status, reply = serving.ask(f"{url}:forecast", body)
+            replies.append((status, reply.get("version")))
+        return replies
+
+    (old,) = served(root)
+    with serving.running(root) as url, ThreadPoolExecutor(8) as pool:
+        clients = [pool.submit(client, url) for _ in range(8)]
+        try:
+            time.sleep(seconds / 2)
+            shutil.copytree(old, root / "draft").rename(
+                old.with_name(new := str(int(old.name) + 1))
+            )
+            while serving.ask(url)[1]["model_version_status"][0]["version"] != new:
+                time.sleep(0.1)
+            time.sleep(seconds / 2)
+        finally:
+            done.set()
+        replies = {reply for one in clients for reply in one.result()}
+    assert replies == {(200, int(old.name)), (200, int(new))}
+    log = capfd.readouterr().err
+    assert '"call": "forecast", "status": 200' in log and "east" not in log
+
+
+def test_the_second_pipeline_runs_here_and_fails_when_the_model_has_degraded(cli, root, saved):
+    config, out = write_config(root.parent), root.parent / "next.csv"
+    for day, factor, status in (TRAINED, 1, 0), (TRAINED + 1, 1.5, 3):
+        path = saved(days(day, day, factor * WIDE).to_csv(index=False), f"days/{day}.csv")
+        assert cli("run", config, "--predict", path.parent, "--out", out).status == status
+        assert out.read_text() == cli("predict", root, path.parent).out
+    assert read_json(root / "monitor.json")["scored"] == "logged forecasts"
