@@ -1,8 +1,10 @@
 """The pushed models under `<root>/serving`, and what each keeps beside its graph."""
 
+import itertools
 import os
 import posixpath
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
@@ -194,6 +196,13 @@ def withdrawn(root: str) -> list[int]:
     return next((mark.withdrawn for mark in marks if mark), [])
 
 
+def _claimed(root: str, number: int) -> bool:
+    """A bucket has no lock, so a push there takes a number by being the first to write its claim."""
+    path, token = files.join(root, ".claims", str(number)), uuid.uuid4().bytes
+    files.update(path, lambda earlier: earlier or token)
+    return files.read(path) == token
+
+
 @contextmanager
 def publishing(root: str, source: str, replaces: Version | None) -> Iterator[tuple[str, Version]]:
     """Makes a copy of an export the served version, so that it appears whole or not at all.
@@ -216,6 +225,7 @@ def publishing(root: str, source: str, replaces: Version | None) -> Iterator[tup
         names = (name.partition("/")[0] for name in files.tree(files.join(root, "serving")))
         taken = [int(name) for name in names if name.isdecimal() and int(name) < _END]
         number = max(int(time.time()), max(taken, default=0) + 1)
+        number = number if local else next(n for n in itertools.count(number) if _claimed(root, n))
         version = Version(files.join(root, "serving", str(number)))
         draft = files.join(root, ".staging") if local else version.folder
         if local:

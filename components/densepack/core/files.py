@@ -5,12 +5,14 @@ import glob
 import hashlib
 import posixpath
 import shutil
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from typing import BinaryIO
 
 from densepack.core.errors import InputError
-from densepack.core.storage.base import CHUNK, Status, Storage
+from densepack.core.storage.base import AT_ONCE, CHUNK, Status, Storage
 from densepack.core.storage.disk import Disk
 
 _BYTES = "application/octet-stream"
@@ -83,6 +85,11 @@ def read(path: str) -> bytes:
         return file.read()
 
 
+def read_range(path: str, start: int, length: int) -> bytes:
+    """Returns some of a file's bytes, by one request."""
+    return _storage(path).read_range(path, start, length)
+
+
 def chunks(path: str) -> Iterator[bytes]:
     """Yields a file's bytes, a few megabytes at a time."""
     with reader(path) as file:
@@ -135,8 +142,20 @@ def tree(folder: str) -> dict[str, Status]:
 
 def copy_tree(source: str, target: str, skip: Iterable[str] = ()) -> None:
     """Copies every file below a folder, except those that `skip` names."""
-    for name in tree(source).keys() - set(skip):
-        copy(join(source, name), join(target, name))
+    names = tree(source).keys() - set(skip)
+    with ThreadPoolExecutor(AT_ONCE if is_url(source) or is_url(target) else 1) as pool:
+        list(pool.map(lambda name: copy(join(source, name), join(target, name)), names))
+
+
+@contextmanager
+def written_locally(folder: str) -> Iterator[str]:
+    """Yields a local folder for a library to fill. For a URL, its files are then uploaded."""
+    if not is_url(folder):
+        yield folder
+        return
+    with tempfile.TemporaryDirectory() as local:
+        yield local
+        copy_tree(local, folder)
 
 
 def delete_tree(folder: str) -> None:

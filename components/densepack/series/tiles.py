@@ -26,8 +26,8 @@ from densepack.series.survey import Extent, identity
 
 TILE_CELLS = 1 << 19
 
-# A record batch, or else a spill file and the number of a record batch in it.
-_Span: TypeAlias = pa.RecordBatch | tuple[str, int]
+# A record batch, or else a spill file and the start and the length of a record batch in it.
+_Span: TypeAlias = pa.RecordBatch | tuple[str, int, int]
 # A batch has these columns, and after them those that lie beside the readings.
 _FIELDS = ("series", "periods", "rows", "changes", "values")
 
@@ -161,17 +161,20 @@ def _as_lines(table: pa.Table) -> Lines:
 
 
 def _written(batches: list[pa.RecordBatch], path: str) -> list[_Span]:
-    with files.writer(path) as file, pa.ipc.new_file(file, batches[0].schema) as writer:
+    spans = list[_Span]()
+    with files.replacing(path) as file:
         for batch in batches:
-            writer.write_batch(batch)
-    return [(path, number) for number in range(len(batches))]
+            start = file.tell()
+            with pa.ipc.new_stream(file, batch.schema) as writer:
+                writer.write_batch(batch)
+            spans.append((path, start, file.tell() - start))
+    return spans
 
 
 def _loaded(span: _Span) -> pa.RecordBatch:
     if not isinstance(span, tuple):
         return span
-    with files.reader(span[0]) as file:
-        return pa.ipc.open_file(file).get_batch(span[1])
+    return pa.ipc.open_stream(files.read_range(*span)).read_next_batch()
 
 
 @dataclass(frozen=True)

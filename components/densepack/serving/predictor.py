@@ -1,6 +1,7 @@
 """An exported model, loaded to score raw values through its own serving graph."""
 
 import re
+import tempfile
 from collections.abc import Mapping
 
 import numpy as np
@@ -24,13 +25,21 @@ class Predictor:
     """A model's signatures, its layout and its task."""
 
     def __init__(self, folder: str) -> None:
-        self.folder, self.layout = folder, Layout.read(folder)
+        self.folder = local = folder
+        if files.is_url(folder):  # TensorFlow's own client knows few kinds of credentials.
+            self._copy = tempfile.TemporaryDirectory()
+            extras = (name for name in files.tree(folder) if name.startswith(versions.EXTRAS))
+            files.copy_tree(folder, local := self._copy.name, skip=extras)
+        self.layout = Layout.read(local)
         self.task = tasks.of(self.layout)
         try:
-            self._model = SavedModel(folder)
+            self._model = SavedModel(local)
         except Failure as error:
             raise InputError(f"cannot load the model in {folder}: {_cause(error)}") from None
         self.signatures = self._model.signatures
+
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        return Predictor, (self.folder,)
 
     def __call__(self, rows: Rows) -> Outputs:
         """Takes rows whose readings are in this model's order. A side input they lack is blank."""

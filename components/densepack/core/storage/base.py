@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import BinaryIO, NamedTuple
 
 CHUNK = 1 << 22
+AT_ONCE = 8  # Requests to a remote storage. Google's client keeps ten connections.
 
 
 class Status(NamedTuple):
@@ -47,6 +48,12 @@ class Storage(ABC):
     @abstractmethod
     def delete_tree(self, folder: str) -> None:
         """Deletes a folder and all that is in it, if it exists."""
+
+    def read_range(self, path: str, start: int, length: int) -> bytes:
+        """Returns some of a file's bytes."""
+        with self.reader(path) as file:
+            file.seek(start)
+            return file.read(length)
 
     def update(self, path: str, change: Callable[[bytes | None], bytes]) -> None:
         """Reads a file and replaces it. Only a subclass can keep others out in the meantime."""

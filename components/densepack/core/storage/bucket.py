@@ -5,7 +5,9 @@ and checksum apart, although a listing holds them.
 """
 
 import fnmatch
+import functools
 import io
+import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -18,10 +20,12 @@ from google.auth.exceptions import GoogleAuthError
 from google.cloud import storage
 
 from densepack.core.errors import InputError
-from densepack.core.storage.base import Status, Storage
+from densepack.core.storage.base import AT_ONCE, Status, Storage
 
 _FIRST_READ, _LARGEST_READ = 1 << 20, 1 << 24  # Each further read in a row is twice as long.
-_AT_ONCE = 8  # The client keeps ten connections.
+# Left to itself, the client retries a copy, an upload or a delete only if it names a generation.
+_RETRY = storage.retry.DEFAULT_RETRY.with_delay(initial=0.25)
+_WILDCARD = re.compile(r"[*?\[]")
 
 
 @contextmanager
@@ -30,8 +34,6 @@ def _explained(path: str) -> Iterator[None]:
         yield
     except exceptions.NotFound:
         raise FileNotFoundError(2, "No such object or bucket", path) from None
-    except exceptions.PreconditionFailed:
-        raise InputError(f"{path} was replaced while it was being read; run again") from None
     except (GoogleAuthError, exceptions.Forbidden, exceptions.Unauthorized) as error:
         raise InputError(
             f"cannot use {path}: {str(error)[:300]}; check the account's roles on the bucket, or "
@@ -52,21 +54,40 @@ class Bucket(Storage):
         return self._client.bucket(bucket).blob(name or "/")
 
     def status(self, path: str) -> Status | None:
+        if path.endswith("/"):  # An empty object of such a name stands for a folder.
+            return None
         with suppress(FileNotFoundError), _explained(path):
-            (blob := self._blob(path)).reload()
+            (blob := self._blob(path)).reload(retry=_RETRY)
             return _status(blob)
         return None
 
     def match(self, pattern: str) -> dict[str, Status]:
         bucket, _, wanted = pattern.removeprefix("gs://").partition("/")
-        prefix = re.split(r"[*?\[]", wanted)[0]
-        deep = "/" in wanted[len(prefix) :] or "**" in wanted
         with suppress(FileNotFoundError), _explained(pattern):
-            blobs = self._client.list_blobs(bucket, prefix=prefix, delimiter=None if deep else "/")
-            return {
-                f"gs://{bucket}/{b.name}": _status(b) for b in blobs if _matches(b.name, wanted)
-            }
+            blobs = (b for b in self._candidates(bucket, wanted) if _matches(b.name, wanted))
+            return {f"gs://{bucket}/{blob.name}": _status(blob) for blob in blobs}
         return {}
+
+    def _candidates(self, bucket: str, pattern: str) -> Iterator[storage.Blob]:
+        """Lists nothing below a folder whose name does not fit the pattern."""
+        prefix = _WILDCARD.split(pattern)[0]
+        listed = functools.partial(self._client.list_blobs, bucket, retry=_RETRY)
+        rest, is_deep, _ = pattern[len(prefix) :].partition("/")
+        if "**" in rest or (is_deep and rest == "*"):
+            yield from listed(prefix=prefix)
+            return
+        yield from (level := listed(prefix=prefix, delimiter="/"))
+        folders = fnmatch.filter(level.prefixes, f"{prefix}{rest}/") if is_deep else []
+        shared = os.path.commonprefix(folders)  # Partitions take one listing for them all.
+        for start in [shared] if len(shared) > len(prefix) else folders:
+            yield from listed(prefix=start)
+
+    def read_range(self, path: str, start: int, length: int) -> bytes:
+        with _explained(path):
+            end = start + length - 1
+            return self._blob(path).download_as_bytes(
+                None, start, end, True, checksum=None, retry=_RETRY
+            )
 
     def reader(self, path: str) -> BinaryIO:
         fetched = self._at_hand.get(path)
@@ -79,41 +100,46 @@ class Bucket(Storage):
             yield file
             with _explained(path):
                 size = file.seek(0, io.SEEK_END)
-                self._blob(path).upload_from_file(
-                    file, True, size, mime_type, retry=storage.retry.DEFAULT_RETRY
-                )
+                self._blob(path).upload_from_file(file, True, size, mime_type, retry=_RETRY)
 
     replacing = writer
 
     def update(self, path: str, change: Callable[[bytes | None], bytes]) -> None:
-        """An upload fails if the object is no longer the one that was read, and is made anew."""
+        """An upload fails if the object is no longer the one that was read, and is made anew.
+
+        If only its reply was lost, the object then needs no further change.
+        """
         while True:
             with _explained(path), suppress(exceptions.PreconditionFailed):
                 old, generation = None, 0
                 with suppress(exceptions.NotFound):
-                    old = (blob := self._blob(path)).download_as_bytes()
+                    old = (blob := self._blob(path)).download_as_bytes(retry=_RETRY)
                     generation = blob.generation
                 if (new := change(old)) != old:
-                    self._blob(path).upload_from_string(new, if_generation_match=generation)
+                    self._blob(path).upload_from_string(
+                        new, if_generation_match=generation, retry=_RETRY
+                    )
                 return
 
     def copy(self, source: str, target: str) -> None:
         old, new = self._blob(source), self._blob(target)
         with _explained(source):
-            token = new.rewrite(old)[0]
+            token = new.rewrite(old, retry=_RETRY)[0]
             while token:
-                token = new.rewrite(old, token)[0]
+                token = new.rewrite(old, token, retry=_RETRY)[0]
 
     def delete(self, path: str) -> None:
         with _explained(path):
-            self._blob(path).delete()
+            _delete(self._blob(path))
 
     def delete_tree(self, folder: str) -> None:
         """This also takes the empty objects by which TensorFlow marks folders."""
         top = self._blob(f"{folder.rstrip('/')}/")
-        with _explained(folder), ThreadPoolExecutor(_AT_ONCE) as pool:
+        with _explained(folder), ThreadPoolExecutor(AT_ONCE) as pool:
             list(
-                pool.map(storage.Blob.delete, self._client.list_blobs(top.bucket, prefix=top.name))
+                pool.map(
+                    _delete, self._client.list_blobs(top.bucket, prefix=top.name, retry=_RETRY)
+                )
             )
 
     def with_starts_at_hand(self, paths: Sequence[str]) -> Iterator[str]:
@@ -121,9 +147,9 @@ class Bucket(Storage):
             (file := _Object(self._blob(path), path)).read(1)
             return file
 
-        for start in range(0, len(paths), 4 * _AT_ONCE):
-            group = paths[start : start + 4 * _AT_ONCE]
-            with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for start in range(0, len(paths), 4 * AT_ONCE):
+            group = paths[start : start + 4 * AT_ONCE]
+            with ThreadPoolExecutor(AT_ONCE) as pool:
                 files = list(pool.map(fetched, group))
             for path, file in zip(group, files, strict=True):
                 self._at_hand[path] = file
@@ -131,6 +157,11 @@ class Bucket(Storage):
                     yield path
                 finally:
                     self._at_hand.pop(path, None)
+
+
+def _delete(blob: storage.Blob) -> None:
+    with suppress(exceptions.NotFound):  # An earlier try, whose reply was lost, has done it.
+        blob.delete(retry=_RETRY)
 
 
 def _status(blob: storage.Blob) -> Status:
@@ -168,7 +199,7 @@ class _Object(io.RawIOBase):
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         if whence == io.SEEK_END and self._size is None:
             with _explained(self._path):
-                self._blob.reload()
+                self._blob.reload(retry=_RETRY)
             self._size = self._blob.size
         self._position = offset + (0, self._position, self._size or 0)[whence]
         return self._position
@@ -190,6 +221,15 @@ class _Object(io.RawIOBase):
         self._start, self._held = self._position, b""
         with _explained(self._path), suppress(exceptions.RequestRangeNotSatisfiable):
             end = self._start + length - 1
-            self._held = self._blob.download_as_bytes(None, self._start, end, True, checksum=None)
+            try:
+                self._held = self._blob.download_as_bytes(
+                    None, self._start, end, True, checksum=None, retry=_RETRY
+                )
+            except exceptions.NotFound:
+                if not self._blob.generation:  # The client asks for the one that it first saw.
+                    raise
+                raise InputError(
+                    f"{self._path} was replaced while it was being read; run again"
+                ) from None
         if len(self._held) < length:
             self._size = self._start + len(self._held)
