@@ -105,7 +105,7 @@ def write(rows: Rows, names: Sequence[str], whole: bool, path: str) -> None:
     """Writes one file. With `whole`, the readings are one feature, and otherwise one each."""
     readings = {whole_row(names): rows.values} if whole else dict(zip(names, rows.values.T))  # noqa: B905
     table = pa.table({name: _lists(cells) for name, cells in (readings | rows.columns).items()})
-    with files.writer(path) as file:
+    with files.replacing(path) as file:  # A runner may try a part twice at once.
         pq.write_table(
             table,
             file,

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -83,6 +84,7 @@ class Converter:
         if any(is_kind(column.type) for is_kind in kinds):
             values = column if column.type == pa.float64() else column.cast("float64", safe=False)
             values = values.to_numpy(zero_copy_only=False)
+            values = _rounded(values) if pa.types.is_decimal(column.type) else values
             for word, value in self.request.replace.items():
                 if re.fullmatch(r"-?\d+(\.\d+)?", word):
                     values = np.where(values == float(word), value, values)
@@ -165,6 +167,18 @@ def _flat(column: pa.Array, name: str, place: Place) -> pa.Array:
     return items if lengths.all() else items.take(pa.array(lengths.cumsum() - 1, mask=lengths == 0))
 
 
+def _rounded(decimals: np.ndarray) -> np.ndarray:
+    """Arrow's cast of a decimal is off in the last digit, so that -999 would not equal -999."""
+    sizes = np.log10(np.where(np.abs(decimals) > 0, np.abs(decimals), 1))
+    scale = 10 ** (13 - np.floor(sizes)).clip(0, 22)
+    return np.where(sizes < -8, decimals, np.rint(decimals * scale) / scale)
+
+
+def _spelled(cell: Decimal | None) -> str | None:
+    """The zeros at a decimal's end belong to its type, and not to the number."""
+    return None if cell is None else re.sub(r"(\.\d*[1-9])0+$|\.0+$", r"\1", f"{cell:f}")
+
+
 def _text(column: pa.Array, name: str) -> pa.Array:
     if pa.types.is_timestamp(column.type) and column.type.tz:
         instants = (
@@ -181,7 +195,7 @@ def _text(column: pa.Array, name: str) -> pa.Array:
         with suppress(pa.ArrowInvalid):  # Large whole numbers would be spelled like 1.7e+12.
             column = column.cast("int64")
     if pa.types.is_decimal(column.type):  # Arrow 10 has no cast for these.
-        column = pa.array([None if cell is None else f"{cell:f}" for cell in column.to_pylist()])
+        column = pa.array(list(map(_spelled, column.to_pylist())), pa.string())
     try:
         return pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):

@@ -171,6 +171,8 @@ class Data(Columns, Format):
             self._check_series(self.series)
         else:
             self._check_table()
+        if self.where and any(not path.startswith("bq://") for path in self.paths.values()):
+            raise InputError("where is for a BigQuery table, and cannot choose the rows of a file")
         if not self.labels:
             raise InputError("label is required")
         if len(set(map(fold, self.labels))) < len(self.labels):

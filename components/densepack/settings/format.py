@@ -16,6 +16,8 @@ class Format(Section):
     decimal: Literal[".", ","] | None = None
     encoding: str = "utf-8"
     sheet: str | None = None  # Of a workbook.
+    where: str | None = None  # These two are for a BigQuery table. This is a condition in its SQL.
+    billing_project: str | None = None
 
     @property
     def file_format(self) -> "Format":

@@ -49,6 +49,8 @@ class ExampleGenExecutor(Executor, BeamExecutor):
         store = functools.partial(_store, artifact.uri, ingest.job.spec.names, given["whole_rows"])
         profile = ingest.run(store)
         files.delete_tree(scratch)
+        for draft in files.under(artifact.uri, "*/.*"):  # A worker that was killed leaves one.
+            files.delete(draft)
         expected = parameters.get("fingerprint") or fingerprint
         expected = fingerprint if expected.startswith(opening.CHANGING) else expected
         after = opening.listing(settings.data)

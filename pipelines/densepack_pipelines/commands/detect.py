@@ -21,12 +21,13 @@ def detect(
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
+    where: options.Where = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Write the episodes in which a series is broken, or far from what the model expected."""
     with terminal(verbose) as user:
         form = options.file_format(
-            header=header, delimiter=delimiter, decimal=decimal, encoding=encoding
+            header=header, delimiter=delimiter, decimal=decimal, encoding=encoding, where=where
         )
         user.log_to()
         from densepack.reading import source

@@ -20,12 +20,13 @@ def monitor(
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
+    where: options.Where = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Score the served model on new readings or labels, and exit with 3 if it has degraded."""
     with terminal(verbose) as user:
         form = options.file_format(
-            header=header, delimiter=delimiter, decimal=decimal, encoding=encoding
+            header=header, delimiter=delimiter, decimal=decimal, encoding=encoding, where=where
         )
         user.log_to()
         from densepack import tasks

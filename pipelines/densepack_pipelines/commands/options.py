@@ -37,6 +37,7 @@ PredictOut = Annotated[
 Header = Annotated[str | None, Option(metavar="true|false", help="Whether the file has a header.")]
 Delimiter = Annotated[str | None, Option(help="The separator: a character, tab or space.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,")]
+Where = Annotated[str | None, Option(help="For BigQuery, a condition in place of data.where.")]
 Encoding = Annotated[str | None, Option(help="Such as latin-1 or utf-16.")]
 
 
@@ -48,6 +49,6 @@ def predicting(data: str | None, out: str | None) -> Predicting | None:
 
 
 def file_format(**given: str | None) -> Format:
-    """Returns those of `--header`, `--delimiter`, `--decimal` and `--encoding` that were given."""
+    """Returns those of the flags such as `--header` that were given."""
     with explained("--"):
         return Format.model_validate({k: value for k, value in given.items() if value is not None})

@@ -41,12 +41,13 @@ def predict(
     delimiter: options.Delimiter = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
+    where: options.Where = None,
     verbose: options.Verbose = False,
 ) -> None:
     """Write a prediction for each row, or a forecast for each series."""
     with terminal(verbose) as user:
         form = options.file_format(
-            header=header, delimiter=delimiter, decimal=decimal, encoding=encoding
+            header=header, delimiter=delimiter, decimal=decimal, encoding=encoding, where=where
         )
         user.log_to()
         from densepack.serving.sources import Query

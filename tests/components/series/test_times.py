@@ -129,3 +129,9 @@ def test_offsets_are_compared_over_all_the_files(saved, tmp_path):
     saved(lines(TIMES), "1.csv")
     with pytest.raises(InputError, match="lack an offset in some lines"):
         cut(tmp_path)
+
+
+def test_sparks_times_are_instants(tmp_path):
+    frame = pd.DataFrame({"time": pd.date_range("2024-01-01", periods=4, freq="60min"), "value": 1})
+    frame.to_parquet(path := tmp_path / "spark.parquet", use_deprecated_int96_timestamps=True)
+    assert next(iter(on_grid(path, timezone="Asia/Tokyo"))) == "2024-01-01T09:00:00+09:00"

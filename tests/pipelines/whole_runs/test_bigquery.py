@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -5,6 +7,9 @@ from numpy.testing import assert_array_equal
 
 from densepack import InputError, Settings
 from densepack.ingest import opening
+from densepack.reading.dataset import Dataset
+from densepack.reading.formats.bigquery import BigQueryTable
+from densepack.reading.request import Request
 from support import bigquery
 from support.commands import cached_steps, read_json
 from support.ingesting import ingested
@@ -29,7 +34,8 @@ def test_only_the_named_columns_are_read_and_in_several_streams(server):
     found = ingested(bigquery.PATH, **DATA)
     order = found.all.columns["day"].astype(int).argsort()
     assert_array_equal(found.all.values[order], np.float32(two_kinds(100)[1]))
-    assert "unused" not in server.sessions[-1].read_session.read_options.selected_fields
+    for fields in (s.read_session.read_options.selected_fields for s in server.sessions):
+        assert fields and "unused" not in fields
     assert len(found.record.range_rows) == 3
 
 
@@ -39,6 +45,33 @@ def test_series_with_timestamps(server):
         bigquery.PATH, series={"time": "time", "each": "all"}, window={"history": 3, "horizon": 1}
     )
     assert len(found.all) == 2 * 57 and found.train.columns["time"][0] == "2024-01-01T02:00:00"
+
+
+def test_another_project_pays_and_a_condition_chooses_the_rows(server):
+    server.resource["requirePartitionFilter"], server.with_an_empty_stream = True, True
+    with pytest.raises(InputError, match=r"give one in data\.where"):
+        ingested(bigquery.PATH, **DATA)
+    found = ingested(bigquery.PATH, **DATA, where="day >= 60", billing_project="mine")
+    assert sorted(found.all.columns["day"].astype(int)) == list(range(60, 100))
+    assert server.sessions[-1].parent == "projects/mine"
+    assert BigQueryTable(bigquery.PATH, Request.of(found.settings.data)).preview(0)[0] == "60"
+    with pytest.raises(InputError, match="holds no rows where day < 0"):
+        ingested(bigquery.PATH, **DATA, where="day < 0")
+
+
+def test_numeric_columns_are_read_as_they_are_written(server):
+    kind = pa.decimal128(38, 9)
+    table = days(30).set_column(0, "day", pa.array(map(Decimal, ["7", "70", "0.50"] * 10), kind))
+    server.table = table.set_column(3, "T1", pa.array([Decimal(-999)] * 30, kind))
+    found = ingested(bigquery.PATH, **DATA, replace={"-999": 4}).all
+    assert set(found.columns["day"]) == {"7", "70", "0.5"} and set(found.values[:, 0]) == {4}
+
+
+def test_a_second_read_of_a_stream_gives_the_same_batches(server, monkeypatch):
+    monkeypatch.setattr("densepack.reading.formats.bigquery.BATCH_CELLS", 30)
+    (part,) = Dataset({"path": bigquery.PATH}, Request(numbers=("day",))).ranges
+    for _ in range(2):
+        assert [len(batch) for _, batch in part.batches()] == [30, 30, 30, 10]
 
 
 def test_what_cannot_be_read_is_named(server):

@@ -14,6 +14,7 @@ from typing import Any
 import pyarrow as pa
 
 from densepack.core.errors import InputError
+from densepack.core.names import column_of
 from densepack.core.storage.base import Status
 from densepack.reading.cells import Converter
 from densepack.reading.formats.base import PREVIEW_ROWS, Table, as_text
@@ -42,28 +43,50 @@ class BigQueryTable(Table):
         super().__init__(path, request)
         if request.rows_are_steps:
             raise InputError(f"the rows of {path} have no order; set data.series.time")
-        self._session = _session(path, [], streams=1)
-        if not self._session.streams:
-            raise EmptyFile(f"{path} holds no rows")
-        self._stored = pa.ipc.read_schema(
-            pa.py_buffer(self._session.arrow_schema.serialized_schema)
-        ).names
-        self.heading = Heading(self._stored)
+        with _explained(path):
+            table = _table(path)
+        self._stored, self._bytes = [field.name for field in table.schema], table.num_bytes or 0
+        self._request, self.heading = request, Heading(self._stored)
+        if request.format.where:
+            self.notes = [f"only the rows where {request.format.where} are read"]
 
     @functools.cached_property
-    def _first_rows(self) -> pa.RecordBatch:
-        return next(_pages(self.path, self._session.streams[0].name))[:PREVIEW_ROWS]
+    def _first_rows(self) -> dict[str, pa.Array]:
+        named = {p for name in self._request.names for p in self.heading.find(column_of(name))}
+        columns = [self._stored[place] for place in sorted(named)]
+        pages = (page for name in self._streams(columns, 1) for page in _pages(self.path, name))
+        if (first := next(pages, None)) is None:
+            raise EmptyFile(f"{self.path} holds no rows")
+        return dict(zip(first.schema.names, first[:PREVIEW_ROWS].columns, strict=True))
 
     def preview(self, column: int) -> list[str]:
-        return as_text(self._first_rows.column(column))
+        """The request's columns are fetched, or all of them if it names none."""
+        cells = self._first_rows.get(self._stored[column])
+        return [] if cells is None else as_text(cells)
 
     def ranges(self, request: Request) -> list["Stream"]:
         stored = {n: self._stored[i] for n, i in self.heading.locate(request, self.path).items()}
-        streams = min(
-            _MOST_STREAMS, 1 + self._session.estimated_total_bytes_scanned // _BYTES_A_STREAM
+        columns = list(dict.fromkeys(stored.values()))
+        size = self._bytes * len(columns) // len(self._stored)
+        names = self._streams(columns, min(_MOST_STREAMS, 1 + size // _BYTES_A_STREAM))
+        return [Stream(self.path, name, stored) for name in names]
+
+    def _streams(self, columns: list[str], most: int) -> list[str]:
+        """Opens a read session."""
+        form, table = (
+            self._request.format,
+            "projects/{}/datasets/{}/tables/{}".format(*_name(self.path)),
         )
-        session = _session(self.path, list(dict.fromkeys(stored.values())), streams)
-        return [Stream(self.path, stream.name, stored) for stream in session.streams]
+        options = {"selected_fields": columns, "row_restriction": form.where or ""}
+        with _explained(self.path):
+            session = _client().create_read_session(
+                parent=f"projects/{form.billing_project or _payer(self.path)}",
+                read_session={"table": table, "data_format": "ARROW", "read_options": options},
+                max_stream_count=most,
+            )
+        if not session.streams:
+            raise EmptyFile(f"{self.path} holds no rows{f' where {form.where}' * bool(form.where)}")
+        return [stream.name for stream in session.streams]
 
 
 @dataclass(frozen=True)
@@ -75,16 +98,21 @@ class Stream:
     stored: dict[str, str]  # Each column's name as the table spells it.
 
     def batches(self, convert: Converter) -> Iterator[Batch]:
-        """The server's pages are small, so they are gathered into batches of the usual size."""
-        pages, size = _pages(self.path, self.name), BATCH_CELLS // len(convert.request.names)
-        for first in pages:
-            gathered, rows = [first], len(first)
-            while rows < size and (page := next(pages, None)) is not None:
-                gathered.append(page)
-                rows += len(page)
-            table = pa.Table.from_batches(gathered)
+        for table in self._tables(max(1, BATCH_CELLS // len(convert.request.names))):
             columns = {name: table[stored] for name, stored in self.stored.items()}
-            yield convert(columns, rows, lambda _: f"a row of {self.path}")
+            yield convert(columns, len(table), lambda _: f"a row of {self.path}")
+
+    def _tables(self, size: int) -> Iterator[pa.Table]:
+        """The pages differ from one try to the next, and so must not decide where a batch ends."""
+        waiting, rows = list[pa.RecordBatch](), 0
+        for page in _pages(self.path, self.name):
+            waiting.append(page)
+            rows += len(page)
+            while rows >= size:
+                yield (table := pa.Table.from_batches(waiting))[:size]
+                waiting, rows = table[size:].to_batches(), rows - size
+        if rows:
+            yield pa.Table.from_batches(waiting)
 
 
 def _name(path: str) -> tuple[str, ...]:
@@ -124,18 +152,10 @@ def _client() -> Any:
     return _reader(os.environ.get("BIGQUERY_STORAGE_EMULATOR_HOST"))
 
 
-def _session(path: str, columns: list[str], streams: int) -> Any:
-    table = "projects/{}/datasets/{}/tables/{}".format(*_name(path))
-    wanted = {"table": table, "data_format": "ARROW", "read_options": {"selected_fields": columns}}
-    with _explained(path):
-        return _client().create_read_session(
-            parent=f"projects/{_payer(path)}", read_session=wanted, max_stream_count=streams
-        )
-
-
 def _pages(path: str, stream: str) -> Iterator[pa.RecordBatch]:
     with _explained(path):
-        yield from (page.to_arrow() for page in _client().read_rows(stream).rows().pages)
+        pages = (page.to_arrow() for page in _client().read_rows(stream).rows().pages)
+        yield from filter(len, pages)
 
 
 @contextmanager
@@ -147,8 +167,13 @@ def _explained(path: str) -> Iterator[None]:
         yield
     except exceptions.NotFound:
         raise InputError(f"there is no table {path}") from None
+    except exceptions.BadRequest as error:
+        raise InputError(
+            f"cannot read {path}: {str(error)[:300]}; if it needs a filter on its partitions, give "
+            "one in data.where"
+        ) from None
     except (GoogleAuthError, exceptions.Forbidden, exceptions.Unauthorized) as error:
         raise InputError(
             f"cannot read {path}: {str(error)[:300]}; the account needs roles/bigquery.dataViewer "
-            "and roles/bigquery.readSessionUser"
+            "on the table, and roles/bigquery.readSessionUser on data.billing_project"
         ) from None

@@ -75,8 +75,13 @@ class RowGroups:
     def batches(self, convert: Converter) -> Iterator[Batch]:
         before, size = self.first_row, max(1, BATCH_CELLS // len(convert.request.names))
         with _opened(self.path) as file:
+            # Spark's old type of time holds UTC, although it names no zone.
+            old = {column.path for column in file.schema if column.physical_type == "INT96"}
+            instants = {n for n, s in self.stored.items() if s in old and convert.request.has_zone}
             for batch in file.iter_batches(size, list(self.groups), list({*self.stored.values()})):
                 columns = {name: batch.column(stored) for name, stored in self.stored.items()}
+                for name in columns.keys() & instants:
+                    columns[name] = columns[name].cast(pa.timestamp("ns", "UTC"))
                 yield convert(
                     columns, batch.num_rows, partial(numbered, f"{self.path}, row", before)
                 )
