@@ -3,11 +3,13 @@
 import tempfile
 from typing import TYPE_CHECKING
 
+import tensorflow as tf
 import tf_keras as keras
 
 from densepack._upstream import autograph
 from densepack.artifacts import outcomes
 from densepack.artifacts.layout import Layout
+from densepack.core import files
 from densepack.job.resolved import Job
 from densepack.modeling import inputs, row_learner, workers
 from densepack.modeling.dataset import TrainingData
@@ -37,6 +39,8 @@ def run_fn(fn_args: "FnArgs") -> None:
     if fn_args.hyperparameters and job.model.tune:
         chosen = outcomes.tuned_keys(fn_args.hyperparameters)
         job = job.changed(model=job.model.changed(**chosen))
+    if not workers.is_chief():  # TFX's executor demands the folder of every replica.
+        tf.io.gfile.makedirs(fn_args.serving_model_dir)
     if row_learner.is_shared(job.model) and not _has_a_forecaster(job):
         workers.strategy()
     elif not workers.is_chief():
@@ -49,7 +53,8 @@ def run_fn(fn_args: "FnArgs") -> None:
         return
     fitted = fit(job, raw.layout, data, start, fn_args.model_run_dir)
     fitted.curves.write(fn_args.model_run_dir)
-    export(fitted, raw, encoder, fn_args.serving_model_dir, job.model.tflite)
+    with files.written_locally(fn_args.serving_model_dir) as folder:
+        export(fitted, raw, encoder, folder, job.model.tflite)
 
 
 def fit(

@@ -6,7 +6,16 @@ import tensorflow as tf
 
 
 def _cluster() -> tf.distribute.cluster_resolver.ClusterResolver:
-    return tf.distribute.cluster_resolver.TFConfigClusterResolver()
+    """A TFJob may call its chief `master`, a name that TensorFlow's strategy refuses."""
+    given, names = tf.distribute.cluster_resolver.TFConfigClusterResolver(), {"master": "chief"}
+    jobs = {names.get(job, job): tasks for job, tasks in given.cluster_spec().as_dict().items()}
+    return tf.distribute.cluster_resolver.SimpleClusterResolver(
+        tf.train.ClusterSpec(jobs),
+        task_type=names.get(given.task_type, given.task_type),
+        task_id=given.task_id,
+        num_accelerators={"GPU": len(tf.config.list_physical_devices("GPU"))},
+        rpc_layer=given.rpc_layer,
+    )
 
 
 def is_chief() -> bool:
@@ -22,4 +31,4 @@ def strategy() -> tf.distribute.Strategy | None:
     """Joins the other workers, if there are any. It must be called before any TensorFlow op."""
     tasks = _cluster().cluster_spec().as_dict()
     several = sum(len(tasks.get(job, ())) for job in ("chief", "worker")) > 1
-    return tf.distribute.MultiWorkerMirroredStrategy() if several else None
+    return tf.distribute.MultiWorkerMirroredStrategy(_cluster()) if several else None

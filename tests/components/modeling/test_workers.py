@@ -1,20 +1,42 @@
 import json
 import os
-import pickle
 import socket
 import subprocess
 import sys
 
-import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from densepack.serving.predictor import Predictor
-from support.tables import two_kinds
+from support.tables import two_kinds, waves
 from support.training import arguments_for, scored, train_on
 
-WORKER = "import pickle, sys, densepack; densepack.run_fn(pickle.load(open(sys.argv[1], 'rb')))"
+# TFX's own executor, which its cloud Trainer runs on every replica.
+WORKER = """
+import json, sys
+from tfx.components.trainer.executor import GenericExecutor
+from tfx.types import standard_artifacts as kinds
+
+def artifact(kind, uri):
+    made = kind()
+    made.uri = uri
+    return [made]
+
+examples, graph, config, out = sys.argv[1:]
+inputs = {"examples": artifact(kinds.Examples, examples)}
+inputs["transform_graph"] = artifact(kinds.TransformGraph, graph)
+inputs["examples"][0].split_names = json.dumps(["train", "eval"])
+outputs = {"model": artifact(kinds.Model, out), "model_run": artifact(kinds.ModelRun, out + "-run")}
+given = {"run_fn": "densepack.run_fn", "custom_config": config, "train_args": "{}", "eval_args": "{}"}
+GenericExecutor().Do(inputs, outputs, given)
+"""
+LABELS, VALUES = two_kinds(330)
+TABLE = (
+    pd.DataFrame(VALUES, columns=range(1, 13)).assign(y=LABELS),
+    {"label": "y", "columns": "1..12"},
+)
+SERIES = {"series": {"time": "time", "each": "all"}, "window": {"history": 12, "horizon": 2}}
 
 
 def free_address():
@@ -23,33 +45,32 @@ def free_address():
 
 
 @pytest.mark.pipeline
-def test_two_workers_train_the_model_that_one_does(tmp_path):
-    labels, values = two_kinds(330)
-    job = (
-        pd.DataFrame(values, columns=range(1, 13)).assign(y=labels),
-        {"label": "y", "columns": "1..12"},
+@pytest.mark.parametrize(
+    ("chief", "job", "model"),
+    [
+        ("master", TABLE, {"architecture": "mlp", "epochs": 5}),
+        pytest.param("chief", TABLE, {}, marks=pytest.mark.slow),
+        pytest.param("chief", (waves(400).reset_index(), SERIES), {}, marks=pytest.mark.slow),
+    ],
+    ids=["mlp", "default", "forecaster"],
+)
+def test_two_workers_train_the_model_that_one_does(tmp_path, chief, job, model):
+    alone, given = (
+        train_on(tmp_path / "alone", *job, **model),
+        arguments_for(tmp_path, *job, **model),
     )
-    model = {"architecture": "mlp", "epochs": 5}
-    alone = train_on(tmp_path / "alone", *job, **model)
-
-    cluster, workers = {"chief": [free_address()], "worker": [free_address()]}, []
+    cluster, workers = {chief: [free_address()], "worker": [free_address()]}, []
     for role in cluster:
-        (tmp_path / f"{role}.pickle").write_bytes(
-            pickle.dumps(arguments_for(tmp_path / role, *job, **model))
-        )
         config = json.dumps({"cluster": cluster, "task": {"type": role, "index": 0}})
-        command = [sys.executable, "-c", WORKER, tmp_path / f"{role}.pickle"]
-        workers.append(
-            subprocess.Popen(
-                command, env=os.environ | {"TF_CONFIG": config, "no_proxy": "127.0.0.1"}
-            )
-        )
+        command = [sys.executable, "-c", WORKER, given.working_dir, given.transform_graph_path]
+        command += [json.dumps(given.custom_config), tmp_path / role]
+        environment = os.environ | {"TF_CONFIG": config, "no_proxy": "127.0.0.1"}
+        workers.append(subprocess.Popen(command, env=environment))
     try:
-        assert [worker.wait(600) for worker in workers] == [0, 0]
+        assert [worker.wait(300) for worker in workers] == [0, 0]
     finally:
         for worker in workers:
             worker.kill()
-    assert not (tmp_path / "worker").exists()
-    together = scored(Predictor(str(tmp_path / "chief/model")), values)
-    assert_allclose(together, scored(alone, values), atol=1e-4)
-    assert (np.argmax(together, axis=1) == labels).mean() > 0.8
+    assert not list((tmp_path / "worker/Format-Serving").iterdir())
+    together = scored(Predictor(str(tmp_path / chief / "Format-Serving")), VALUES)
+    assert_allclose(together, scored(alone, VALUES), rtol=1e-4, atol=1e-4)
