@@ -1,12 +1,11 @@
 # For a Flink cluster. This config has not been run: see docs/cloud.md.
-# Each task manager needs a worker pool beside it, as in portable.yaml. The jar is the Maven artifact
-# org.apache.beam:beam-runners-flink-1.20-job-server, in the version of the installed Beam.
+# Run Beam's job server for Flink beside the cluster, in the version of the installed Beam. Its image is
+# apache/beam_flink1.20_job_server. FlinkRunner would start one itself, but densepack's image has no Java.
+# Each task manager needs a worker pool beside it, as in portable.yaml.
 beam:
   args:
-    - --runner=FlinkRunner
-    - --flink_master=localhost:8081
-    - --flink_version=1.20
-    - --flink_job_server_jar=beam-runners-flink-1.20-job-server.jar
+    - --runner=PortableRunner
+    - --job_endpoint=localhost:8099
     - --parallelism=2
     - --number_of_execution_retries=3
     - --environment_type=EXTERNAL

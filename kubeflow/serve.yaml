@@ -19,7 +19,7 @@ spec:
           ports:
             - {name: http, containerPort: 8501}
           readinessProbe:
-            httpGet: {path: /v1/models/traffic, port: http}
+            httpGet: {path: /healthz, port: http}
           resources:
             requests: {cpu: "1", memory: 2Gi}
 ---

@@ -1,6 +1,6 @@
 # Serves the newest pushed version with TensorFlow Serving, and takes up each later one by itself.
-# Use a server at least as new as the TensorFlow that exported the model: `densepack --version` names it.
-# 2.19.1 suits TFX 1.16. The image in this folder has TensorFlow 2.21, for which serve.yaml is the safe choice.
+# TensorFlow promises nothing for a server that is older than the export, so replace TENSORFLOW_VERSION with
+# the one that `densepack --version` names. If there is no such image, use serve.yaml.
 # Replace my-bucket. The service account must be able to read the bucket.
 apiVersion: apps/v1
 kind: Deployment
@@ -16,7 +16,7 @@ spec:
       serviceAccountName: densepack-serving
       containers:
         - name: serving
-          image: tensorflow/serving:2.19.1
+          image: tensorflow/serving:TENSORFLOW_VERSION
           command: [tensorflow_model_server]
           args:
             - --model_name=traffic

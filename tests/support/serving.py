@@ -11,10 +11,14 @@ from support.commands import DENSEPACK
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
-@contextmanager
 def running(model):
+    return started(str(model), "--port", "0")
+
+
+@contextmanager
+def started(*arguments):
     """Yields the model's URL."""
-    command = [*DENSEPACK, "serve", str(model), "--port", "0"]
+    command = [*DENSEPACK, "serve", *arguments]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().split()[-1]

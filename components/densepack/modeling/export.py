@@ -6,6 +6,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from densepack import tasks
+from densepack._upstream import saved_model
 from densepack.artifacts import versions, weights
 from densepack.artifacts.layout import Layout
 from densepack.core import files
@@ -20,7 +21,7 @@ from densepack.tasks.forecast import NO_HISTORY
 
 
 def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite: bool) -> None:
-    """Writes the model with the signatures `serving_default`, `examples` and `transform`."""
+    """Writes to a local folder the model with the signatures `serving_default`, `examples` and `transform`."""
     layout, task = raw.layout, tasks.of(raw.layout)
     width, sides = len(layout.pack.names), layout.inputs
     texts, numbers = ([s for s in sides if s.is_text is text] for text in (True, False))
@@ -79,6 +80,7 @@ def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite
         "transform": traced(transformed),
     }
     tf.saved_model.save(module, folder, signatures)
+    saved_model.suit_older_servers(files.join(folder, versions.GRAPH))
     layout.write(folder)
     weights.write(fitted.weights, folder)
     if tflite:

@@ -1,5 +1,6 @@
 """An exported model, loaded to score raw values through its own serving graph."""
 
+import importlib.util
 import re
 import tempfile
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from densepack.tasks.base import Outputs
 
 # With more cells in a call, the default model's tensors outgrow what the allocator reuses.
 _CHUNK_CELLS, _CHUNK_ROWS = 1 << 16, (32, 4096)
+_TEXT_OPS = "tensorflow_text"
 _TFLITE_TOLERANCE = 1e-3
 
 
@@ -33,7 +35,7 @@ class Predictor:
         self.layout = Layout.read(local)
         self.task = tasks.of(self.layout)
         try:
-            self._model = SavedModel(local)
+            self._model = _loaded(local)
         except Failure as error:
             raise InputError(f"cannot load the model in {folder}: {_cause(error)}") from None
         self.signatures = self._model.signatures
@@ -82,6 +84,17 @@ class Predictor:
                     f"the TFLite export differs from the SavedModel by {worst:.3g} on eval rows, "
                     "so nothing was pushed; change the model, or unset model.tflite"
                 )
+
+
+def _loaded(folder: str) -> SavedModel:
+    """TensorFlow Text takes seconds to import, so only a graph that needs its ops waits for it."""
+    try:
+        return SavedModel(folder)
+    except Failure as error:
+        if "Op type not registered" not in str(error) or not importlib.util.find_spec(_TEXT_OPS):
+            raise
+    importlib.import_module(_TEXT_OPS)
+    return SavedModel(folder)
 
 
 def _cause(error: Failure) -> str:

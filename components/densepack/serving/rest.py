@@ -52,7 +52,7 @@ def answer(predictor: Predictor, spec: WindowSpec | None, request: Any) -> dict[
     given = _by_name(request["instances"]) if by_row else request["inputs"]
     if not isinstance(given, dict):
         given = {"values" if "values" in specs else next(iter(specs)): given}
-    if given.keys() != specs.keys():
+    if not (given.keys() == specs.keys() if by_row else given.keys() >= specs.keys()):
         found = describe([key[:40] for key in given]) or "none"
         raise InputError(
             f"the model takes the inputs {', '.join(specs)}, but the request has {found}"
@@ -149,6 +149,8 @@ def _by_name(instances: Any) -> Any:
 def _tensor(name: str, rows: Any, spec: Spec) -> np.ndarray:
     if not isinstance(rows, list) or not 0 < len(rows) <= MAX_ROWS:
         raise InputError(f"{name} must be a list of 1 to {MAX_ROWS:,} rows")
+    if len(spec.shape) == 1:  # The graph takes `[batch, 1]` as well.
+        rows = [row[0] if isinstance(row, list) and len(row) == 1 else row for row in rows]
     if spec.dtype == object:
         return np.array([_text(name, cell) for cell in rows], object)
     width = spec.shape[1] if len(spec.shape) == 2 else None
@@ -176,7 +178,7 @@ def _tensor(name: str, rows: Any, spec: Spec) -> np.ndarray:
 def _text(name: str, cell: Any) -> bytes:
     try:
         if isinstance(cell, dict):
-            return base64.b64decode(cell["b64"], validate=True)
+            return base64.b64decode(cell["b64"] + "=" * (-len(cell["b64"]) % 4), b"-_", True)
         if not isinstance(cell, list | bool):
             return b"" if cell is None else str(cell).encode()
     except (KeyError, TypeError, ValueError, binascii.Error):

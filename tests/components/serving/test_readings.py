@@ -1,12 +1,16 @@
 """Forecasts from readings that are finer, shorter, otherwise written or broken."""
 
 import warnings
+from base64 import b64encode
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from tensorflow.core.protobuf import saved_model_pb2
 
+from support import serving
 from support.tables import INPUTS, broken, long_form, waves
 from support.training import loaded
 
@@ -80,3 +84,37 @@ def test_months_are_forecast_for_their_first_days(tmp_path):
     assert (lines["prediction"] - lines["actual"]).abs().mean() < frame[
         "riders"
     ].diff().abs().mean() / 2
+
+
+def test_the_export_has_no_op_that_older_servers_lack(sums):
+    graph = saved_model_pb2.SavedModel.FromString(Path(sums.folder, "saved_model.pb").read_bytes())
+    ops = {n.op for f in graph.meta_graphs[0].graph_def.library.function for n in f.node_def}
+    assert "SaveV2" in ops and "DisableCopyOnRead" not in ops
+
+
+def test_a_vertex_container_takes_what_tensorflow_serving_does(sums, monkeypatch):
+    route = "/v1/endpoints/1/deployedModels/2"
+    given = {"STORAGE_URI": sums.folder, "HTTP_PORT": "0", "HEALTH_ROUTE": route}
+    for name, value in (given | {"PREDICT_ROUTE": f"{route}:predict"}).items():
+        monkeypatch.setenv(f"AIP_{name}", value)
+    lines, values = long_form(WIDE[["s00"]][-24:]).reset_index(), list(WIDE["s00"][-24:])
+    expected, last = sums.predict(lines)["prediction"], WIDE.index[-1].isoformat()
+    with serving.started("--host=127.0.0.1") as url:
+        url = url.split("/v1")[0] + route
+        assert serving.ask(url) == (200, {"loaded": True, "version": 1})
+        row = {
+            "values": values,
+            "sensor": ["s00"],
+            "time": {"b64": b64encode(last.encode()).decode().strip("=")},
+        }
+        assert_allclose(
+            serving.ask(f"{url}:predict", {"instances": [row]})[1]["predictions"],
+            [expected],
+            rtol=1e-5,
+        )
+        inputs = {name: [cell] for name, cell in row.items()} | {"unused": [1]}
+        assert_allclose(
+            serving.ask(f"{url}:predict", {"inputs": inputs})[1]["outputs"], [expected], rtol=1e-5
+        )
+        readings = lines.astype({"time": str}).to_dict("records")
+        assert len(serving.ask(f"{url}:predict", {"readings": readings})[1]["forecasts"]) == 3
