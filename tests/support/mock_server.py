@@ -32,6 +32,8 @@ def serving(replies):
                 (r for pattern, r in replies.items() if re.search(pattern, line)), [(404, {})]
             )
             status, reply = queue.pop(0) if len(queue) > 1 else queue[0]
+            if status is None:  # The connection is dropped.
+                return
             content = json.dumps(reply).encode()
             self.send_response(status)
             self.send_header("Content-Type", "application/json")

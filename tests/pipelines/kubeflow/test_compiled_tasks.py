@@ -1,6 +1,7 @@
 """The compiled file's own commands, run as each platform would run them."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -43,6 +44,12 @@ def test_a_forecast_is_pushed_and_is_the_baseline_of_a_tuned_one(cli, tmp_path, 
     waves(200).to_csv(data)
     outputs = run(dialects[0], "model.architecture=linear", "model.refit=true")
     assert outputs["Report"]["summary"]["metadata"]["verdict"].startswith("Pushed")
+    page, metrics = outputs["Report"]["report"], outputs["Report"]["summary"]
+    assert [one["type"]["schemaTitle"] for one in (page, metrics)] == [
+        "system.HTML",
+        "system.Metrics",
+    ]
+    assert Path(page["uri"]).read_text() == (root / "report.html").read_text()
     assert len(cli("predict", root, data).rows) == 2 * 3
 
     waves(300).to_csv(data)  # This is new data at the old path.
@@ -72,8 +79,10 @@ def test_a_refusal_fails_the_run_after_its_report_is_published(cli, tmp_path):
 def test_the_tasks_of_a_config_that_lists_20000_names_start(cli, tmp_path, whole):
     names = [f"gene_{code:x}z" for code in np.random.default_rng(0).choice(1 << 40, 20_000, False)]
     data = write_csv(tmp_path / "days.csv", *two_kinds(30, 20_000), ["0", *names])
+    with pytest.raises(AssertionError, match="too long for KFP"):
+        compiled(cli, tmp_path, "kfp", data={"columns": names})
     spec = compiled(
-        cli, tmp_path, "kfp", "model.hidden=2", "model.epochs=1", data={"columns": names}
+        cli, tmp_path, "vertex", "model.hidden=2", "model.epochs=1", data={"columns": names}
     )
     document = yaml.safe_load(spec.read_text())
     for executor in document["deploymentSpec"]["executors"].values():
@@ -84,7 +93,7 @@ def test_the_tasks_of_a_config_that_lists_20000_names_start(cli, tmp_path, whole
         document["root"]["dag"]["tasks"] = {"ExampleGen": tasks["ExampleGen"]}
         spec.write_text(json.dumps(document))
     outputs = harness.run(
-        spec, tmp_path / "run", "kfp", {"root": str(tmp_path), "data_path": str(data)}
+        spec, tmp_path / "run", "vertex", {"root": str(tmp_path), "data_path": str(data)}
     )
     assert (
         read_json(f"{outputs['ExampleGen']['examples']['uri']}/census.json")["data"]["columns"]

@@ -64,7 +64,7 @@ ENDINGS = [("SUCCEEDED", [], 0), ("FAILED", ["Verdict"], 3), ("FAILED", ["Traine
 def test_a_vertex_run_is_awaited(cli, vertex, state, failed, status):
     replies = {
         "POST .*/pipelineJobs": [job("PENDING")],
-        "GET .*/traffic-1": [job("RUNNING"), job(state, failed)],
+        "GET .*/traffic-1": [job("RUNNING"), (500, {}), job(state, failed)],
     }
     with vertex(replies) as requests:
         result = cli(
@@ -87,6 +87,21 @@ def test_a_vertex_schedule(cli, vertex):
     assert body["cron"] == "0 3 * * *" and scheduled["serviceAccount"].startswith("densepack@")
     tasks = scheduled["pipelineSpec"]["root"]["dag"]["tasks"].values()
     assert not any(task.get("cachingOptions", {}).get("enableCache") for task in tasks)
+
+
+def test_the_second_pipeline_has_a_schedule_of_its_own(cli, vertex):
+    given = "--predict", "gs://my-bucket/new", "--out", "gs://my-bucket/next.csv"
+    with vertex({"/schedules": [(200, {"name": f"{PARENT}/schedules/8"})]}) as requests:
+        cli("kubeflow", "submit", BASE, VERTEX, *given, "--cron", "0 6 * * *").ok()
+    body = sent(requests, f"POST /v1/{PARENT}/schedules")
+    scheduled = body["createPipelineJobRequest"]["pipelineJob"]
+    assert body["displayName"] == "traffic-predict"
+    assert scheduled["runtimeConfig"]["parameterValues"]["out"] == given[3]
+    assert set(scheduled["pipelineSpec"]["root"]["dag"]["tasks"]) == {
+        "Predict",
+        "Monitor",
+        "Verdict",
+    }
 
 
 def test_a_refusal_by_vertex_is_passed_on(cli, vertex):
@@ -115,6 +130,7 @@ def test_a_kfp_run_is_awaited(cli, state, failed, status):
         "POST .*/runs": [(200, {"run_id": "r1"})],
         "GET .*/runs/r1": [
             (200, {"state": "RUNNING"}),
+            *[(None, None)] * 5,
             (200, {"state": state, "run_details": details}),
         ],
     }

@@ -10,7 +10,7 @@ from tfx.orchestration.kubeflow.v2 import kubeflow_v2_dag_runner as v2
 from densepack.core.errors import InputError
 from densepack_pipelines.config import Config, Predicting, Resources
 from densepack_pipelines.pipeline import build_pipeline, build_predict_pipeline
-from densepack_pipelines.runners.kubeflow import entrypoint, long_values, preflight
+from densepack_pipelines.runners.kubeflow import consoles, entrypoint, long_values, preflight
 
 
 def parameters(config: Config, predicting: Predicting | None = None) -> dict[str, str]:
@@ -52,6 +52,9 @@ def compile_spec(config: Config, predicting: Predicting | None = None) -> dict[s
         if limits := _limits(resources, config.kubeflow.target):
             container["resources"] = limits
         long_values.move_to_arguments(spec["root"]["dag"]["tasks"][step], container)
+        consoles.retype(component)
+        if config.kubeflow.target == "kfp":
+            long_values.check_for_kfp(container)
     return spec
 
 

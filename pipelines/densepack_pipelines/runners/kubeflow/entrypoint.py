@@ -1,22 +1,24 @@
 """The command of every step's container: TFX's own entrypoint, given an input that it can read.
 
 Open-source KFP 2 sends input artifacts without their types, and adds an output that TFX cannot
-import. Vertex AI does neither, so there this changes nothing, and one image serves both.
+import. Vertex AI does neither, and one image serves both.
 """
 
 import argparse
 import json
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from absl import app
+from google.api_core import exceptions
 from google.cloud import storage
 from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
 
 from densepack._upstream import kubeflow
 from densepack.core.errors import InputError, Refused
-from densepack_pipelines.runners.kubeflow import long_values
+from densepack_pipelines.runners.kubeflow import consoles, long_values
 
 _KFP_LOGS = "executor-logs"
 
@@ -28,6 +30,7 @@ def mend(invocation: dict[str, Any], inputs_spec: dict[str, Any]) -> None:
             if not artifact.get("type", {}).get("instanceSchema"):
                 artifact["type"] = inputs_spec["artifacts"][key]["artifactType"]
     invocation["outputs"].get("artifacts", {}).pop(_KFP_LOGS, None)
+    consoles.restore(invocation["outputs"].get("artifacts", {}))
 
 
 def delete_folder_markers(uris: Iterable[str], client: storage.Client) -> None:
@@ -36,7 +39,8 @@ def delete_folder_markers(uris: Iterable[str], client: storage.Client) -> None:
         bucket, _, prefix = uri.removeprefix("gs://").partition("/")
         for blob in client.list_blobs(bucket, prefix=f"{prefix.rstrip('/')}/"):
             if blob.name.endswith("/") and not blob.size:
-                blob.delete()
+                with suppress(exceptions.NotFound):  # The reply to an earlier try was lost.
+                    blob.delete(retry=storage.retry.DEFAULT_RETRY)
 
 
 def main(parsed: tuple[argparse.Namespace, list[str]]) -> None:
@@ -60,8 +64,9 @@ def main(parsed: tuple[argparse.Namespace, list[str]]) -> None:
     except (InputError, Refused) as error:
         print(error, file=sys.stderr)
         sys.exit(3 if isinstance(error, Refused) else 2)
+    consoles.point_at_the_page(invocation["outputs"]["outputFile"])
     if on_kfp and (in_buckets := [uri for uri in uris if uri.startswith("gs://")]):
-        delete_folder_markers(in_buckets, storage.Client())
+        delete_folder_markers(in_buckets, storage.Client(project=None))
 
 
 if __name__ == "__main__":

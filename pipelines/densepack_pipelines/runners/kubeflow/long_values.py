@@ -5,13 +5,16 @@ The platform gives a task all its parameters in one argument, and Linux refuses 
 """
 
 import base64
+import json
 import zlib
 from collections import defaultdict
 from typing import Any
 
+from densepack.core.errors import InputError
+
 _FLAG = "--densepack_parameter="
 _LONGEST = 1 << 14
-_PIECE = 100_000
+_PIECE, _ONE_ARGUMENT = 100_000, 130_000
 
 
 def move_to_arguments(task: dict[str, Any], container: dict[str, Any]) -> None:
@@ -23,6 +26,15 @@ def move_to_arguments(task: dict[str, Any], container: dict[str, Any]) -> None:
             pieces = (text[start : start + _PIECE] for start in range(0, len(text), _PIECE))
             container["args"] += [f"{_FLAG}{name}:{piece}" for piece in pieces]
             parameter["runtimeValue"]["constant"] = "given in the arguments"
+
+
+def check_for_kfp(container: dict[str, Any]) -> None:
+    """KFP gives its driver a task's whole container as one argument, pieces and all."""
+    if len(json.dumps(container)) > _ONE_ARGUMENT:
+        raise InputError(
+            "the settings are too long for KFP, which takes about 12,000 listed column names; "
+            "write them as ranges such as t1..t288, or use Vertex AI"
+        )
 
 
 def restore(invocation: dict[str, Any], arguments: list[str]) -> list[str]:

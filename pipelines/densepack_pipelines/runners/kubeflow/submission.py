@@ -14,6 +14,7 @@ from google.api_core.exceptions import GoogleAPIError
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import aiplatform
 from kfp.client import ServiceAccountTokenVolumeCredentials
+from urllib3.exceptions import HTTPError
 
 from densepack.core import files
 from densepack.core.errors import InputError, Refused
@@ -21,6 +22,7 @@ from densepack_pipelines.config import Config, Predicting
 from densepack_pipelines.runners.kubeflow import compiler
 
 POLL_SECONDS = 15
+_MOST_FAILED_POLLS = 40
 _GATES = {"Verdict", "DataGate"}
 _CONSOLE = "https://console.cloud.google.com/vertex-ai/locations"
 
@@ -39,13 +41,25 @@ class Started:
 
     def wait(self, refusal: str) -> None:
         """Returns when the run has succeeded. `refusal` says what it means if a gate ends it."""
-        while (ending := self.poll()) is None:
+        while (ending := self._patiently()) is None:
             time.sleep(POLL_SECONDS)
         succeeded, failed = ending
         if _GATES.intersection(failed):
             raise Refused(refusal)
         if not succeeded:
             raise PlatformError(f"the run did not succeed (failed steps: {failed}); see {self.url}")
+
+    def _patiently(self) -> tuple[bool, list[str]] | None:
+        """The run goes on whatever becomes of a connection, so only a long silence ends the wait."""
+        for _ in range(_MOST_FAILED_POLLS):
+            try:
+                return self.poll()
+            except (OSError, HTTPError, GoogleAPIError, kfp_server_api.ApiException) as error:
+                cause = " ".join(str(error).split())[:300]
+            time.sleep(POLL_SECONDS)
+        raise PlatformError(
+            f"the run may still be going on, but its state cannot be read ({cause}); see {self.url}"
+        )
 
 
 class _Spec(NamedTuple):
