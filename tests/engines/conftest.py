@@ -5,39 +5,19 @@ import re
 import socket
 import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-import psutil
 import pytest
+import requests
+
+from support.processes import started
 
 
 @pytest.fixture(autouse=True, scope="session")
 def loopback_only():
     """Here the namespace is the guard, because TensorFlow's client does not go through Python."""
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "use `make test-engines`"
-
-
-@contextmanager
-def started(command, port, log):
-    """The port must lie below the ephemeral range, from which any client may have taken it."""
-    assert port < int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
-    with log.open("w") as file, subprocess.Popen(command, stdout=file, stderr=file) as process:
-        try:
-            for _ in range(1200):
-                with socket.socket() as probe:
-                    if not probe.connect_ex(("127.0.0.1", port)) or process.poll() is not None:
-                        break
-                time.sleep(0.1)
-            assert process.poll() is None, log.read_text()
-            yield psutil.Process(process.pid)
-        finally:
-            with suppress(psutil.NoSuchProcess):
-                for member in psutil.Process(process.pid).children(recursive=True):
-                    member.kill()
-            process.kill()
 
 
 @pytest.fixture(scope="session")
@@ -106,5 +86,8 @@ def bucket(tmp_path_factory):
                 SimpleNamespace(method=m, url=u, down=int(d), up=int(n)) for m, u, d, n in found
             ]
 
+        def fail(share):
+            requests.get(f"https://{host}/faults/{share}")
+
         storage.Client(project=None).create_bucket("bucket")
-        yield SimpleNamespace(traffic=traffic)
+        yield SimpleNamespace(traffic=traffic, fail=fail, log=log)

@@ -2,9 +2,12 @@
 
 It also smooths over where the emulator is stricter than Cloud Storage. That refuses TensorFlow's
 `Transfer-Encoding: identity`, and skips the parts of a batch that have no `Content-ID`.
+
+`GET /faults/<share>` makes that share of the later requests fail, in four ways and by a seed.
 """
 
 import http.client
+import random
 import ssl
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,8 +15,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 FRAMING = {"transfer-encoding", "content-length", "connection", "expect"}
 
 
+FAULTS = (429, 503, "dropped", "reply lost")
+
+
 class Relay(BaseHTTPRequestHandler):
     protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+    share, dice = 0, random.Random(0)
 
     def body(self):
         if self.headers.get("Transfer-Encoding") != "chunked":
@@ -25,6 +32,14 @@ class Relay(BaseHTTPRequestHandler):
 
     def relay(self):
         body = self.body()
+        if self.path.startswith("/faults/"):
+            Relay.share = float(self.path.rpartition("/")[2])
+            return self.send_error(410)
+        fault = self.dice.choice(FAULTS) if self.dice.random() < self.share else None
+        self.close_connection |= fault is not None
+        if fault in FAULTS[:3]:
+            print("FAULT", fault, flush=True)
+            return None if fault == "dropped" else self.send_error(fault)
         if self.path.startswith("/batch/"):
             body = body.replace(
                 b"Content-Type: application/http",
@@ -36,6 +51,8 @@ class Relay(BaseHTTPRequestHandler):
         content = (reply := emulator.getresponse()).read()
         emulator.close()
         print(self.command, self.path, len(content), len(body), flush=True)
+        if fault:
+            return None
         self.send_response_only(reply.status)
         for key, value in reply.getheaders():
             if key.lower() not in FRAMING:

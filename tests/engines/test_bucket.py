@@ -1,13 +1,20 @@
 """Data and root in Cloud Storage, against fake-gcs-server."""
 
+import itertools
 import json
 import signal
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from densepack.artifacts import versions
 from densepack.core import files
+from densepack.core.errors import InputError, Refused
+from densepack.reading import source
 from support import kubeflow_harness as harness
 from support.tables import two_kinds, waves, write_config, write_csv
 
@@ -54,6 +61,7 @@ def test_every_command_works_on_a_bucket_and_a_killed_push_does_no_harm(
     assert (
         len(downloads(first_run, "days%2F1.csv")) == 2
     )  # One is for its form, and one for its rows.
+    assert len(first_run) < 850
     before = cli("predict", root, data).rows
     prediction = bucket.traffic()
     assert len(before) == 300
@@ -109,3 +117,89 @@ def test_the_compiled_tasks_forecast_from_a_bucket(bucket, cli, tmp_path):
     )
     assert len(cli("predict", "gs://bucket/cloud", data).rows) == 6
     assert not [name for name in files.tree("gs://bucket/cloud") if "scratch" in name]
+
+    given = {"root": "gs://bucket/cloud", "data": data, "out": "gs://bucket/next.csv"}
+    flags = ["--predict", data, "--out", given["out"], "--out", tmp_path / "second.yaml"]
+    cli("kubeflow", "compile", config, "--target=kfp", "--image=i", *flags).ok()
+    for hours in 300, 303:
+        files.write(data, waves(hours).to_csv())
+        place = f"gs://bucket/cloud/pipeline/{hours}"
+        harness.run(tmp_path / "second.yaml", tmp_path / str(hours), "kfp", given, artifacts=place)
+    assert files.read(given["out"]).decode() == cli("predict", given["root"], data).out
+    found = json.loads(files.read("gs://bucket/cloud/monitor.json"))
+    assert (found["scored"], found["rows"], found["degraded"]) == ("logged forecasts", 2, False)
+
+
+def test_a_look_for_files_costs_the_same_however_full_the_bucket_is(bucket):
+    for name in "look/a.csv", "look/day=1/b.csv", "look/day=2/c.csv", "look/other/0", "look/":
+        files.write(f"gs://bucket/{name}", "")
+
+    def cost():
+        bucket.traffic()
+        found = [
+            source.find(f"gs://bucket/{path}") for path in ("look/", "look/*.csv", "lo*/a.csv")
+        ]
+        assert list(map(len, found)) == [3, 1, 1]
+        return sum(request.down for request in bucket.traffic())
+
+    before = cost()
+    for number in range(100):
+        files.write(f"gs://bucket/look/other/{number}", "")
+    assert cost() == before
+
+
+def test_an_object_that_is_replaced_during_a_read_is_named_as_that(bucket):
+    files.write(path := "gs://bucket/replaced", bytes(3 << 20))
+    with files.reader(path) as file, pytest.raises(InputError, match="was replaced while"):
+        file.read(10)
+        files.write(path, bytes(4 << 20))
+        file.read()
+
+
+def test_of_simultaneous_pushes_none_loses_or_damages_a_version(bucket):
+    def push(root, name, start):
+        start.wait()
+        with suppress(Refused), versions.publishing(root, f"gs://bucket/{name}", None) as (_, made):
+            pass
+        return made if files.exists(f"{made.folder}/saved_model.pb") else None
+
+    for name, file in itertools.product("ab", ("saved_model.pb", "variables/data")):
+        files.write(f"gs://bucket/{name}/{file}", name)
+    for pair in range(20):
+        with ThreadPoolExecutor(2) as pool:
+            both = [f"gs://bucket/pairs/{pair}"] * 2, "ab", [threading.Barrier(2)] * 2
+            pushed = {
+                name: made for name, made in zip("ab", pool.map(push, *both), strict=True) if made
+            }
+        assert pushed and set(pushed.values()) == set(versions.listed(both[0][0]))
+        for name, made in pushed.items():
+            assert [files.read(path) for path in files.under(made.folder, "**")] == [
+                name.encode()
+            ] * 2
+
+
+@pytest.mark.slow
+def test_one_request_in_twenty_may_fail(bucket, cli, tmp_path):
+    series = {"series": {"time": "time", "each": "all"}, "window": {"history": 24, "horizon": 3}}
+    series |= {"path": (data := "gs://bucket/faulty.csv"), "label": None, "columns": None}
+
+    def results(root):
+        sections = {"data": series, "model": {"architecture": "linear"}, "beam": ANONYMOUS}
+        config, found = write_config(tmp_path, root=root, metadata=root[-5:], **sections), []
+        for hours in 300, 320:
+            files.write(data, waves(hours).to_csv())
+            cli("run", config).ok()
+            found.append(json.loads(files.read(f"{root}/summary.json"))["metrics"])
+        cli("rollback", root).ok()
+        found.append(cli("predict", root, data, "--log", "--from", "2024-01-13").rows)
+        monitored = json.loads(cli("monitor", root, data, "--json").ok().out)
+        listed = json.loads(cli("versions", root, "--json").ok().out)
+        return found, monitored["by_day"], [(v["damaged"], v["rolled_back"]) for v in listed]
+
+    clean = results("gs://bucket/clean")
+    bucket.fail(0.05)
+    try:
+        assert results("gs://bucket/shaky") == clean
+    finally:
+        bucket.fail(0)
+    assert bucket.log.read_text().count("FAULT") > 30

@@ -11,7 +11,7 @@ from tfx.dsl.components.base.base_beam_executor import BaseBeamExecutor
 from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.types import Artifact
 
-from densepack._upstream.local_runner import pipeline_for
+from densepack._upstream.local_runner import other_runner, pipeline_for
 from densepack._upstream.tfrecords import BatchSink
 
 
@@ -28,6 +28,11 @@ class BeamExecutor(BaseBeamExecutor):
         arguments, context.beam_pipeline_args = context.beam_pipeline_args, []
         super().__init__(context)
         self._beam_pipeline_args = list(arguments or [])
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the workers share this machine's disk."""
+        return not other_runner(self._beam_pipeline_args)
 
     def beam_pipeline(self) -> beam.Pipeline:
         """Returns a new, empty pipeline."""

@@ -23,11 +23,13 @@ class LocalRunner(FnApiRunner):
 
 def pipeline_for(arguments: Sequence[str]) -> beam.Pipeline:
     """Returns a new, empty pipeline, on `LocalRunner` unless the arguments name another runner."""
-    options = PipelineOptions(list(arguments))
-    name = options.view_as(StandardOptions).runner or "direct"
-    return beam.Pipeline(
-        LocalRunner() if name.lower() in ("direct", "directrunner") else name, options
-    )
+    return beam.Pipeline(other_runner(arguments) or LocalRunner(), PipelineOptions(list(arguments)))
+
+
+def other_runner(arguments: Sequence[str]) -> str | None:
+    """Returns the runner that the arguments name, unless that is this machine's own."""
+    name = PipelineOptions(list(arguments)).view_as(StandardOptions).runner or "direct"
+    return None if name.lower() in ("direct", "directrunner") else name
 
 
 def _is_needless(step: beam_runner_api_pb2.PTransform) -> bool:

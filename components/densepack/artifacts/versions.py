@@ -197,7 +197,7 @@ def withdrawn(root: str) -> list[int]:
 
 
 def _claimed(root: str, number: int) -> bool:
-    """A bucket has no lock, so a push there takes a number by being the first to write its claim."""
+    """A bucket has no lock, so there a push takes a number by writing its claim first."""
     path, token = files.join(root, ".claims", str(number)), uuid.uuid4().bytes
     files.update(path, lambda earlier: earlier or token)
     return files.read(path) == token

@@ -1,6 +1,7 @@
 """TFX's Transform, given densepack's `preprocessing_fn` or one of the user's."""
 
 import json
+from contextlib import nullcontext
 
 from tfx import components
 from tfx.components.transform import executor as transform
@@ -9,7 +10,7 @@ from tfx.types import BaseChannel
 
 from densepack._upstream import executors
 from densepack.artifacts.ingest import IngestRecord
-from densepack.core import fingerprints
+from densepack.core import files, fingerprints
 from densepack.job.requested import Settings
 from densepack.steps.base import AnySettings, Artifacts, Executor, Parameters, uri
 
@@ -27,8 +28,14 @@ class TransformExecutor(Executor, executors.BeamExecutor, transform.Executor):
     """The stock executor. It hands the ingest's record on to the steps that train."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
-        with executors.uncompressed_transform_output():
-            super().run(inputs, outputs, with_resolved_data(parameters, inputs))
+        (graph,), target = outputs["transform_graph"], uri(outputs, "transform_graph")
+        # In a bucket, tf.Transform's temporary models would take hundreds of requests.
+        place = files.written_locally(target) if self.is_local else nullcontext(target)
+        try:
+            with executors.uncompressed_transform_output(), place as graph.uri:
+                super().run(inputs, outputs, with_resolved_data(parameters, inputs))
+        finally:
+            graph.uri = target
         if record := IngestRecord.find(uri(inputs, "examples")):
             record.write(uri(outputs, "transformed_examples"))
 

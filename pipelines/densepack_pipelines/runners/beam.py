@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from tfx.orchestration.pipeline import Pipeline
 
-from densepack._upstream import dag_runner
-from densepack.core import progress
+from densepack._upstream import dag_runner, tfx_files
+from densepack.core import files, progress
 from densepack_pipelines.runners.store import Store
 
 
@@ -16,6 +16,7 @@ class _Damaged(Exception):
 
 def run(build: Callable[[], Pipeline], store: Store) -> None:
     """Runs the steps one after the other, and raises what the failing step raised."""
+    tfx_files.without_folders_on_buckets(files.delete_tree)
     told = set[str]()
 
     def watched(name: str, run_step: Callable[[], None]) -> None:

@@ -27,9 +27,9 @@ examples, graph, config, out = sys.argv[1:]
 inputs = {"examples": artifact(kinds.Examples, examples)}
 inputs["transform_graph"] = artifact(kinds.TransformGraph, graph)
 inputs["examples"][0].split_names = json.dumps(["train", "eval"])
-outputs = {"model": artifact(kinds.Model, out), "model_run": artifact(kinds.ModelRun, out + "-run")}
-given = {"run_fn": "densepack.run_fn", "custom_config": config, "train_args": "{}", "eval_args": "{}"}
-GenericExecutor().Do(inputs, outputs, given)
+outputs = {"model": artifact(kinds.Model, out), "model_run": artifact(kinds.ModelRun, out + "-log")}
+given = {"run_fn": "densepack.run_fn", "custom_config": config}
+GenericExecutor().Do(inputs, outputs, given | {"train_args": "{}", "eval_args": "{}"})
 """
 LABELS, VALUES = two_kinds(330)
 TABLE = (

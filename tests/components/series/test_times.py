@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from densepack import InputError
 from support.ingesting import ingested
-from support.series import ONE, cut, hours, lines, listed
+from support.series import ONE, cut, hours, lines, listed, on_grid
 
 NAN = np.nan
 

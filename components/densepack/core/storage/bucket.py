@@ -72,15 +72,20 @@ class Bucket(Storage):
         """Lists nothing below a folder whose name does not fit the pattern."""
         prefix = _WILDCARD.split(pattern)[0]
         listed = functools.partial(self._client.list_blobs, bucket, retry=_RETRY)
-        rest, is_deep, _ = pattern[len(prefix) :].partition("/")
+        rest, is_deep, below = pattern[len(prefix) :].partition("/")
         if "**" in rest or (is_deep and rest == "*"):
             yield from listed(prefix=prefix)
             return
         yield from (level := listed(prefix=prefix, delimiter="/"))
         folders = fnmatch.filter(level.prefixes, f"{prefix}{rest}/") if is_deep else []
-        shared = os.path.commonprefix(folders)  # Partitions take one listing for them all.
-        for start in [shared] if len(shared) > len(prefix) else folders:
-            yield from listed(prefix=start)
+        shared = os.path.commonprefix(folders)  # noqa: RUF071
+        if folders[1:] and len(shared) > len(prefix):  # Partitions take one listing for them all.
+            yield from listed(prefix=shared)
+            return
+        for folder in folders:
+            start = _WILDCARD.split(below)[0]
+            is_last = "/" not in below and "**" not in below
+            yield from listed(prefix=folder + start, delimiter="/" if is_last else None)
 
     def read_range(self, path: str, start: int, length: int) -> bytes:
         with _explained(path):

@@ -50,7 +50,7 @@ class Started:
             raise PlatformError(f"the run did not succeed (failed steps: {failed}); see {self.url}")
 
     def _patiently(self) -> tuple[bool, list[str]] | None:
-        """The run goes on whatever becomes of a connection, so only a long silence ends the wait."""
+        """The run outlives a dropped connection, so only a long silence ends the wait."""
         for _ in range(_MOST_FAILED_POLLS):
             try:
                 return self.poll()
