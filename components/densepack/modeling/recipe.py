@@ -7,9 +7,11 @@ from densepack.artifacts import versions
 from densepack.core import fingerprints
 from densepack.job.requested import Settings
 
+_FORMAT_KEYS = ("sheet", "where", "billing_project")
 # Keys that stored hashes lack, with their defaults. While they have those, they are left out.
 _ADDED_LATER: list[tuple[str, object]] = [
-    *((f"data.{key}", None) for key in ("sheet", "labels.sheet", "split.until")),
+    *((f"data.{part}{key}", None) for part in ("", "labels.") for key in _FORMAT_KEYS),
+    ("data.split.until", None),
     *((f"data.series.{key}", None) for key in ("aggregate", "absent", "holidays", "events")),
     ("data.series.stamp", "start"),
     ("data.series.known", []),
