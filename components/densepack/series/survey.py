@@ -104,14 +104,16 @@ class Survey:
         axis, observed = reader.axis, readings.observed(reader.awaited)
         periods = axis.periods(readings.times)
         seen, bad_lines = observed & (periods <= until), []
-        noted = ((text, np.isin(readings.lines, lines)) for text, lines in readings.faults)
-        for message, is_bad in (*noted, *_off_the_grid(readings, axis)):
+        noted = (
+            (InputError(text), np.isin(readings.lines, lines)) for text, lines in readings.faults
+        )
+        for error, is_bad in (*noted, *_off_the_grid(readings, axis)):
             if not reader.is_lenient:
-                raise InputError(message)
+                raise error
             is_bad &= periods <= until + reader.data.horizon
             lasts = _ends(readings.series[is_bad], periods[is_bad], len(readings.keys))[1]
             named = sorted(zip(lasts.tolist(), map(identity, readings.keys), strict=True))
-            bad_lines.append(BadLines(message, {key: at for at, key in named if at > -_NEVER}))
+            bad_lines.append(BadLines(str(error), {key: at for at, key in named if at > -_NEVER}))
         _refuse_days_that_end_at_their_start(readings, axis)
         of_readings = _ends(readings.series[seen], periods[seen], len(readings.keys))
         of_lines = _ends(readings.series, periods, len(readings.keys))
@@ -196,10 +198,10 @@ def _ends(series: np.ndarray, periods: np.ndarray, count: int) -> tuple[np.ndarr
     return firsts, lasts
 
 
-def _off_the_grid(readings: Readings, axis: Axis) -> Iterator[tuple[str, np.ndarray]]:
+def _off_the_grid(readings: Readings, axis: Axis) -> Iterator[tuple[InputError, np.ndarray]]:
     """Yields what is wrong, and with which entries."""
     if (skipped := (readings.changes == SKIPPED) & readings.observed()).any():
-        yield str(remedies.skipped_time(readings.place(int(skipped.argmax())), axis)), skipped
+        yield remedies.skipped_time(readings.place(int(skipped.argmax())), axis), skipped
     if not axis.aggregates and not (fits := axis.frequency.fits(readings.times)).all():
         entry, every = int(fits.argmin()), axis.frequency.name
         error = remedies.irregular(
@@ -208,7 +210,7 @@ def _off_the_grid(readings: Readings, axis: Axis) -> Iterator[tuple[str, np.ndar
             every,
             "mend it, or change data.series.every; or, ",
         )
-        yield str(error), ~fits
+        yield error, ~fits
 
 
 def _refuse_days_that_end_at_their_start(readings: Readings, axis: Axis) -> None:
