@@ -90,7 +90,7 @@ class Windows:
 
     def as_rows(self, spec: WindowSpec) -> Rows:
         """Returns the stored form. Any history from before the spec's own is kept apart."""
-        older, own = np.split(self.history, [self.history.shape[2] - spec.history], axis=2)
+        older, own = self.history[:, :, : -spec.history], self.history[:, :, -spec.history :]
         columns = self.past | ({_OLDER: older.reshape(len(older), -1)} if older.size else {})
         for season, readings in [(None, self.targets), *self.seasonal.items()]:
             for place, name in enumerate(spec.targets):

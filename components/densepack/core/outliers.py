@@ -23,5 +23,5 @@ def _upper(ordered: np.ndarray) -> float:
     count = max(1, len(ordered) // _TAIL)
     tail = ordered[-count - 1 :].astype(np.float64)
     reach = np.where(tail > ordered[count], _GAP * (tail - ordered[count]), np.inf)
-    first_gap = (np.diff(tail, append=np.inf) >= reach).argmax()
+    first_gap = np.append(tail[1:] - tail[:-1] >= reach[:-1], True).argmax()
     return float(tail[first_gap] + reach[first_gap])

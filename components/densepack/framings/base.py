@@ -1,5 +1,6 @@
 """What every framing has to provide."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator
@@ -66,6 +67,11 @@ class Cutter(ABC):
     warnings: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
+    @functools.cached_property
+    def axis(self) -> Axis:
+        """That of the spec."""
+        return Axis.of(self.spec)
+
     @abstractmethod
     def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
         """Yields the rows that belong to some periods of a series."""
@@ -74,7 +80,7 @@ class Cutter(ABC):
         self, tile: Tile, examiner: Examiner, counts: Counts, checkup: Checkup | None = None
     ) -> Iterator[Rows]:
         """Yields a tile's rows, and has its series examined."""
-        axis = Axis.of(self.spec)
+        axis = self.axis
         for stretch in tile.stretches(axis.frequency.step):
             counts["repeats"] += stretch.repeats
             counts["unclear"] += stretch.unclear
@@ -90,10 +96,18 @@ class Cutter(ABC):
         """Adds to some rows their series' key and their times."""
         key = zip(self.spec.keys, self.extents[series].key, strict=True)
         rows.columns |= {name: np.full(len(rows), part, object) for name, part in key}
-        axis = Axis.of(self.spec)
-        shown = clock.iso(axis.on_the_clock(times)) if axis.frequency.has_dates else axis.iso(times)
-        rows.columns |= {examples.TIME: times, self.spec.time: shown}
+        rows.columns |= {
+            examples.TIME: times,
+            self.spec.time: _shown(self.axis, times.astype(np.int64).tobytes()),
+        }
         return rows
+
+
+@functools.lru_cache(2)
+def _shown(axis: Axis, raw: bytes) -> np.ndarray:
+    """Takes the bytes of int64 times. One series after another mostly has the same ones."""
+    times = np.frombuffer(raw, np.int64)
+    return clock.iso(axis.on_the_clock(times)) if axis.frequency.has_dates else axis.iso(times)
 
 
 class SeriesFraming(Framing):

@@ -200,7 +200,7 @@ class _Windows(Cutter):
             origins = self.usable(stretch, own, chosen, counts)
             history = chosen.history or spec.history
             size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * spec.depth))
-            for part in np.split(origins, range(size, len(origins), size)) if len(origins) else ():
+            for part in (origins[start : start + size] for start in range(0, len(origins), size)):
                 found = windows.cut(stretch, spec, part, chosen.seasons, history, known)
                 if self.ends and extent.first <= part[0] + 1 - history:
                     gaps = np.isnan(found.history[0, spec.target_channels]).mean()
@@ -221,7 +221,7 @@ class _Windows(Cutter):
             n.partition("=")[0] for n, gaps in zip(spec.ahead, blank, strict=True) if gaps.all()
         ]
         if names and extent.last == self.now:
-            start = Axis.of(spec).name(self.now + 1)
+            start = self.axis.name(self.now + 1)
             raise InputError(
                 f"the known column {describe(list(dict.fromkeys(names)))} has nothing for the "
                 f"{spec.horizon} steps of {extent.name} from {start}; "

@@ -21,7 +21,7 @@ from densepack.tasks.forecast import NO_HISTORY
 
 
 def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite: bool) -> None:
-    """Writes to a local folder. The signatures are `serving_default`, `examples` and `transform`."""
+    """Writes to a local folder, with the signatures `serving_default`, `examples`, `transform`."""
     layout, task = raw.layout, tasks.of(raw.layout)
     width, sides = len(layout.pack.names), layout.inputs
     texts, numbers = ([s for s in sides if s.is_text is text] for text in (True, False))

@@ -108,7 +108,7 @@ class Axis:
 
     def lacks_the_skipped_hour(self, first: int, has_line: np.ndarray) -> bool:
         """Whether exactly one hour of lines is absent, early on a Sunday in spring."""
-        if self.zone or self.takes_ends or HOUR % self.frequency.step:
+        if self.zone or self.takes_ends or HOUR % self.frequency.step or has_line.all():
             return False
         lines = np.flatnonzero(has_line)
         starts = lines[:-1][np.diff(lines) == HOUR // self.frequency.step + 1] + 1

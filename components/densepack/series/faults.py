@@ -83,6 +83,8 @@ def norm_of(values: np.ndarray, scale: Scale) -> Norm:
 
 def faults(values: np.ndarray, norm: Norm, scale: Scale) -> list[Fault]:
     """Returns the faults in a series, whose norm may come from other readings."""
+    if len(values) < scale.least:
+        return []
     firsts, lasts, lengths = runs(np.isnan(values))
     long = scale.is_long(lengths, norm.gap)
     silent = [Fault("silent", *ends) for ends in zip(firsts[long], lasts[long], strict=True)]
@@ -180,13 +182,15 @@ def _blocks(values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray, n
 
 def runs(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns the first and last place and the length of each run of true values."""
-    starts, stops = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).reshape(-1, 2).T
+    padded = np.concatenate([[False], chosen, [False]])
+    starts, stops = np.flatnonzero(padded[1:] != padded[:-1]).reshape(-1, 2).T
     return starts, stops - 1, stops - starts
 
 
 def _equal_runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Like `runs`, for equal readings. A gap neither ends a run nor counts in it."""
     seen = np.flatnonzero(~np.isnan(values))
-    edges = np.flatnonzero(np.diff(values[seen], prepend=np.nan, append=np.nan) != 0)
+    padded = np.concatenate([[np.nan], values[seen], [np.nan]])
+    edges = np.flatnonzero(padded[1:] != padded[:-1])
     edges = edges if seen.size else edges[:0]
     return seen[edges[:-1]], seen[edges[1:] - 1], np.diff(edges)

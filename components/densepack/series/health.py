@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from densepack.series.stretches import Stretch
 from densepack.series.survey import Extent
 
 _BINS = 400
+_MARKERS = {float(np.float32(marker)): marker for marker in gaps.MARKERS}
 _MOST_TRACED, _MOST_SHOWN = 2000, 8
 
 
@@ -59,7 +61,7 @@ class Examiner:
             source.axis, source.extents, source.spec.values, periods, known.norms if known else {}
         )
 
-    @property
+    @cached_property
     def scale(self) -> Scale:
         """The lengths that faults are measured by."""
         return Scale.of(self.axis.frequency)
@@ -189,8 +191,8 @@ class Examiner:
 
 def _without_markers(name: str, values: np.ndarray, counts: Counter[Any]) -> np.ndarray:
     """A number such as -999 is pointed out, and has no part in any other finding."""
-    ends = np.fmin.reduce(values), np.fmax.reduce(values)
-    for marker in (marker for marker in gaps.MARKERS if np.float32(marker) in ends):
+    ends = float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
+    for marker in (_MARKERS[end] for end in set(ends) & _MARKERS.keys()):
         others = np.where(values == np.float32(marker), np.float32("nan"), values)
         if gaps.stands_apart(marker, np.fmin.reduce(others), np.fmax.reduce(others)):
             counts["marker in", marker, name], values = 1, others

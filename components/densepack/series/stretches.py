@@ -80,8 +80,11 @@ def on_grid(series: int, lines: Lines, step: int, own: range, least: range) -> S
             raise Conflict(*rows, series, int(periods[entry]))
         counts = np.bincount(at[seen & ~averaged], minlength=size)
         found.repeats += int((counts[found.places(own)] - 1).clip(0).sum())
-        shared, where, times = np.unique(at[averaged], return_inverse=True, return_counts=True)
-        grid[shared] = np.bincount(where, cells[averaged]) / times
+        if averaged.any():
+            times = np.bincount(at[averaged], minlength=size)
+            np.divide(
+                np.bincount(at[averaged], cells[averaged], size), times, grid, where=times > 0
+            )
     for name, cells in lines.beside.items():
         found.beside[name] = np.full(size, blank_like(cells), cells.dtype)
         found.beside[name][at[~is_blank(cells)]] = cells[~is_blank(cells)]

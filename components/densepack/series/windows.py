@@ -54,7 +54,7 @@ def have_readings(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns which windows have a reading of a target in their history, and which ahead."""
     observed = ~np.isnan(readings.values[:, spec.target_channels]).all(axis=1)
-    so_far = np.pad(observed.cumsum(), (1, 0))
+    so_far = np.concatenate([[0], observed.cumsum()])
     before, origin, end = (
         so_far.take(origins + 1 + offset - readings.start, mode="clip")
         for offset in (-spec.history, 0, spec.horizon)

@@ -1,5 +1,7 @@
 """How often readings come. Each kind of frequency is a file, and an entry in `FREQUENCIES`."""
 
+import functools
+
 from densepack.core.errors import InputError
 from densepack.core.frequencies.base import Frequency
 from densepack.core.frequencies.business_days import BusinessDays
@@ -12,6 +14,7 @@ from densepack.core.frequencies.weeks import Weeks
 FREQUENCIES: tuple[type[Frequency], ...] = (Weeks, Fixed, Months, BusinessDays, Steps)
 
 
+@functools.lru_cache(256)
 def named(every: str, phase: int = 0) -> Frequency:
     """Returns the frequency that a text such as `5min` means."""
     for kind in FREQUENCIES:

@@ -14,7 +14,7 @@ from densepack.reading.cells import Converter
 from densepack.reading.request import Batch
 from densepack.reading.text.blocks import TextRange
 
-SMALL_BYTES = 1 << 18
+SMALL_BYTES = 1 << 20
 _MOST_BYTES = 1 << 22
 
 
