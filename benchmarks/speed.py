@@ -1,6 +1,7 @@
 """Times densepack and its peers as whole processes, on the same data, each with a cold cache."""
 
 import argparse
+import importlib.util
 import json
 import platform
 import sys
@@ -10,12 +11,15 @@ from pathlib import Path
 
 import latency
 import numpy as np
+import pandas
 import psutil
 import pyarrow as pa
 import pyarrow.csv
 from measuring import DENSEPACK, measure
 from peers import BATCH
+from public_data import LOS_ANGELES
 
+import densepack
 from densepack_pipelines.demo_data import days
 
 PEERS = [sys.executable, str(Path(__file__).with_name("peers.py"))]
@@ -175,6 +179,83 @@ class Bench:
             yield f"Time for ten times {title}", larger.seconds / base.seconds, 12
             yield f"Peak memory for ten times {title}", larger.gigabytes / base.gigabytes, 1.15
 
+    def los_angeles(self):
+        """Runs the default forecast on those speeds, with a column of times, once."""
+        speeds = pandas.read_csv(LOS_ANGELES["path"])
+        speeds.index = pandas.date_range(
+            "2012-03-01", periods=len(speeds), freq="5min", name="time"
+        )
+        if (title := "Default forecast, Los Angeles") not in self.done:
+            speeds.to_csv(path := self.folder / "speeds.csv")
+            data = LOS_ANGELES | {"path": str(path), "series": {"time": "time", "each": "all"}}
+            self.done[title] = self.run(title, data)
+        return speeds, self.folder / title, self.done[title]
+
+    def forecasters(self):
+        ours, out = self.los_angeles()[2], self.folder / "error.txt"
+        for name, needs in ("boosted_trees", "sklearn"), ("mlforecast", "mlforecast"):
+            if not importlib.util.find_spec(needs):
+                print(f"| {name} needs the packages mlforecast and lightgbm | | | | |")
+                continue
+            peer = measure(
+                name, [sys.executable, Path(__file__).with_name("forecast_peers.py"), name, out]
+            )
+            print(f"| Its MAE is {out.read_text().strip()} | | | | |")
+            yield f"The default forecast's run, over {name}", ours.seconds / peer.seconds, 1
+
+    def calls(self):
+        speeds, root, _ = self.los_angeles()
+        model, day, last = densepack.load(root), speeds[-24:], speeds.index[-1].isoformat()
+        inputs = {
+            "values": np.float32(day[-12:].T),
+            "series": list(day),
+            "time": [last] * day.shape[1],
+        }
+        alone = latency.of_the_model(root, **inputs)
+        loaded = latency.median_milliseconds(lambda: model.predict(day), 100)
+        one = day.iloc[-12:, :1].reset_index().astype({"time": str})
+        row = {"values": inputs["values"][0].tolist(), "series": day.columns[0], "time": last}
+        with latency.server(root) as timed:
+            cut, raw = (
+                timed("predict", {"instances": [row]}),
+                timed("forecast", {"readings": one.to_dict("records")}),
+            )
+        print(f"| 207 series: {alone:.2f} ms in the model, {loaded:.1f} ms through load | | | | |")
+        print(f"| One series: {cut:.2f} ms for :predict, {raw:.2f} ms for :forecast | | | | |")
+        yield "load(...).predict on 207 series, over the SavedModel", loaded / alone, 20
+        yield ":forecast for one series, over :predict", raw / cut, 3
+
+    def daily_files(self):
+        speeds, root, _ = self.los_angeles()
+        (year := self.folder / "year").mkdir()
+
+        def write(day):
+            times = speeds.index[:288] + pandas.Timedelta(days=day)
+            speeds[288 * (day % 7) :][:288].set_axis(times).round(2).to_csv(year / f"{day:03}.csv")
+
+        list(map(write, range(365)))
+        whole, two = (
+            measure(f"predict on {title}", [*DENSEPACK, "predict", root, path], times=TIMES)
+            for title, path in (
+                ("a year of daily files", year),
+                ("the last two", year / "36[34].csv"),
+            )
+        )
+        yield "predict on a year of daily files, over the last two", whole.seconds / two.seconds, 3
+        data = {
+            "path": str(year),
+            "series": {"time": "time", "each": "all"},
+            "window": LOS_ANGELES["window"],
+        }
+        first = self.run("That year, until Transform", data, "--until=transform")
+        write(365)
+        again = self.run("That year, until Transform", data, "--until=transform")
+        yield (
+            "Its ingest with one more file, over the first",
+            again.steps["ExampleGen"] / first.steps["ExampleGen"],
+            0.25,
+        )
+
     def aggregation(self):
         def ingest(steps):
             series = {"time": "time", "key": "sensor", "values": "cars", "every": "1h"}
@@ -190,8 +271,8 @@ class Bench:
     def stock(self):
         for name, rows, lead in (
             ("per_column", 10_000, 10),
-            ("by_hand", 10_000, 9),
-            ("by_hand", 100_000, 22),
+            ("by_hand", 10_000, 11),
+            ("by_hand", 100_000, 27),
         ):
             ratio = self.peer(name, rows).seconds / self.ours(rows).seconds
             yield f"Speed-up over {name.replace('_', ' ')}, {rows:,} rows", ratio, -lead
@@ -221,7 +302,8 @@ def processor():
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-stock", action="store_true", help="skip the slow stock TFX peers")
-    parts = ["tables", "commands", "default_model", "series", "aggregation", "stock"]
+    parts = ["tables", "commands", "default_model", "series", "forecasters", "calls"]
+    parts += ["daily_files", "aggregation", "stock"]
     parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
