@@ -73,7 +73,7 @@ class Bucket(Storage):
         prefix = _WILDCARD.split(pattern)[0]
         listed = functools.partial(self._client.list_blobs, bucket, retry=_RETRY)
         rest, is_deep, below = pattern[len(prefix) :].partition("/")
-        if "**" in rest or (is_deep and rest == "*"):
+        if "**" in rest or (is_deep and rest == "*" and prefix.endswith("/")):
             yield from listed(prefix=prefix)
             return
         yield from (level := listed(prefix=prefix, delimiter="/"))

@@ -34,7 +34,7 @@ def restore(outputs: dict[str, Any]) -> None:
     for name in outputs.keys() & _TYPES.keys():
         for artifact in outputs[name]["artifacts"]:
             artifact["type"] = {
-                "instanceSchema": compiler_utils.get_artifact_schema(_TYPES[name][1])
+                "instanceSchema": compiler_utils.get_artifact_schema(_TYPES[name][1]).decode()
             }
 
 
