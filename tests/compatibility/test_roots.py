@@ -90,3 +90,12 @@ def test_an_export_that_cannot_be_loaded_is_bad_input(cli, released):
     (version / "variables/variables.index").write_text("cut")
     result = cli("predict", version, folder / "days.csv")
     assert result.status == 2 and "cannot load the model" in result.err
+
+
+@pytest.mark.parametrize("name", ROOTS)
+def test_a_stored_model_is_monitored(cli, released, name):
+    folder = released(name)
+    found = json.loads(cli("monitor", folder / "root", folder / "days.csv", "--json").ok().out)
+    before = read_json(folder / "root/summary.json")
+    assert found["rows"] == sum(before["rows"].values()) and found["expected"] == before["metrics"]
+    assert "does not know its training rows" in found["warnings"][0]

@@ -68,3 +68,19 @@ def test_a_stored_rollback_is_listed_and_lasts(cli, released):
     result = cli("run", folder / "config.yaml", "--set=model.seed=1").ok()
     assert f"version {second['version']}, which was rolled back" in result.out
     assert_predicts_as_stored(folder)
+
+
+@pytest.mark.parametrize("name", ROOTS)
+def test_a_stored_model_is_monitored(cli, released, name):
+    folder = released(name)
+    found = json.loads(cli("monitor", folder / "root", folder / "data.csv", "--json").ok().out)
+    if name in ("forecast", "untimed"):  # What it has not learned is its eval period.
+        assert found["metrics"]["mae"] == pytest.approx(found["expected"]["mae"], rel=0.02)
+        return
+    data, stored = pd.read_csv(folder / "data.csv"), pd.read_csv(folder / "predictions.csv")
+    labels = data["kind"][:: 24 if name == "days" else 1].to_numpy()
+    assert found["metrics"]["accuracy"] == pytest.approx((stored["prediction"] == labels).mean())
+    assert len(found["by_day"]) == {"days": 30, "features": 150, "rollback": 0}[name]
+    data["kind"] = data["kind"].map({"rest": "work", "work": "rest"})
+    data.to_csv(folder / "swapped.csv", index=False)
+    assert cli("monitor", folder / "root", folder / "swapped.csv").status == 3

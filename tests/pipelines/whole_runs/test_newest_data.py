@@ -24,6 +24,17 @@ def test_a_refitted_model_knows_the_eval_rows_but_is_compared_without_them(cli, 
     first = read_json(root / "summary.json")
     assert first["metrics"]["accuracy"] < 0.75
     assert (densepack.load(root).predict(days)["prediction"].astype(int) == labels).mean() > 0.95
+    new_labels, new_values = two_kinds(40, seed=1, signal=0)
+    both = write_csv(tmp_path / "both.csv", np.r_[labels, new_labels], np.r_[values, new_values])
+    found = json.loads(cli("monitor", root, both, "--json").ok().out)
+    right = densepack.load(root).predict(both)["prediction"][90:].astype(int) == new_labels
+    assert (found["rows"], found["metrics"]["accuracy"]) == (40, pytest.approx(right.mean()))
+    unlabelled = write_csv(tmp_path / "new.csv", None, new_values)
+    assert "has no column 0" in cli("monitor", root, unlabelled).err
+    assert (
+        "no labels"
+        in cli("run", config, "--predict", unlabelled, "--out", tmp_path / "out.csv").ok().out
+    )
 
     cli("run", config, "--set=evaluation.min_rows=31").ok()
     second = read_json(root / "summary.json")
