@@ -61,7 +61,7 @@ def test_scaling_and_shifting_one_series_does_the_same_to_its_forecasts_alone(pl
     found.loc["north"] = (found.loc["north"].to_numpy() + 3e9) / 1e8
     # Each series swings by 20. The quantiles' long training magnifies float32's rounding.
     assert_allclose(found["prediction"], plain.forecasts["prediction"], atol=plain.slack)
-    assert_allclose(found, plain.forecasts, atol=1)
+    assert_allclose(found, plain.forecasts, atol=0.9 + plain.slack)
 
 
 def test_renaming_keys_and_shuffling_lines_changes_nothing(plain):

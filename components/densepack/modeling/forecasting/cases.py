@@ -30,7 +30,10 @@ _ABSURD = 1000  # No case with a reading that lies so many spreads away is learn
 class CaseMaker:
     """Making one measures the series of some training rows."""
 
-    def __init__(self, spec: WindowSpec, layout: Layout, data: TrainingData) -> None:
+    def __init__(
+        self, spec: WindowSpec, layout: Layout, data: TrainingData, is_short: bool | None = None
+    ) -> None:
+        """A network that is continued needs its cases as they were, and so settles `is_short`."""
         self.spec, self.keys, self._pack = spec, key_slots(spec, layout), layout.pack
         self._is_bounded = layout.trained_label.bounds is not None  # The task then applies them.
         self._scaling = [part / np.float32(HALF) for part in fitted_scaling(layout)]
@@ -59,7 +62,7 @@ class CaseMaker:
         codes, sample = map(np.concatenate, zip(*sampled.as_numpy_iterator(), strict=True))
         self.scales = Scales.of(codes, sample, self._scaling[3][: len(spec.values), 0])
         spans = pd.Series(data.split_keys).groupby(codes).agg(["min", "max"]).diff(axis=1)["max"]
-        self._is_short = bool(spans.median() < _SHORT)
+        self._is_short = bool(spans.median() < _SHORT) if is_short is None else is_short
         self._labelled = tf.function(self._with_actual, reduce_retracing=True)
         one_window = tf.nest.map_structure(tf.constant, data.sample(1)[0])
         self.width = self._cases(one_window)[0].features.shape[1]

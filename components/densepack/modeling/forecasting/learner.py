@@ -31,7 +31,8 @@ def fit(
     assert spec
     if not layout.raw:
         raise InputError("the built-in forecaster needs the readings to be packed unchanged")
-    maker, model = CaseMaker(spec, layout, data), job.model
+    was_short = not _codes(start).size if start else None
+    maker, model = CaseMaker(spec, layout, data, was_short), job.model
     cases, origins = maker.cases(data)
     problem = maker.problem(model, log_dir)
     early, late = map(np.count_nonzero, splitting.validation(origins, VALIDATION, spec.horizon))
@@ -60,7 +61,15 @@ def fit(
 
     predict = functools.partial(maker.forecast, final, intervals)
     curves = _curves(chosen.name, trials, validation, model.loss)
-    return Fitted(predict, loss, curves, [*final.weights, maker.scales.codes])
+    codes = maker.scales.codes[: 0 if problem.is_short else None]
+    return Fitted(predict, loss, curves, [*final.weights, codes])
+
+
+def _codes(start: WarmStart) -> np.ndarray:
+    """Returns the series that a model tells apart, which is none if they were short."""
+    return next(
+        (array for array in start.weights if array.dtype == np.int64), np.zeros(1, np.int64)
+    )
 
 
 def _continued(
@@ -70,15 +79,13 @@ def _continued(
     fresh = perceptron.initial(
         problem.series, maker.width, problem.model.hidden, problem.horizon, 0
     )
-    codes = next((array for array in start.weights if array.dtype == np.int64), None)
+    codes = _codes(start)
     if codes is start.weights[0] or problem.model.architecture == "linear":
         start.check(layout, [], [])
         return []
     embedding, *layers = start.weights[: len(fresh)]
     start.check(layout, layers, fresh[1:])
-    codes = scales.recoded(
-        np.asarray(codes), scales.key_slots(maker.spec, start.layout), maker.keys
-    )
+    codes = scales.recoded(codes, scales.key_slots(maker.spec, start.layout), maker.keys)
     rows = {code: row for row, code in enumerate(codes.tolist(), start=1)}
     return [embedding[[0, *(rows.get(code, 0) for code in maker.scales.codes.tolist())]], *layers]
 
