@@ -15,7 +15,7 @@ demo: $(READY)
 	$(BIN)/densepack demo
 
 test: $(READY)
-	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 quick: $(READY)
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not pipeline and not slow" $(ARGS)

@@ -147,6 +147,7 @@ def test_the_ends_of_float32_give_finite_probabilities(tmp_path, architecture):
     assert_allclose(scored(model, [[-3e38] * 24, [3e38, -3e38] * 12]).sum(axis=1), 1, rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_the_default_learns_from_many_rows_in_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(budget, "MANY_ROWS", 100)
     assert accuracy(train(tmp_path, VALUES, LABELS)) > 0.88

@@ -76,6 +76,7 @@ def test_a_refusal_fails_the_run_after_its_report_is_published(cli, tmp_path):
 
 
 @pytest.mark.parametrize("whole", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_the_tasks_of_a_config_that_lists_20000_names_start(cli, tmp_path, whole):
     names = [f"gene_{code:x}z" for code in np.random.default_rng(0).choice(1 << 40, 20_000, False)]
     data = write_csv(tmp_path / "days.csv", *two_kinds(30, 20_000), ["0", *names])

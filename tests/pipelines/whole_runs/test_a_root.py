@@ -168,6 +168,7 @@ def test_cleaning_deletes_old_artifacts_and_nothing_else(week, cli):
     assert cached_steps(week.root) == DATA_STEPS
 
 
+@pytest.mark.slow
 def test_a_changed_custom_model_is_trained_again(week, cli):
     source = "from support.own_code import keras\nWIDTH = {}\n"
     (week.folder / "helper.py").write_text(source.format(3))

@@ -90,6 +90,7 @@ def test_two_worker_processes_count_every_row_once(cli, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("length", [2, 45])
+@pytest.mark.slow
 def test_channels_score_the_same_in_any_declared_order(cli, tmp_path, length):
     """There are 24 channels, so 48 columns or 1,080. Only one channel holds the signal."""
     names, rng = [f"{letter}s" for letter in "abcdefghijklmnopqrstuvwx"], np.random.default_rng(0)

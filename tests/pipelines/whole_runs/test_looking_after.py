@@ -198,6 +198,7 @@ def test_every_way_to_ask_gives_the_same_answer(home, cli, tmp_path):
 
 
 @pytest.mark.parametrize("seconds", [0, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_no_request_fails_across_a_push_and_a_rollback(home, cli, seconds):
     done, end = threading.Event(), time.monotonic() + seconds
 
@@ -388,6 +389,7 @@ print(round(means[0].result() - means[1].result()))
 """
 
 
+@pytest.mark.slow
 def test_runs_in_two_threads_are_independent_and_leave_the_process_as_it_was(tmp_path):
     days(200).to_csv(tmp_path / "days.csv", index=False)
     environment = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}

@@ -102,6 +102,7 @@ def test_a_sensor_that_has_stopped_is_named_with_its_last_time(home, with_blank_
 
 
 @pytest.mark.parametrize("history", [6, 48])
+@pytest.mark.slow
 def test_another_history_is_compared_with_the_served_model_on_the_same_targets(home, cli, history):
     before = read_json(home.root / "summary.json")["metrics"]["mae"]
     changes = f"--set=data.window.history={history}", "--set=model.architecture=linear"
@@ -183,6 +184,7 @@ def test_a_beam_runner_predicts_the_same(home, cli, tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.iterdir()} == {"here.csv", "beam.csv"}
 
 
+@pytest.mark.slow
 def test_step_numbers_from_init_to_a_backtest(cli, tmp_path):
     path, config = INPUTS / "series/step_numbers.csv", tmp_path / "steps.yaml"
     cli(
