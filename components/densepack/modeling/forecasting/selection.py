@@ -79,9 +79,11 @@ def choose(
     def losses(trial: Trial) -> np.ndarray:
         return validation.losses(trial.forecasts, problem.model.loss)
 
-    ranked = sorted(found, key=lambda trial: losses(trial).mean(), reverse=True)
-    best = {type(trial.forecaster): trial for trial in found}  # This settles the order.
-    best |= {type(trial.forecaster): trial for trial in ranked}
+    best: dict[type[Forecaster], Trial] = {}
+    for trial in found:  # Within a fitted kind, a richer candidate has to be clearly better.
+        so_far = best.setdefault(kind := type(trial.forecaster), trial)
+        if _is_clear(_in_blocks(losses(so_far) - losses(trial)), 0 if kind.is_naive else 1):
+            best[kind] = trial
     fitted = [trial for kind, trial in best.items() if not kind.is_naive]
     naive = next((trial for kind, trial in best.items() if kind.is_naive), None)
     blend = _blend(fitted, validation) if fitted else naive
@@ -142,5 +144,5 @@ def _in_blocks(gains: np.ndarray) -> list[float]:
     return [block.mean() for block in np.array_split(gains, min(_BLOCKS, len(gains)))]
 
 
-def _is_clear(gains: list[float]) -> bool:
-    return bool(np.mean(gains) > _MARGIN * np.std(gains, ddof=1) / np.sqrt(len(gains)))
+def _is_clear(gains: list[float], margin: float = _MARGIN) -> bool:
+    return bool(np.mean(gains) > margin * np.std(gains, ddof=1) / np.sqrt(len(gains)))
