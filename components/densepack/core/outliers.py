@@ -7,21 +7,35 @@ _TAIL = 50  # At each end, at most one reading in so many can be wild.
 _GAP = 5
 
 
-def fences(values: np.ndarray) -> tuple[float, float]:
-    """Returns the bounds outside which a reading is wild.
+def fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the bounds outside which a reading is wild, for each row of `[..., n]` readings.
 
     Wild readings are rare, and lie apart from all the others by five times the others' range. So a
     long tail is not wild, and neither is a rare event in a series that is otherwise constant.
     """
-    ordered = np.sort(values[~np.isnan(values)])
-    if len(ordered) < _FEWEST:
-        return -np.inf, np.inf
-    return -_upper(-ordered[::-1]), _upper(ordered)
+    if values.shape[-1] < _FEWEST:
+        return np.full(values.shape[:-1], -np.inf), np.full(values.shape[:-1], np.inf)
+    ordered, seen = np.sort(values), np.count_nonzero(~np.isnan(values), axis=-1, keepdims=True)
+    most = np.maximum(1, seen // _TAIL)
+    # Each tail runs outwards. One that is shorter than another row's repeats its last reading.
+    inwards = (most - np.arange(most.max(initial=1) + 1)).clip(0)
+    low, high = (
+        np.take_along_axis(ordered, places.clip(0), -1).astype(np.float64)
+        for places in (inwards, seen - 1 - inwards)
+    )
+    enough = seen[..., 0] >= _FEWEST
+    lower, upper = -_upper(-low, -high[..., :1]), _upper(high, low[..., :1])
+    return np.where(enough, lower, -np.inf), np.where(enough, upper, np.inf)
 
 
-def _upper(ordered: np.ndarray) -> float:
-    count = max(1, len(ordered) // _TAIL)
-    tail = ordered[-count - 1 :].astype(np.float64)
-    reach = np.where(tail > ordered[count], _GAP * (tail - ordered[count]), np.inf)
-    first_gap = np.append(tail[1:] - tail[:-1] >= reach[:-1], True).argmax()
-    return float(tail[first_gap] + reach[first_gap])
+def are_wild(values: np.ndarray) -> np.ndarray:
+    """Returns which of `[..., n]` readings lie outside their row's fences."""
+    low, high = fences(values)
+    return (values < low[..., None]) | (values > high[..., None])
+
+
+def _upper(tail: np.ndarray, floor: np.ndarray) -> np.ndarray:
+    """Takes the highest readings in rising order, and the lowest that cannot be wild."""
+    reach = np.where(tail > floor, _GAP * (tail - floor), np.inf)
+    first_gap = (np.diff(tail, append=np.inf) >= reach).argmax(axis=-1)
+    return np.take_along_axis(tail + reach, first_gap[..., None], -1)[..., 0]

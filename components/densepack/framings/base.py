@@ -17,7 +17,7 @@ from densepack.job.resolved import Job
 from densepack.series.axis import Axis
 from densepack.series.health import Checkup, Examiner
 from densepack.series.source import SeriesSource
-from densepack.series.stretches import Stretch
+from densepack.series.stretches import Stretches
 from densepack.series.survey import Extent
 from densepack.series.tiles import Tile
 from densepack.settings.packing import PackSpec
@@ -73,41 +73,35 @@ class Cutter(ABC):
         return Axis.of(self.spec)
 
     @abstractmethod
-    def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
-        """Yields the rows that belong to some periods of a series."""
+    def cut(self, stretches: Stretches, own: range, counts: Counts) -> Iterator[Rows]:
+        """Yields the rows that belong to some periods of some series."""
 
     def rows(
         self, tile: Tile, examiner: Examiner, counts: Counts, checkup: Checkup | None = None
     ) -> Iterator[Rows]:
         """Yields a tile's rows, and has its series examined."""
-        axis = self.axis
-        for stretch in tile.stretches(axis.frequency.step):
-            counts["repeats"] += stretch.repeats
-            counts["unclear"] += stretch.unclear
-            counts["skipped hour"] += axis.lacks_the_skipped_hour(stretch.start, stretch.has_line)
-            own = stretch.values[
-                stretch.places(tile.periods), self.spec.target_channels or slice(None)
-            ]
-            counts["observed"] += int((~np.isnan(own)).any(axis=1).sum())
-            examiner.examine(stretch, tile.periods, counts, checkup)
-            yield from self.cut(stretch, tile.periods, counts)
+        own, stretches = tile.periods, tile.stretches(self.axis.frequency.step)
+        counts["repeats"] += stretches.repeats
+        counts["unclear"] += stretches.unclear
+        for one in () if stretches.has_line.all() else stretches:
+            counts["skipped hour"] += self.axis.lacks_the_skipped_hour(one.start, one.has_line)
+        gaps = np.isnan(stretches.values[:, self.spec.target_channels or slice(None)]).all(axis=1)
+        counts["observed"] += np.count_nonzero(stretches.within(own.start, own.stop) & ~gaps)
+        for one in stretches if checkup else examiner.suspects(stretches):
+            examiner.examine(one, own, counts, checkup)
+        return self.cut(stretches, own, counts)
 
-    def described(self, rows: Rows, series: int, times: np.ndarray) -> Rows:
-        """Adds to some rows their series' key and their times."""
-        key = zip(self.spec.keys, self.extents[series].key, strict=True)
-        rows.columns |= {name: np.full(len(rows), part, object) for name, part in key}
-        rows.columns |= {
-            examples.TIME: times,
-            self.spec.time: _shown(self.axis, times.astype(np.int64).tobytes()),
-        }
+    def described(self, rows: Rows, series: np.ndarray, times: np.ndarray) -> Rows:
+        """Adds to some rows their series' keys and their times."""
+        axis = self.axis
+        shown = clock.iso(axis.on_the_clock(times)) if axis.frequency.has_dates else axis.iso(times)
+        rows.columns |= dict(zip(self.spec.keys, self._keys[series].T, strict=True))
+        rows.columns |= {examples.TIME: times, self.spec.time: shown}
         return rows
 
-
-@functools.lru_cache(2)
-def _shown(axis: Axis, raw: bytes) -> np.ndarray:
-    """Takes the bytes of int64 times. One series after another mostly has the same ones."""
-    times = np.frombuffer(raw, np.int64)
-    return clock.iso(axis.on_the_clock(times)) if axis.frequency.has_dates else axis.iso(times)
+    @functools.cached_property
+    def _keys(self) -> np.ndarray:
+        return np.array([extent.key for extent in self.extents], object)
 
 
 class SeriesFraming(Framing):

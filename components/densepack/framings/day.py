@@ -16,7 +16,7 @@ from densepack.framings.base import Counts, Cutter, SeriesFraming, indexed
 from densepack.job.resolved import Job
 from densepack.series.label_file import DayLabels
 from densepack.series.source import SeriesSource
-from densepack.series.stretches import Stretch, is_blank
+from densepack.series.stretches import Stretches, is_blank
 from densepack.settings.data import Split
 from densepack.settings.packing import PackSpec
 from densepack.tasks.base import Columns, observed_mean
@@ -63,35 +63,37 @@ class _Days(Cutter):
     labels: tuple[str, ...] = ()
     listed: DayLabels | None = None
 
-    def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
-        width, last = self.spec.history, stretch.start + len(stretch.values) - 1
-        days = np.arange(stretch.start // width, last // width + 1)
-        periods = days[:, None] * width + np.arange(width)
-        values = stretch.take(periods).swapaxes(1, 2).reshape(len(days), -1)
-        rows = self.described(Rows(values), stretch.series, days * DAY)
-        rows.columns |= {name: self._of_the_day(stretch, name, periods) for name in stretch.beside}
-        rows.columns |= self.listed.columns(rows) if self.listed else {}
-        if self.split:
-            rows.columns[examples.SPLIT_KEY] = self._split_keys(rows, self.split)
-        observed = ~np.isnan(values).all(axis=1)
-        counts["no reading"] += int((~observed).sum())
-        yield rows[observed]
+    def cut(self, stretches: Stretches, own: range, counts: Counts) -> Iterator[Rows]:
+        width = self.spec.history
+        for position, one in enumerate(stretches):
+            days = np.arange(one.start // width, (one.start + len(one.values) - 1) // width + 1)
+            which, periods = np.full(len(days), position), days[:, None] * width + np.arange(width)
+            values = stretches.take(which, periods).swapaxes(1, 2).reshape(len(days), -1)
+            rows = self.described(Rows(values), stretches.series[which], days * DAY)
+            for name, cells in stretches.beside.items():
+                table = stretches.take(which, periods, cells)
+                rows.columns[name] = self._of_the_day(name, table, one.series, days)
+            rows.columns |= self.listed.columns(rows) if self.listed else {}
+            if self.split:
+                rows.columns[examples.SPLIT_KEY] = self._split_keys(rows, self.split)
+            observed = ~np.isnan(values).all(axis=1)
+            counts["no reading"] += int((~observed).sum())
+            yield rows[observed]
 
-    def _of_the_day(self, stretch: Stretch, name: str, periods: np.ndarray) -> np.ndarray:
+    def _of_the_day(
+        self, name: str, table: np.ndarray, series: int, days: np.ndarray
+    ) -> np.ndarray:
         """Returns a column's mean if it holds numbers, and else its first text, or the label."""
-        cells, at = stretch.beside[name], periods - stretch.start
-        # A period outside the stretch repeats its edge, which belongs to the same day.
-        table = cells.take(at, mode="clip")
-        blank = is_blank(table) | (at < 0) | (at >= len(cells))
-        if cells.dtype != object and name not in self.labels:
-            return observed_mean(np.where(blank, np.nan, table)).astype(np.float32)
+        blank = is_blank(table)
+        if table.dtype != object and name not in self.labels:
+            return observed_mean(table).astype(np.float32)
         first = table[np.arange(len(table)), blank.argmin(axis=1)]
         if name in self.labels and (varies := ~blank & (table != first[:, None])).any():
             day = int(varies.any(axis=1).argmax())
-            date = clock.iso(periods[day, :1] // self.spec.history * DAY)[0][:10]
+            date = clock.iso(days[[day]] * DAY)[0][:10]
             raise InputError(
                 f"the label {name} is both {first[day]!r} and {table[varies][0]!r} on "
-                f"{', '.join([date, *self.extents[stretch.series].key])}; "
+                f"{', '.join([date, *self.extents[series].key])}; "
                 "with window: day it must be the same all day"
             )
         return first

@@ -1,6 +1,7 @@
 """A forecast's framing: one row for each series and origin."""
 
 import functools
+import itertools
 import math
 from collections import Counter
 from collections.abc import Iterator
@@ -20,7 +21,7 @@ from densepack.series import windows
 from densepack.series.axis import Axis
 from densepack.series.covariates import Covariates
 from densepack.series.source import SeriesSource
-from densepack.series.stretches import Stretch
+from densepack.series.stretches import NEVER, Stretch, Stretches, overlap
 from densepack.series.survey import Extent
 from densepack.series.tiles import Tile
 from densepack.settings.packing import PackSpec
@@ -28,7 +29,6 @@ from densepack.tasks.base import Columns
 
 # Unless `stride` is set, each split takes at most so many windows and readings.
 MOST_WINDOWS, MOST_CELLS = 400_000, 1 << 26
-_NEVER = 1 << 60
 _NO_WHOLE_WINDOW = (
     "the training period is shorter than a window, so its windows are padded with gaps"
 )
@@ -55,7 +55,7 @@ class WindowFraming(SeriesFraming):
         cutter.covariates = source.covariates
         cutter.notes = [f"the eval windows predict the readings from {axis.name(period)} on"]
         cutter.warnings = self._too_short(source.extents)
-        end = source.period_from(split.until, "data.split.until") if split.until else _NEVER
+        end = source.period_from(split.until, "data.split.until") if split.until else NEVER
         training = _Origins(last=period - spec.horizon - 1)
         if not any(training.of(extent, 0, spec) for extent in source.extents):
             training = replace(training, padded=True)
@@ -165,8 +165,8 @@ def _short(extents: list[Extent]) -> list[str]:
 class _Origins:
     """Which windows of each series are cut, and what they hold beside the spec's readings."""
 
-    first: int = -_NEVER
-    last: int = _NEVER
+    first: int = -NEVER
+    last: int = NEVER
     stride: int = 1
     staggered: bool = False  # Whether each series starts its strides at another period.
     seasons: dict[str, int] = field(default_factory=dict)
@@ -175,7 +175,7 @@ class _Origins:
 
     def of(self, extent: Extent, series: int, spec: WindowSpec) -> range:
         """Returns the origins whose window lies within a series. A short one's may start sooner."""
-        anchor = self.last if self.first == -_NEVER else self.first
+        anchor = self.last if self.first == -NEVER else self.first
         is_short = self.padded or extent.length < spec.history + spec.horizon
         low = max(self.first, extent.first + (0 if is_short else spec.history - 1))
         low += (anchor + series * self.staggered - low) % self.stride
@@ -191,63 +191,74 @@ class _Windows(Cutter):
     covariates: Covariates | None = None
     now: int = 0  # The period of the newest reading of all.
 
-    def cut(self, stretch: Stretch, own: range, counts: Counts) -> Iterator[Rows]:
-        spec, extent = self.spec, self.extents[stretch.series]
-        known = (
-            functools.partial(self.covariates.at, stretch, extent.key) if self.covariates else None
-        )
+    def cut(self, stretches: Stretches, own: range, counts: Counts) -> Iterator[Rows]:
+        spec, known = self.spec, self._known if self.covariates else None
         for chosen in self.origins or [_Origins()]:
-            origins = self.usable(stretch, own, chosen, counts)
-            history = chosen.history or spec.history
-            size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * spec.depth))
-            for part in (origins[start : start + size] for start in range(0, len(origins), size)):
-                found = windows.cut(stretch, spec, part, chosen.seasons, history, known)
-                if self.ends and extent.first <= part[0] + 1 - history:
-                    gaps = np.isnan(found.history[0, spec.target_channels]).mean()
-                    counts["sparse history"] += bool(gaps > 0.5)
-                if known and self.ends:
-                    self._check_the_future(found, extent, counts)
-                rows = found.as_rows(spec)
-                rows.columns[examples.SPLIT_KEY] = part.astype(float)
-                if chosen.history:
-                    rows.columns[examples.SERIES] = np.full(len(part), stretch.series)
-                yield self.described(rows, stretch.series, spec.frequency.times(part))
-
-    def _check_the_future(self, found: Windows, extent: Extent, counts: Counts) -> None:
-        """A series that has stopped is warned of already, and must not hold up the others."""
-        spec = self.spec
-        blank = np.isnan(found.history[0, len(spec.values) :, -spec.horizon :])
-        names = [
-            n.partition("=")[0] for n, gaps in zip(spec.ahead, blank, strict=True) if gaps.all()
-        ]
-        if names and extent.last == self.now:
-            start = self.axis.name(self.now + 1)
-            raise InputError(
-                f"the known column {describe(list(dict.fromkeys(names)))} has nothing for the "
-                f"{spec.horizon} steps of {extent.name} from {start}; "
-                "add lines for them with blank readings, or give those with --future"
+            usable, history = self.usable(stretches, own, chosen, counts), chosen.history
+            size = max(
+                1, BATCH_CELLS // (((history or spec.history) + 3 * spec.horizon) * spec.depth)
             )
-        counts["partly known"] += bool(blank.any())
+            for start in range(0, usable.shape[1], size):
+                which, origins = usable[:, start : start + size]
+                found = windows.cut(
+                    stretches, spec, which, origins, chosen.seasons, history or spec.history, known
+                )
+                series = stretches.series[which]
+                if self.ends:
+                    self._check_the_latest(found, series, origins, counts)
+                rows = found.as_rows(spec)
+                rows.columns[examples.SPLIT_KEY] = origins.astype(float)
+                rows.columns |= {examples.SERIES: series} if history else {}
+                yield self.described(rows, series, spec.frequency.times(origins))
 
-    def usable(self, stretch: Stretch, own: range, chosen: _Origins, counts: Counts) -> np.ndarray:
-        """Returns the origins among a tile's own periods whose windows have the readings needed."""
-        series, extent = stretch.series, self.extents[stretch.series]
+    def usable(
+        self, stretches: Stretches, own: range, chosen: _Origins, counts: Counts
+    ) -> np.ndarray:
+        """Returns `[2, windows]`: the stretches and origins of the windows that can be used."""
         if self.only is not None:
-            return self.only[(self.only >= own.start) & (self.only < own.stop)]
-        every = self.ends[series] if self.ends else chosen.of(extent, series, self.spec)
-        start, stop = (
-            max(0, -((every.start - end) // every.step)) for end in (own.start, own.stop)
-        )
-        every = every[start:stop]
-        origins = np.arange(every.start, every.stop, every.step)
-        behind, ahead = windows.have_readings(stretch, self.spec, origins)
+            origins = self.only[(self.only >= own.start) & (self.only < own.stop)]
+            return np.reshape(
+                np.meshgrid(range(len(stretches.series)), origins, indexing="ij"), (2, -1)
+            )
+        wanted = [
+            overlap(self.ends[n] if self.ends else chosen.of(self.extents[n], n, self.spec), own)
+            for n in stretches.series.tolist()
+        ]
+        firsts, sizes = np.array([(r.start, len(r)) for r in wanted], int).reshape(-1, 2).T
+        which = np.arange(len(wanted)).repeat(sizes)
+        places = np.arange(len(which)) - (sizes.cumsum() - sizes)[which]
+        origins = firsts[which] + chosen.stride * places
+        behind, ahead = windows.have_readings(stretches, self.spec, which, origins)
         ahead |= not self.needs_targets
-        counts["no history"] += int((~behind).sum())
-        counts["no target"] += int((behind & ~ahead).sum())
-        return origins[behind & ahead]
+        counts["no history"] += np.count_nonzero(~behind)
+        counts["no target"] += np.count_nonzero(behind & ~ahead)
+        return np.stack([which, origins])[:, behind & ahead]
+
+    def _known(self, stretch: Stretch, periods: np.ndarray) -> np.ndarray:
+        assert self.covariates
+        return self.covariates.at(stretch, self.extents[stretch.series].key, periods)
+
+    def _check_the_latest(
+        self, found: Windows, series: np.ndarray, origins: np.ndarray, counts: Counts
+    ) -> None:
+        """A series that is short or has stopped is warned of already, and holds up no other."""
+        spec, gaps, extents = self.spec, np.isnan(found.history), [self.extents[n] for n in series]
+        are_long = origins + 1 - spec.history >= [extent.first for extent in extents]
+        are_sparse = gaps[:, spec.target_channels].mean(axis=(1, 2)) > 0.5
+        counts["sparse history"] += np.count_nonzero(are_long & are_sparse)
+        unknown = gaps[:, len(spec.values) :, -spec.horizon :]
+        for window in np.flatnonzero(unknown.any(axis=(1, 2))):
+            blank = itertools.compress(spec.ahead, unknown[window].all(axis=1))
+            names = list(dict.fromkeys(name.partition("=")[0] for name in blank))
+            if names and extents[window].last == self.now:
+                raise InputError(
+                    f"the known column {describe(names)} has nothing for the {spec.horizon} steps "
+                    f"of {extents[window].name} from {self.axis.name(self.now + 1)}; "
+                    "add lines for them with blank readings, or give those with --future"
+                )
+            counts["partly known"] += 1
 
 
 def _count(cutter: _Windows, tile: Tile) -> int:
     stretches = tile.stretches(cutter.spec.frequency.step)
-    usable = (cutter.usable(s, tile.periods, cutter.origins[0], Counter()) for s in stretches)
-    return sum(map(len, usable))
+    return cutter.usable(stretches, tile.periods, cutter.origins[0], Counter()).shape[1]

@@ -14,7 +14,7 @@ from densepack.series import faults
 from densepack.series.axis import Axis
 from densepack.series.faults import Fault, Scale
 from densepack.series.source import SeriesSource
-from densepack.series.stretches import Stretch
+from densepack.series.stretches import Stretch, Stretches, overlap
 from densepack.series.survey import Extent
 
 _BINS = 400
@@ -71,12 +71,27 @@ class Examiner:
         """How many periods a point of a trace stands for."""
         return -(-len(self.periods) // _BINS)
 
+    def suspects(self, stretches: Stretches) -> Iterator[Stretch]:
+        """Yields the stretches in which `examine` may find anything.
+
+        One that is too short for a fault can only hold markers and wild readings.
+        """
+        lengths = np.diff(stretches.edges)
+        short = np.flatnonzero(~(chosen := lengths >= self.scale.least))
+        periods = stretches.starts[short, None] + np.arange(lengths[short].max(initial=0))
+        values = stretches.take(short, periods).swapaxes(1, 2)
+        odd = outliers.are_wild(values) | (values[..., None] == np.float32(gaps.MARKERS)).any(
+            axis=3
+        )
+        chosen[short] = odd.any(axis=(1, 2))
+        return map(stretches.__getitem__, np.flatnonzero(chosen))
+
     def examine(
         self, stretch: Stretch, own: range, counts: Counter[Any], checkup: Checkup | None
     ) -> None:
         """Looks at a stretch, and reports what ends in a tile's own periods."""
         extent = self.extents[stretch.series]
-        own = range(max(own.start, self.periods.start), min(own.stop, self.periods.stop))
+        own = overlap(own, self.periods)
         for name, values in zip(self.names(extent), stretch.values.T, strict=True):
             norm = self.known.get(spelling.category_name(name))
             skipped = max(0, own.start - 2 * self.scale.block - stretch.start) if norm else 0
@@ -168,8 +183,7 @@ class Examiner:
         found: list[Fault],
         counts: Counter[Any],
     ) -> None:
-        low, high = outliers.fences(values)
-        is_wild = (values < low) | (values > high)
+        is_wild = outliers.are_wild(values)
         for fault in found:
             is_wild[fault.first : fault.last + 1] = False
         if wild := [place for place in np.flatnonzero(is_wild).tolist() if start + place in own]:

@@ -1,5 +1,6 @@
-"""Lines of readings, and one series' lines put on its grid."""
+"""Lines of readings, and those lines put on their series' grids."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,6 +8,8 @@ import numpy as np
 
 from densepack.core.errors import InputError
 from densepack.series.axis import AVERAGED
+
+NEVER = 1 << 60  # A period later than any real one.
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ class Lines:
     values: np.ndarray  # float32 [entries, channels], with NaN for a gap.
     beside: dict[str, Any]  # The other columns, with NaN or empty text where they are blank.
 
-    def __getitem__(self, chosen: np.ndarray) -> "Lines":
+    def __getitem__(self, chosen: np.ndarray | slice) -> "Lines":
         own = (self.series, self.periods, self.rows, self.changes, self.values)
         series, periods, rows, changes, values = (cells[chosen] for cells in own)
         beside = {name: cells[chosen] for name, cells in self.beside.items()}
@@ -44,32 +47,92 @@ class Stretch:
     values: np.ndarray  # float32 [periods, channels], with NaN for a gap.
     has_line: np.ndarray  # [periods]
     beside: dict[str, np.ndarray]  # As in `Lines`.
-    repeats: int = 0  # How many readings were given again with the same value.
-    unclear: int = 0  # How many lines `told_apart` could not place.
-
-    def take(self, periods: np.ndarray) -> np.ndarray:
-        """Returns the values at periods of any shape, with NaN outside the stretch."""
-        at = periods - self.start
-        inside = (at >= 0) & (at < len(self.values))
-        found = self.values.take(at, axis=0, mode="clip")
-        found[~inside] = np.nan
-        return found
 
     def places(self, periods: range) -> slice:
         """Returns where some periods lie in the arrays."""
         return slice(max(0, periods.start - self.start), max(0, periods.stop - self.start))
 
 
-def on_grid(series: int, lines: Lines, step: int, own: range, least: range) -> Stretch:
-    """Takes one series' lines in the files' order. The stretch covers `least` too."""
-    periods, unclear = told_apart(lines.periods, lines.changes.clip(0) // step)
+@dataclass
+class Stretches:
+    """Stretches that lie end to end in the same arrays, so that one operation serves them all.
+
+    An argument named `which` holds positions among them, and not the numbers of their series.
+    """
+
+    series: np.ndarray
+    starts: np.ndarray
+    edges: np.ndarray  # Where each begins in the arrays below, and where the last one ends.
+    values: np.ndarray
+    has_line: np.ndarray
+    beside: dict[str, np.ndarray]
+    repeats: int = 0  # How many readings were given again with the same value.
+    unclear: int = 0  # How many lines `told_apart` could not place.
+
+    @classmethod
+    def of(cls, one: Stretch) -> "Stretches":
+        """Returns a single stretch in this form."""
+        series, starts, edges = map(np.array, ([one.series], [one.start], [0, len(one.values)]))
+        return cls(series, starts, edges, one.values, one.has_line, one.beside)
+
+    def __getitem__(self, which: int) -> Stretch:
+        own = slice(*self.edges[which : which + 2])
+        beside = {name: cells[own] for name, cells in self.beside.items()}
+        series, start = int(self.series[which]), int(self.starts[which])
+        return Stretch(series, start, self.values[own], self.has_line[own], beside)
+
+    def __iter__(self) -> Iterator[Stretch]:
+        return map(self.__getitem__, range(len(self.series)))
+
+    def within(self, starts: int | np.ndarray, stops: int | np.ndarray) -> np.ndarray:
+        """Returns which places of the arrays lie in some periods, of all or of each stretch."""
+        every = np.arange(len(self.series))
+        first, last = self.bounded(every, starts), self.bounded(every, np.maximum(starts, stops))
+        lengths = np.stack([first - self.edges[:-1], last - first, self.edges[1:] - last], axis=1)
+        return np.resize([False, True, False], lengths.size).repeat(lengths.ravel())
+
+    def places(self, which: np.ndarray, periods: int | np.ndarray) -> np.ndarray:
+        """Returns where periods lie in the arrays. One outside its stretch lands in another."""
+        return periods + (self.edges[which] - self.starts[which])
+
+    def bounded(self, which: np.ndarray, periods: int | np.ndarray) -> np.ndarray:
+        """Like `places`, but a period outside its stretch lands on the nearer edge."""
+        return self.places(which, periods).clip(self.edges[which], self.edges[which + 1])
+
+    def take(
+        self, which: np.ndarray, periods: np.ndarray, cells: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Returns the values, or some other cells, at `[which, n]` periods. Outside are blanks."""
+        cells, which = self.values if cells is None else cells, which[:, None]
+        at = self.places(which, periods)
+        found = cells.take(at, axis=0, mode="clip")
+        found[(at < self.edges[which]) | (at >= self.edges[which + 1])] = blank_like(cells)
+        return found
+
+
+def on_grids(
+    lines: Lines, step: int, own: range, filled: Mapping[int, range], absent: float
+) -> Stretches:
+    """Takes lines in order of their series, and then in the files' order.
+
+    Args:
+        lines: They may lie outside the tile's own periods.
+        step: The milliseconds in a period.
+        own: The periods in which repeated and unclear lines are counted.
+        filled: Periods that a series' stretch covers in any case.
+        absent: The value of those among them that have no line.
+    """
+    periods, unclear = _each_told_apart(lines, step)
     lines = lines.without_values(unclear) if unclear.any() else lines
-    ends = [*least[:1], *least[-1:], *((periods.min(), periods.max()) if len(periods) else ())]
-    start, size = int(min(ends)), int(max(ends) - min(ends)) + 1
-    at, values = periods - start, np.full((size, lines.values.shape[1]), np.nan, np.float32)
-    found = Stretch(series, start, values, np.bincount(at, minlength=size) > 0, {})
-    found.unclear = int((unclear & (periods >= own.start) & (periods < own.stop)).sum())
-    for grid, cells in zip(values.T, lines.values.T, strict=True):
+    numbers, least = np.array(list(filled), int), list(filled.values())
+    ends = np.array([[span[0] for span in least], [span[-1] for span in least]], int)
+    found = _spanning(
+        np.concatenate([lines.series, numbers, numbers]), np.append(periods, ends), lines
+    )
+    at, size = found.places(found.series.searchsorted(lines.series), periods), len(found.values)
+    is_own = (periods >= own.start) & (periods < own.stop)
+    found.has_line[at], found.unclear = True, np.count_nonzero(unclear & is_own)
+    for grid, cells in zip(found.values.T, lines.values.T, strict=True):
         seen = ~np.isnan(cells)
         grid[at[seen]] = cells[seen]
         averaged = seen & (lines.changes == AVERAGED)
@@ -77,9 +140,9 @@ def on_grid(series: int, lines: Lines, step: int, own: range, least: range) -> S
             entry = clash.argmax()
             other = seen & (at == at[entry]) & (cells != cells[entry])
             rows = sorted([int(lines.rows[entry]), int(lines.rows[other][0])])
-            raise Conflict(*rows, series, int(periods[entry]))
-        counts = np.bincount(at[seen & ~averaged], minlength=size)
-        found.repeats += int((counts[found.places(own)] - 1).clip(0).sum())
+            raise Conflict(*rows, int(lines.series[entry]), int(periods[entry]))
+        counted = at[seen & ~averaged & is_own]
+        found.repeats += len(counted) - np.count_nonzero(np.bincount(counted))
         if averaged.any():
             times = np.bincount(at[averaged], minlength=size)
             np.divide(
@@ -88,7 +151,44 @@ def on_grid(series: int, lines: Lines, step: int, own: range, least: range) -> S
     for name, cells in lines.beside.items():
         found.beside[name] = np.full(size, blank_like(cells), cells.dtype)
         found.beside[name][at[~is_blank(cells)]] = cells[~is_blank(cells)]
+    if filled:
+        bounds = np.zeros((2, len(found.series)), int)
+        bounds[:, found.series.searchsorted(numbers)] = ends[0], ends[1] + 1
+        found.values[found.within(*bounds) & ~found.has_line] = absent
     return found
+
+
+def ends_of(series: np.ndarray, periods: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the first and the last period of each of so many series, or `NEVER` and `-NEVER`."""
+    firsts, lasts = np.full(count, NEVER), np.full(count, -NEVER)
+    np.minimum.at(firsts, series, periods)
+    np.maximum.at(lasts, series, periods)
+    return firsts, lasts
+
+
+def _spanning(series: np.ndarray, periods: np.ndarray, like: Lines) -> Stretches:
+    """Returns stretches of nothing but gaps, with room for some periods of some series."""
+    firsts, lasts = ends_of(series, periods, series.max(initial=0) + 1)
+    numbers = np.flatnonzero(firsts < NEVER)
+    edges = np.append(0, (lasts[numbers] - firsts[numbers] + 1).cumsum())
+    values = np.full((edges[-1], like.values.shape[1]), np.nan, np.float32)
+    return Stretches(numbers, firsts[numbers], edges, values, np.zeros(edges[-1], bool), {})
+
+
+def _each_told_apart(lines: Lines, step: int) -> tuple[np.ndarray, np.ndarray]:
+    periods, unclear = lines.periods.copy(), np.zeros(len(lines.periods), bool)
+    for series in np.unique(lines.series[lines.changes > 0]):
+        own = slice(*lines.series.searchsorted([series, series + 1]))
+        periods[own], unclear[own] = told_apart(periods[own], lines.changes[own].clip(0) // step)
+    return periods, unclear
+
+
+def overlap(periods: range, within: range) -> range:
+    """Returns those of some periods, which may have a stride, that lie within others."""
+    start, stop = (
+        max(0, -((periods.start - end) // periods.step)) for end in (within.start, within.stop)
+    )
+    return periods[start:stop]
 
 
 def blank_like(cells: np.ndarray) -> str | np.float32:

@@ -16,9 +16,9 @@ from densepack.reading.dataset import DataRange
 from densepack.series import remedies
 from densepack.series.axis import SKIPPED, Axis
 from densepack.series.readings import Key, Readings, SeriesReader
+from densepack.series.stretches import NEVER, ends_of
 
 MAX_SERIES = 100_000
-_NEVER = 1 << 60
 _STRAY_SHARE = 0.01
 _LATEST = 64
 
@@ -47,7 +47,7 @@ class Extent:
     def until(self, period: int) -> "Extent":
         """Returns the extent without what lies after a period."""
         if self.first > period:
-            return replace(self, first=_NEVER, last=-_NEVER, readings=0)
+            return replace(self, first=NEVER, last=-NEVER, readings=0)
         return replace(self, last=min(self.last, period), last_line=min(self.last_line, period))
 
     def __add__(self, other: "Extent") -> "Extent":
@@ -111,12 +111,12 @@ class Survey:
             if not reader.is_lenient:
                 raise error
             is_bad &= periods <= until + reader.data.horizon
-            lasts = _ends(readings.series[is_bad], periods[is_bad], len(readings.keys))[1]
+            lasts = ends_of(readings.series[is_bad], periods[is_bad], len(readings.keys))[1]
             named = sorted(zip(lasts.tolist(), map(identity, readings.keys), strict=True))
-            bad_lines.append(BadLines(str(error), {key: at for at, key in named if at > -_NEVER}))
+            bad_lines.append(BadLines(str(error), {key: at for at, key in named if at > -NEVER}))
         _refuse_days_that_end_at_their_start(readings, axis)
-        of_readings = _ends(readings.series[seen], periods[seen], len(readings.keys))
-        of_lines = _ends(readings.series, periods, len(readings.keys))
+        of_readings = ends_of(readings.series[seen], periods[seen], len(readings.keys))
+        of_lines = ends_of(readings.series, periods, len(readings.keys))
         counts = np.bincount(readings.series[seen], minlength=len(readings.keys))
         table = np.stack([*of_readings, *of_lines, counts]).T.tolist()
         rows = readings.first_row + readings.lines
@@ -132,7 +132,7 @@ class Survey:
             bad_lines=bad_lines,
         )
         for key, numbers in zip(readings.keys, table, strict=True):
-            if (extent := Extent(key, *numbers)).first_line < _NEVER:
+            if (extent := Extent(key, *numbers)).first_line < NEVER:
                 found._take(identity(key), extent)
         return found
 
@@ -147,7 +147,7 @@ class Survey:
             self.empty_rows + other.empty_rows,
             self.offsets | other.offsets,
             self.groups
-            | {n: e + self.groups.get(n, e.until(-_NEVER)) for n, e in other.groups.items()},
+            | {n: e + self.groups.get(n, e.until(-NEVER)) for n, e in other.groups.items()},
             np.union1d(self.latest, other.latest)[-_LATEST:],
             self.spans | other.spans,
             self.bad_lines + other.bad_lines,
@@ -188,14 +188,6 @@ class Survey:
                 f"{place(row)}: the time {axis.name(period)} lies {length:,.0f} days from the "
                 "other readings; mend the line, or remove it"
             )
-
-
-def _ends(series: np.ndarray, periods: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each series' first and last period."""
-    firsts, lasts = np.full(count, _NEVER), np.full(count, -_NEVER)
-    np.minimum.at(firsts, series, periods)
-    np.maximum.at(lasts, series, periods)
-    return firsts, lasts
 
 
 def _off_the_grid(readings: Readings, axis: Axis) -> Iterator[tuple[InputError, np.ndarray]]:

@@ -21,7 +21,7 @@ from densepack.reading.context import Context
 from densepack.reading.dataset import DataRange
 from densepack.series.needs import Needed
 from densepack.series.readings import Key, SeriesReader
-from densepack.series.stretches import Lines, Stretch, on_grid
+from densepack.series.stretches import Lines, Stretches, on_grids, overlap
 from densepack.series.survey import Extent, identity
 
 TILE_CELLS = 1 << 19
@@ -189,32 +189,27 @@ class Tile:
     absent: float
     any_span: _Span  # It shows the columns, where the tile has no line of its own.
 
+    def lines(self) -> Iterator[tuple[int, Lines]]:
+        """Yields each series that has lines within reach. They keep their order."""
+        lines = self._lines()
+        numbers, starts = np.unique(lines.series, return_index=True)
+        for series, ends in zip(numbers, itertools.pairwise([*starts, None]), strict=True):
+            yield int(series), lines[slice(*ends)]
+
+    def stretches(self, step: int) -> Stretches:
+        """Returns each series on its grid."""
+        filled = {n: both for n, own in self.filled.items() if (both := overlap(own, self._reach))}
+        return on_grids(self._lines(), step, self.periods, filled, self.absent)
+
     @property
-    def _within_reach(self) -> range:
+    def _reach(self) -> range:
         return range(self.periods.start - self.reach[0], self.periods.stop + self.reach[1])
 
-    def lines(self) -> Iterator[tuple[int, Lines]]:
-        """Yields each series that has lines within reach, or is filled. They keep their order."""
-        wanted, parts = self._within_reach, []
+    def _lines(self) -> Lines:
+        wanted, parts = self._reach, []
         for batch in map(_loaded, self.spans):
             periods = batch.column(1).to_numpy()
-            parts.append(batch.filter((periods >= wanted.start) & (periods < wanted.stop)))
+            chosen = (periods >= wanted.start) & (periods < wanted.stop)
+            parts.append(batch if chosen.all() else batch.filter(chosen))
         lines = _as_lines(pa.Table.from_batches(parts or [_loaded(self.any_span)[:0]]))
-        order = np.lexsort((lines.rows, lines.series))
-        numbers = np.union1d(lines.series, np.array(list(self.filled), int))
-        ends = np.searchsorted(lines.series[order], numbers, "right")
-        for series, chosen in zip(numbers.tolist(), np.split(order, ends), strict=False):
-            yield series, lines[chosen]
-
-    def stretches(self, step: int) -> Iterator[Stretch]:
-        """Yields each series on its grid."""
-        wanted = self._within_reach
-        for series, lines in self.lines():
-            filled = self.filled.get(series, range(0))
-            filled = range(max(filled.start, wanted.start), min(filled.stop, wanted.stop))
-            if filled or len(lines.rows):
-                stretch = on_grid(series, lines, step, self.periods, filled)
-                if filled:
-                    places = stretch.places(filled)
-                    stretch.values[places][~stretch.has_line[places]] = self.absent
-                yield stretch
+        return lines[np.lexsort((lines.rows, lines.series))]

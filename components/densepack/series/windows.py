@@ -8,57 +8,63 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from densepack.artifacts.windows import Windows, WindowSpec
-from densepack.series.stretches import Stretch, blank_like, is_blank
+from densepack.series.stretches import Stretch, Stretches, blank_like, is_blank
 
 
 def cut(
-    readings: Stretch,
+    readings: Stretches,
     spec: WindowSpec,
+    which: np.ndarray,
     origins: np.ndarray,
     seasons: Mapping[str, int],
     history: int,
-    known: Callable[[np.ndarray], np.ndarray] | None = None,
+    known: Callable[[Stretch, np.ndarray], np.ndarray] | None = None,
 ) -> Windows:
     """Returns a window for each origin. Whatever lies outside the readings is a gap.
 
     Args:
-        readings: Part of one series.
+        readings: Parts of some series.
         spec: What a window holds.
+        which: `[windows]`, in rising order: the stretch that each is cut from.
         origins: int64 `[windows]` periods.
         seasons: The seasons whose earlier readings are wanted, with their lengths.
         history: How many readings to look back, which is the spec's history or more.
-        known: Gives `[periods, channels]` of the known covariates.
+        known: Gives `[periods, channels]` of one series' known covariates.
     """
 
     def at(steps: np.ndarray) -> np.ndarray:
-        return readings.take(origins[:, None] + steps)
+        return readings.take(which, origins[:, None] + steps)
 
-    targets, positions = spec.target_channels, origins - readings.start
-    channels = at(back := np.arange(1 - history, 1))
+    def known_of(stretch: int, periods: np.ndarray) -> np.ndarray:
+        assert known
+        table = known(readings[stretch], np.arange(periods.min(), periods.max() + 1))
+        return table[periods - periods.min()]
+
+    targets, channels = spec.target_channels, at(back := np.arange(1 - history, 1))
     if known:
-        periods = origins[:, None] + back + spec.horizon
-        table = known(np.arange(periods.min(), periods.max() + 1))
-        channels = np.concatenate([channels, table[periods - periods.min()]], axis=2)
+        stretches, firsts = np.unique(which, return_index=True)
+        periods = np.split(origins[:, None] + back + spec.horizon, firsts[1:])
+        ahead = np.concatenate(list(map(known_of, stretches, periods)))
+        channels = np.concatenate([channels, ahead], axis=2)
+    starts, stops = (readings.bounded(which, origins + 1 - n) for n in (spec.history, 0))
     return Windows(
         history=channels.swapaxes(1, 2),
         targets=at(np.arange(1, spec.horizon + 1))[:, :, targets],
         seasonal={
             s: at(seasonal_steps(n, spec.horizon))[:, :, targets] for s, n in seasons.items()
         },
-        past={n: _latest(cells, positions, spec.history) for n, cells in readings.beside.items()},
+        past={name: _latest(cells, starts, stops) for name, cells in readings.beside.items()},
     )
 
 
 def have_readings(
-    readings: Stretch, spec: WindowSpec, origins: np.ndarray
+    readings: Stretches, spec: WindowSpec, which: np.ndarray, origins: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns which windows have a reading of a target in their history, and which ahead."""
     observed = ~np.isnan(readings.values[:, spec.target_channels]).all(axis=1)
-    so_far = np.concatenate([[0], observed.cumsum()])
-    before, origin, end = (
-        so_far.take(origins + 1 + offset - readings.start, mode="clip")
-        for offset in (-spec.history, 0, spec.horizon)
-    )
+    so_far = np.append(0, observed.cumsum())
+    offsets = np.array([[-spec.history], [0], [spec.horizon]])
+    before, origin, end = so_far[readings.bounded(which, origins + 1 + offsets)]
     return origin > before, end > origin
 
 
@@ -68,8 +74,8 @@ def seasonal_steps(season: int, horizon: int) -> np.ndarray:
     return ahead - -(-ahead // season) * season
 
 
-def _latest(cells: np.ndarray, positions: np.ndarray, history: int) -> np.ndarray:
-    """Returns the last cell that is not blank in the history that ends at each position."""
-    filled = np.maximum.accumulate(np.where(is_blank(cells), 0, np.arange(len(cells))))
-    latest = filled.take(positions, mode="clip")
-    return np.where(latest > positions - history, cells[latest], blank_like(cells))
+def _latest(cells: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """Returns the last cell that is not blank from each start up to its stop."""
+    filled = np.append(-1, np.flatnonzero(~is_blank(cells)))
+    latest = filled[filled.searchsorted(stops) - 1]
+    return np.where(latest >= starts, cells[latest], blank_like(cells))

@@ -18,7 +18,7 @@ from densepack.framings.window import WindowFraming
 from densepack.series import health
 from densepack.series.needs import Wanted
 from densepack.series.source import SeriesSource
-from densepack.series.stretches import Stretch
+from densepack.series.stretches import Stretch, Stretches
 from densepack.series.survey import identity
 from densepack.serving import sources, surprises
 from densepack.serving.prediction import PushedModel
@@ -109,8 +109,8 @@ class _Watcher:
         places = places[so_far[places + 1] > so_far[(places + 1 - spec.history).clip(0)]]
         cutter = WindowFraming(spec).at_origins(self._source, stretch.start + places, False)
         shape = size + spec.horizon, len(spec.targets), 1 + len(task.label.quantiles)
-        found = np.full(shape, np.nan, np.float32)
-        for rows in cutter.cut(stretch, range(stretch.start, stretch.start + size), Counts()):
+        found, own = np.full(shape, np.nan, np.float32), range(stretch.start, stretch.start + size)
+        for rows in cutter.cut(Stretches.of(stretch), own, Counts()):
             if len(rows := rows[task.have_history(rows)]):
                 outputs, origins = self._predictor(rows), rows.columns[examples.SPLIT_KEY]
                 ahead = origins.astype(int)[:, None] - stretch.start + 1 + np.arange(spec.horizon)
