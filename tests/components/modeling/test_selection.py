@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
+import scipy.signal
 import tensorflow as tf
 from numpy.testing import assert_allclose
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -66,6 +67,29 @@ def test_smoothing_continues_a_season_and_damps_a_trend():
     trend = 23 + np.cumsum(0.95 ** np.arange(1, 9))
     expected = [season[24:], season[24:] + trend, [0] * 8]
     assert_allclose(cases.through(model.predict) + readings[:, 23:24], expected, atol=0.01)
+
+
+def smoothing_error(readings, **problem):
+    """Returns the mean squared error of a forecast of each row's last reading."""
+    changes = readings - readings[:, -2:-1]
+    cases = cases_of(changes[:, :-1], changes[:, -1])
+    problem = replace(PROBLEM, lags=readings.shape[1] - 1, **problem)
+    (model,) = smoothing.Smoothing.candidates(problem, cases, cases)
+    return cases.losses(cases.through(model.predict), "mse").mean()
+
+
+def test_smoothing_lets_a_departure_from_the_level_fade():
+    noise = np.random.default_rng(0).normal(size=(4000, 49))
+    # The best possible error is 1. Both the mean and the last reading have 4/3.
+    assert smoothing_error(scipy.signal.lfilter([1], [1, -0.5], noise)) < 1.15
+
+
+def test_smoothing_measures_a_season_by_its_neighbouring_steps_too(monkeypatch):
+    readings = np.random.default_rng(0).normal(size=(4000, 37))
+    readings += 2 * np.sin(np.arange(37) * np.pi / 6)
+    smooth = smoothing_error(readings, seasons={"year": 12})
+    monkeypatch.setattr(smoothing, "_STIFFNESS", 0)
+    assert smooth < 0.95 * smoothing_error(readings, seasons={"year": 12})
 
 
 def test_the_graph_walks_the_trees_as_scikit_learn_does(monkeypatch):

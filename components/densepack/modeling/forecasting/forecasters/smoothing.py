@@ -8,6 +8,7 @@ readings. So a grid of models is a stack of matrices, which the graph averages b
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -18,6 +19,10 @@ _MOST_LAGS, _FEWEST_LAGS = 96, 8
 _LEVEL_RATES = (0.05, 0.15, 0.3, 0.5, 0.75, 1.0)
 # A trend's rate, as a share of the level's, and its damping. A damping of 0 means no trend.
 _TRENDS = ((0.0, 0.0), (0.0, 1.0), (0.1, 0.9), (0.1, 0.98))
+# A few cycles give a noisy season. So one kind of model pays this much for each squared difference
+# between neighbouring steps of it, as against a squared error.
+_STIFFNESS = 3.0
+_MEMORIES = (0.0, 0.5)  # The share of a departure from the level that lasts into the next step.
 _AHEAD = 0.95  # Even a straight trend is damped over the horizon.
 # Plain Akaike weights would all but choose one model, which a few dozen readings cannot bear out.
 _SOFTNESS, _PENALTY = 6.0, 2.6
@@ -25,13 +30,13 @@ _SOFTNESS, _PENALTY = 6.0, 2.6
 
 @dataclass(frozen=True)
 class Smoothing(Forecaster):
-    """Averages models with and without a damped trend, and with and without a fixed season."""
+    """Averages models that differ in their trend, their season and how fast they forget."""
 
     name = "exponential smoothing"
 
     errors: np.ndarray = field(default_factory=lambda: np.empty(0))  # [lags, models, lags]
     forecasts: np.ndarray = field(default_factory=lambda: np.empty(0))  # [lags, models, horizon]
-    sizes: np.ndarray = field(default_factory=lambda: np.empty(0))  # Each model's free states.
+    sizes: np.ndarray = field(default_factory=lambda: np.empty(0))  # Degrees of freedom.
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:
@@ -42,9 +47,13 @@ class Smoothing(Forecaster):
         cls, problem: Problem, training: Cases, validation: Cases
     ) -> Iterator["Smoothing"]:
         lags = min(problem.lags, _MOST_LAGS)
-        seasons = [1, *(n for n in problem.seasons.values() if 2 * n <= lags)]
-        grid = itertools.product(_LEVEL_RATES, _TRENDS, seasons)
-        models = (_maps(rate, *trend, n, lags, problem.horizon) for rate, trend, n in grid)
+        lengths = (n for n in problem.seasons.values() if 2 * n <= lags)
+        seasons = [(1, 0.0), *itertools.product(lengths, (0.0, _STIFFNESS))]
+        grid = itertools.product(_LEVEL_RATES, _MEMORIES, _TRENDS, seasons)
+        models = (
+            _Model(rate, memory, *trend, *season).maps(lags, problem.horizon)
+            for rate, memory, trend, season in grid
+        )
         errors, forecasts, sizes = (np.array(part, "f") for part in zip(*models, strict=True))
         yield cls(problem, errors.transpose(2, 0, 1), forecasts.transpose(2, 0, 1), sizes)
 
@@ -60,19 +69,33 @@ class Smoothing(Forecaster):
         return tf.reduce_sum(weights[:, :, None] * forecasts, axis=1)
 
 
-def _maps(
-    rate: float, trend_share: float, damping: float, season: int, lags: int, horizon: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Returns the maps from readings to one-step errors and to forecasts, and the states' count."""
-    # Each quantity is a row of coefficients: of the readings, and then of the first states.
-    readings, (level, trend, *offsets) = np.split(np.eye(lags + 2 + season), [lags])
-    errors = []
-    for step, reading in enumerate(readings):
-        errors.append(error := reading - level - damping * trend - offsets[step % season])
-        level = level + damping * trend + rate * error
-        trend = damping * trend + trend_share * rate * error
-    reach = np.cumsum(min(damping, _AHEAD) ** np.arange(1, horizon + 1))
-    ahead = [level + reach[n] * trend + offsets[(lags + n) % season] for n in range(horizon)]
-    of_readings, of_states = np.split(np.array(errors), [lags], axis=1)
-    best = np.vstack([np.eye(lags), -np.linalg.pinv(of_states, 1e-8) @ of_readings])
-    return errors @ best, ahead @ best, season + bool(damping)
+class _Model(NamedTuple):
+    rate: float
+    memory: float
+    trend_share: float
+    damping: float
+    season: int
+    stiffness: float
+
+    def maps(self, lags: int, horizon: int) -> tuple[np.ndarray, np.ndarray, float]:
+        """Returns maps from readings to one-step errors and forecasts, and degrees of freedom."""
+        rate, memory, trend_share, damping, season, stiffness = self
+        # Each quantity is a row of coefficients: of the readings, and then of the first states.
+        readings, (level, trend, *offsets) = np.split(np.eye(lags + 2 + season), [lags])
+        errors, departure = [], 0 * level
+        for step, reading in enumerate(readings):
+            expected = level + damping * trend + offsets[step % season] + memory * departure
+            errors.append(error := reading - expected)
+            level = level + damping * trend + rate * error
+            trend = damping * trend + trend_share * rate * error
+            departure = memory * departure + (1 - rate) * error
+        reach = np.cumsum(min(damping, _AHEAD) ** np.arange(1, horizon + 1))
+        ahead = [
+            level + reach[n] * trend + offsets[(lags + n) % season] + memory ** (n + 1) * departure
+            for n in range(horizon)
+        ]
+        of_readings, of_states = np.split(np.array(errors), [lags], axis=1)
+        roughness = np.sqrt(stiffness) * (offsets - np.roll(offsets, 1, axis=0))[:, lags:]
+        solver = np.linalg.pinv(np.vstack([of_states, roughness]), 1e-8)[:, :lags]
+        best = np.vstack([np.eye(lags), -solver @ of_readings])
+        return errors @ best, ahead @ best, np.trace(of_states @ solver) + memory
