@@ -19,7 +19,7 @@ from densepack.tasks.base import Loss
 EMBEDDING = 16
 _FAR = 20.0  # The inputs are cut off at so many spreads.
 _MOST_STEPS, _MOST_PASSES, _PATIENCE = 12_000, 100, 6
-_WEIGHT_DECAY, _DROPOUT = 0.02, 0.1
+_WEIGHT_DECAY, _DROPOUT, _MASKS = 0.02, 0.1, 2048
 _MOST_VALIDATED = 1 << 15
 
 
@@ -45,8 +45,15 @@ def apply(
     hidden = tf.concat([features, tf.gather(embedding, series)], axis=1)
     for layer, offset in zip(layers[::2], layers[1::2], strict=True):
         hidden = tf.nn.relu(tf.nn.bias_add(hidden @ layer, offset))
-        hidden = tf.nn.dropout(hidden, _DROPOUT) if noisy else hidden
+        hidden = _dropout(hidden) if noisy else hidden
     return tf.nn.bias_add(tf.concat([hidden, features], axis=1) @ kernel, bias)
+
+
+def _dropout(hidden: tf.Tensor) -> tf.Tensor:
+    """Each case draws one of many fixed masks. A draw for each unit would take half of a step."""
+    kept = np.random.default_rng(0).random((_MASKS, hidden.shape[1])) >= _DROPOUT
+    drawn = tf.random.uniform(tf.shape(hidden)[:1], 0, _MASKS, tf.int32)
+    return hidden * tf.gather(np.float32(kept / kept.mean(axis=0)), drawn)
 
 
 def train(
