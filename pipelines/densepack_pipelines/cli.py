@@ -1,5 +1,7 @@
 """The `densepack` command. Each subcommand imports what it needs, so that help comes at once."""
 
+import atexit
+import gc
 import importlib.metadata
 from typing import Annotated
 
@@ -41,3 +43,4 @@ _VERSION = typer.Option(
 @app.callback()
 def main(version: Annotated[bool, _VERSION] = False) -> None:
     """Take a wide table, or readings in time, to a served model with TFX."""
+    atexit.register(gc.freeze)  # Else Python's exit spends up to a second looking for cycles.

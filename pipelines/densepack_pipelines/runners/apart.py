@@ -3,6 +3,7 @@
 `multiprocessing` would run the caller's script again there, and a notebook has none to run.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -48,3 +49,4 @@ def _outcome(work: bytes) -> bytes:
 
 if __name__ == "__main__":
     Path(sys.argv[2]).write_bytes(_outcome(Path(sys.argv[1]).read_bytes()))
+    gc.freeze()  # As in `cli.main`.
