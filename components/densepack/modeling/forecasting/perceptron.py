@@ -115,6 +115,7 @@ class _Averaged(keras.Model):
     def call(self, given: tuple[tf.Tensor, tf.Tensor], training: bool = False) -> tf.Tensor:
         return apply(self.moving if training else self.means, given[0], given[1][:, 0], training)
 
+    @tf.function  # Keras would trace it four times.
     def train_step(self, batch: Any) -> dict[str, tf.Tensor]:
         logs = super().train_step(batch)
         share = 9 / (10 + tf.cast(self.optimizer.iterations, tf.float32))
