@@ -121,12 +121,13 @@ class Dataset:
         at_hand = paths if path.startswith(bigquery.SCHEME) else files.with_starts_at_hand(paths)
         for file, _ in zip(found, at_hand, strict=True):
             small = file.status.size <= SMALL_BYTES and len(found) > 1
+            group = None
             if joined and small and file.partition == partition:
                 known = bool(self._marks_of(joined.first.dialect.delimiter).decimal)
-                taken = joined.takes(file.path, known)
+                group = joined.taking(file.path, known)
+            if group:
+                parts += [] if group is joined else [(joined := group, *parts[-1][1:])]
             else:
-                taken = False
-            if not taken:
                 try:
                     table = _opened(
                         replace(file, partition=file.partition | self._blank), self.request

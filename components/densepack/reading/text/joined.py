@@ -6,7 +6,7 @@ Deciding a file's form and parsing it each have a cost that does not shrink with
 import bisect
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from densepack.core import files
 from densepack.reading import streams
@@ -39,19 +39,24 @@ class JoinedFiles:
         lines = content.splitlines(keepends=True)[: first.dialect.skip_lines]
         return cls(first, b"".join(lines), len(content))
 
-    def takes(self, path: str, decimal_is_known: bool) -> bool:
-        """Adds a small file, unless it has another header or may show the decimal mark."""
+    def taking(self, path: str, decimal_is_known: bool) -> "JoinedFiles | None":
+        """Adds a small file to these, or begins more of their kind with it, and returns its group.
+
+        A file that has another header, or may show the decimal mark, has to be opened by itself.
+        """
         content = files.read(path)
         rows = content[len(self.top) :]
         # In quotes, the separator itself may be the decimal mark.
         marks = {b".", b",", b'"'} - {self.first.dialect.delimiter.encode()}
-        if self.size > _MOST_BYTES or not content.startswith(self.top) or not rows.strip():
-            return False
+        if not content.startswith(self.top) or not rows.strip():
+            return None
         if not decimal_is_known and any(mark in rows for mark in marks):
-            return False
+            return None
+        if self.size > _MOST_BYTES:
+            return JoinedFiles(replace(self.first, path=path), self.top, len(content))
         self.others.append(path)
         self.size += len(content)
-        return True
+        return self
 
     def batches(self, convert: Converter) -> Iterator[Batch]:
         paths, bodies, skipped = [self.first.path, *self.others], [], self.first.dialect.skip_lines
