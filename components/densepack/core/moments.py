@@ -34,7 +34,8 @@ class Moments:
     @classmethod
     def empty(cls, columns: int) -> "Moments":
         """The moments of no rows."""
-        return cls.of(np.empty((0, columns)))
+        zeros, unknown = np.zeros(columns), np.full(columns, np.nan)
+        return cls(0, np.zeros(columns, int), zeros, zeros, unknown, unknown)
 
     def __add__(self, other: "Moments") -> "Moments":
         """The moments of both sets of rows (the update of Chan, Golub and LeVeque)."""

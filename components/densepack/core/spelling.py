@@ -41,6 +41,8 @@ def composed(text: str) -> str:
 
 def category_name(text: str) -> str:
     """Returns the form in which categories and series' keys are compared."""
+    if text.isascii() and text.isalnum():
+        return text.lower()
     return re.sub(WHOLE_NUMBER, r"\1", composed(text.strip().lower())).translate(_LINE_BREAKS)
 
 

@@ -1,5 +1,6 @@
 """Data in memory, such as a pandas DataFrame, read exactly as any other data is."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +19,8 @@ from densepack.reading.heading import Heading
 from densepack.reading.request import BATCH_CELLS, Batch, Request, numbered
 from densepack.settings.data import Data
 
+_PLAIN = frozenset(map(np.dtype, ("float32", "float64", "int32", "int64")))
+
 
 class MemoryTable(Table):
     """Named columns. `path` is what messages call them."""
@@ -30,7 +33,8 @@ class MemoryTable(Table):
 
     def ranges(self, request: Request) -> list["_Columns"]:
         places = self.heading.locate(request, self.path)
-        return [_Columns(self.path, pa.table({n: self.columns[i] for n, i in places.items()}))]
+        columns = {name: self.columns[place] for name, place in places.items()}
+        return [_Columns(self.path, columns, len(self.columns[0]))]
 
 
 class FrameTable(MemoryTable):
@@ -51,7 +55,7 @@ class FrameTable(MemoryTable):
         super().__init__(
             "the DataFrame",
             ("_".join(str(p) for p in parts if p != "") for parts in names),
-            [_array(column) for _, column in frame.items()],
+            _arrays(frame),
         )
 
     def write(self, path: str) -> None:
@@ -61,17 +65,39 @@ class FrameTable(MemoryTable):
             pq.write_table(table, file, row_group_size=max(1, (1 << 22) // len(self.columns)))
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Columns:
     path: str
-    table: pa.Table
+    columns: dict[str, pa.Array]
+    rows: int
+    first: Batch | None = None  # Opening a dataset looks at this one several times.
 
     def batches(self, convert: Converter) -> Iterator[Batch]:
         size = max(1, BATCH_CELLS // len(convert.request.names))
-        for before in range(0, len(self.table), size):
-            part = self.table[before : before + size]
-            columns = dict(zip(part.column_names, part.columns, strict=True))
-            yield convert(columns, len(part), partial(numbered, f"{self.path}, row", before))
+
+        def batch(before: int) -> Batch:
+            columns, rows = self.columns, min(size, self.rows - before)
+            if rows < self.rows:
+                columns = {name: cells.slice(before, rows) for name, cells in columns.items()}
+            return convert(columns, rows, partial(numbered, f"{self.path}, row", before))
+
+        self.first = batch(0) if self.first is None else self.first
+        return itertools.chain([self.first], map(batch, range(size, self.rows, size)))
+
+
+def _arrays(frame: pd.DataFrame) -> list[pa.Array]:
+    """Takes plain numbers out a block at a time, since pandas is slow to hand out a column."""
+    kinds = frame.dtypes.tolist()
+    blocks = {
+        plain: iter(frame.iloc[:, [kind == plain for kind in kinds]].to_numpy().T)
+        for plain in _PLAIN.intersection(kinds)
+    }
+    return [
+        pa.array(next(blocks[kind]), from_pandas=True)
+        if kind in blocks
+        else _array(frame.iloc[:, n])
+        for n, kind in enumerate(kinds)
+    ]
 
 
 def _array(column: pd.Series) -> pa.Array:

@@ -1,9 +1,7 @@
 """The names of a file's columns, and how configured names are matched with them."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 from densepack.core.errors import InputError
 from densepack.core.names import clock_seconds, column_of, describe, fold
@@ -26,22 +24,19 @@ class Heading:
     def __init__(self, names: Iterable[str], aliases: Iterable[Sequence[str]] = ()) -> None:
         self.names = tuple(name.strip() for name in names)
         self.aliases = tuple(aliases)
+        self._indexes: dict[object, dict[str, list[int]]] = {}  # Each is made when it is needed.
 
     def find(self, name: str) -> list[int]:
         """Returns the columns that a name may mean. The closest kind of match wins."""
-        found = (columns.get(key(name)) for key, columns in self._indexes)
-        return next(filter(None, found), [])
-
-    @cached_property
-    def _indexes(self) -> list:
-        indexes = []
-        for row in self.names, *self.aliases:
+        for level, row in enumerate((self.names, *self.aliases)):
             for key in fold, loosely:
-                columns = defaultdict(list)
-                for index, cell in enumerate(row):
-                    columns[key(cell)].append(index)
-                indexes.append((key, columns))
-        return indexes
+                if (level, key) not in self._indexes:
+                    index = self._indexes[level, key] = {}
+                    for place, cell in enumerate(row):
+                        index.setdefault(key(cell), []).append(place)
+                if found := self._indexes[level, key].get(key(name)):
+                    return found
+        return []
 
     def source(self, name: str) -> str:
         """Returns the column that holds a name's values: itself, or the list that it is part of."""

@@ -61,6 +61,8 @@ class TimeReader:
         if self.style.format:
             return self
         for texts in batches:
+            if _start_as_iso(texts):
+                break
             dates = [text for text in _split(texts.unique())["date"].unique().to_pylist() if text]
             if found := _format_of_numbers(dates):
                 return replace(self, style=self.style.model_copy(update={"format": found}))
@@ -118,9 +120,10 @@ class TimeReader:
             thousands = (np.log10(values.clip(1)) - 8) // 3
             if not np.isnan(values).all():
                 return np.round(values * 1000.0 ** (1 - thousands.clip(0))), np.zeros(len(texts))
-        if not form and pc.all(pc.match_substring_regex(texts, f"^{_ISO_DATE.pattern}")).as_py():
+        if not form and _start_as_iso(texts):
             try:
-                return texts.cast("timestamp[ms]").cast("int64").to_numpy().astype(float), unknown
+                short = pc.replace_substring_regex(texts, r"(:\d\d)\.0+$", r"\1")  # Nanoseconds.
+                return short.cast("timestamp[ms]").cast("int64").to_numpy().astype(float), unknown
             except pa.ArrowInvalid:
                 pass  # Some have an offset, or are 24:00.
         parts = _split(texts)
@@ -250,6 +253,10 @@ def _fits(text: str, form: str) -> bool:
     except ValueError:
         return False
     return 1900 <= moment.year < 2100 and moment.strftime(form) == text
+
+
+def _start_as_iso(texts: pa.Array) -> bool:
+    return bool(pc.all(pc.match_substring_regex(texts, f"^{_ISO_DATE.pattern}")).as_py())
 
 
 def _day_first(date: str) -> bool | None:

@@ -80,9 +80,7 @@ class Examiner:
         short = np.flatnonzero(~(chosen := lengths >= self.scale.least))
         periods = stretches.starts[short, None] + np.arange(lengths[short].max(initial=0))
         values = stretches.take(short, periods).swapaxes(1, 2)
-        odd = outliers.are_wild(values) | (values[..., None] == np.float32(gaps.MARKERS)).any(
-            axis=3
-        )
+        odd = outliers.are_wild(values) | np.isin(values, list(_MARKERS))
         chosen[short] = odd.any(axis=(1, 2))
         return map(stretches.__getitem__, np.flatnonzero(chosen))
 

@@ -1,7 +1,7 @@
 """Which lines a model needs. The others are neither loaded nor held against the data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +48,7 @@ class Needed:
     def extents(self, whole: Sequence[Extent]) -> list[Extent]:
         """Returns what is loaded of each series, with room for an origin before its first line."""
         return [
-            replace(e, first=max(e.first, n), first_line=max(e.first_line, n) - self.horizon)
+            e._replace(first=max(e.first, n), first_line=max(e.first_line, n) - self.horizon)
             for e, n in zip(whole, (self.firsts - self.margin).tolist(), strict=True)
         ]
 

@@ -226,7 +226,7 @@ class SeriesSource:
         unit = 1 if self.spec.horizon else self.spec.history
         last = max(extent.last for extent in self.extents) // unit * unit + unit - 1
         return [
-            replace(e, first=e.first // unit * unit, last=last, last_line=max(last, e.last_line))
+            e._replace(first=e.first // unit * unit, last=last, last_line=max(last, e.last_line))
             if e.readings
             else e
             for e in self.extents

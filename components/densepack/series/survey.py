@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -23,8 +23,7 @@ _STRAY_SHARE = 0.01
 _LATEST = 64
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(NamedTuple):
     """The periods of one series. Its lines may reach further than its readings, if blank."""
 
     key: Key  # As the files spell it.
@@ -47,17 +46,15 @@ class Extent:
     def until(self, period: int) -> "Extent":
         """Returns the extent without what lies after a period."""
         if self.first > period:
-            return replace(self, first=NEVER, last=-NEVER, readings=0)
-        return replace(self, last=min(self.last, period), last_line=min(self.last_line, period))
+            return self._replace(first=NEVER, last=-NEVER, readings=0)
+        return self._replace(last=min(self.last, period), last_line=min(self.last_line, period))
 
-    def __add__(self, other: "Extent") -> "Extent":
-        return Extent(
-            min(self.key, other.key),
-            min(self.first, other.first),
-            max(self.last, other.last),
-            min(self.first_line, other.first_line),
-            max(self.last_line, other.last_line),
-            self.readings + other.readings,
+    @classmethod
+    def covering(cls, *parts: "Extent") -> "Extent":
+        """Returns the extent of all that one or more others hold."""
+        keys, firsts, lasts, first_lines, last_lines, readings = zip(*parts, strict=True)
+        return cls(
+            min(keys), min(firsts), max(lasts), min(first_lines), max(last_lines), sum(readings)
         )
 
 
@@ -92,10 +89,10 @@ class Survey:
     @classmethod
     def of(cls, reader: SeriesReader, until: float, part: DataRange) -> "Survey":
         """Reads a range. Whatever it holds after the period `until` is no reading."""
-        parts = [cls._of_batch(found, reader, until) for found in reader.read(part)] or [cls()]
-        total = functools.reduce(operator.add, parts)
+        parts = (cls._of_batch(found, reader, until) for found in reader.read(part))
+        total = functools.reduce(operator.add, parts, next(parts, cls()))
         if total.extents:
-            total.groups[part.group] = functools.reduce(operator.add, total.extents.values())
+            total.groups[part.group] = Extent.covering(*total.extents.values())
             total.spans[part.number] = range(total.ends[0][0], total.ends[1][0] + 1)
         return total
 
@@ -147,7 +144,10 @@ class Survey:
             self.empty_rows + other.empty_rows,
             self.offsets | other.offsets,
             self.groups
-            | {n: e + self.groups.get(n, e.until(-NEVER)) for n, e in other.groups.items()},
+            | {
+                n: Extent.covering(e, self.groups.get(n, e.until(-NEVER)))
+                for n, e in other.groups.items()
+            },
             np.union1d(self.latest, other.latest)[-_LATEST:],
             self.spans | other.spans,
             self.bad_lines + other.bad_lines,
@@ -160,7 +160,7 @@ class Survey:
         known = self.extents.get(name)
         if known and known.key != extent.key:
             self.respelled |= {known.key, extent.key}
-        self.extents[name] = known + extent if known else extent
+        self.extents[name] = Extent.covering(known, extent) if known else extent
         if len(self.extents) > MAX_SERIES:
             raise InputError(
                 f"there are more than {MAX_SERIES:,} series, which is the limit; "

@@ -107,7 +107,7 @@ class Scales:
 
 def _measured(readings: np.ndarray) -> tuple[float, ...]:
     """Returns the centre, the spread, the fences, the mean distance in spreads, and the least."""
-    low, high = outliers.fences(readings)
+    low, high = map(float, outliers.fences(readings))
     tame = readings[(readings >= low) & (readings <= high)].astype(np.float64)
     if not tame.size:
         return np.nan, 0, low, high, 0, 0
