@@ -53,7 +53,9 @@ class SeriesIngest(Ingest):
         source, examiner = self.source, Examiner.of(self.source)
         with source.naming_conflicts():
             cutter = framings.of_series(source.spec).for_training(source, self.job, self._history)
-            read = functools.partial(_read_tile, self.job, cutter, examiner, store)
+            read = functools.partial(
+                _read_tile, self.job, self.dataset.decimal, cutter, examiner, store
+            )
             profile = self._sum_over(read, source.tiles(cutter.reach))
         self.warnings += cutter.warnings
         self.notes, self._trained_until = source.notes + cutter.notes, cutter.trained_until
@@ -84,7 +86,12 @@ class SeriesIngest(Ingest):
 
 
 def _read_tile(
-    job: Job, cutter: Cutter, examiner: Examiner, store: Store | None, tile: Tile
+    job: Job,
+    decimal: str | None,
+    cutter: Cutter,
+    examiner: Examiner,
+    store: Store | None,
+    tile: Tile,
 ) -> DataProfile:
     found, parts, times = DataProfile(checkup=Checkup()), list[DataProfile](), cutter.spec.time
     waiting, cells = defaultdict[str, list[Rows]](list), defaultdict[str, int](int)
@@ -97,7 +104,7 @@ def _read_tile(
 
     for rows in cutter.rows(tile, examiner, found.counts, found.checkup):
         dates = rows.columns[times]
-        chosen, more = labels.labelled(rows, job, None, lambda row, d=dates: d[row][:10])  # type: ignore[misc]
+        chosen, more = labels.labelled(rows, job, decimal, lambda row, d=dates: d[row][:10])  # type: ignore[misc]
         found.counts.update(more.counts)
         found.spellings |= more.spellings
         found.problems += more.problems

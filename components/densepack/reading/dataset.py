@@ -90,6 +90,11 @@ class Dataset:
             if marks.grouped and not request.format.decimal:
                 self.notes.append(f"the decimal mark is {marks.decimal!r}; thousands are grouped")
 
+    @property
+    def decimal(self) -> str | None:
+        """The first text file's decimal mark, if it is known."""
+        return self.form.decimal if self.form else self.request.format.decimal
+
     def batches(self) -> Iterator[Batch]:
         """Yields every batch in order, and raises at the first problem."""
         return map(Batch.checked, self.unchecked())

@@ -29,12 +29,13 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
     if not known:
         found.warnings.append("this version does not know its training rows, so any are scored too")
     batches = _days(model, job, query, scratch, found) if job.window else _table(model, job, query)
-    for rows, columns in batches:
-        chosen, profile = labels.labelled(rows, job, query.form.decimal, lambda _: "a row")
+    learned = np.sort(known.learned if known else Reference().learned)
+    for rows, decimal, columns in batches:
+        chosen, profile = labels.labelled(rows, job, decimal, lambda _: "a row")
         if profile.problems:
             raise InputError(profile.problems[0])
-        if known:
-            chosen &= ~np.isin(reference.fingerprints(rows.values), known.learned)
+        prints = reference.fingerprints(rows.values)
+        chosen &= learned.searchsorted(prints) == learned.searchsorted(prints, "right")
         if len(rows := rows[chosen]):
             columns = {name: cells[chosen] for name, cells in columns.items()}
             parts.append(kept(task, rows, model.predictor(rows), **columns))
@@ -57,7 +58,7 @@ def _job(model: PushedModel) -> Job:
     return Job.resolved({"data": data, "model": {"task": label.task}}, record)
 
 
-_Batches = Iterator[tuple[Rows, dict[str, np.ndarray]]]
+_Batches = Iterator[tuple[Rows, str | None, dict[str, np.ndarray]]]  # With their decimal mark.
 
 
 def _table(model: PushedModel, job: Job, query: Query) -> _Batches:
@@ -65,7 +66,8 @@ def _table(model: PushedModel, job: Job, query: Query) -> _Batches:
     for part in source.parts:
         for _, rows in source.read(part, Counts()):
             times = [rows.columns[name] for name in job.data.features_of("calendar")]
-            yield rows, {"day": times[0].astype("U10").astype(object)} if times else {}
+            days = {"day": times[0].astype("U10").astype(object)} if times else {}
+            yield rows, part.convert.marks.decimal, days
 
 
 def _days(model: PushedModel, job: Job, query: Query, scratch: str, found: Scored) -> _Batches:
@@ -84,7 +86,11 @@ def _days(model: PushedModel, job: Job, query: Query, scratch: str, found: Score
             for rows in Rows.gathered(cutter.rows(tile, examiner, counts)):
                 keys = zip(*(rows.columns[name] for name in source.spec.keys), strict=True)
                 series = np.array([numbers[key] for key in keys] or [0] * len(rows), int)
-                yield rows, {"series": series, "day": framing.index(rows)["date"]}
+                yield (
+                    rows,
+                    source.dataset.decimal,
+                    {"series": series, "day": framing.index(rows)["date"]},
+                )
     owners = examiner.owners()
     found.series, found.warnings = (
         [e.name for e in source.extents],
