@@ -1,11 +1,13 @@
 """What a version keeps so that it can be watched: the rows it learned, and its eval errors."""
 
 import io
+import zipfile
 from typing import NamedTuple
 
 import numpy as np
 
 from densepack.core import files
+from densepack.core.errors import InputError
 
 FILE = "assets.extra/reference.npz"
 
@@ -23,7 +25,12 @@ class Reference(NamedTuple):
     def find(cls, version: str) -> "Reference | None":
         """Reads it, unless the version is from a release that did not store it."""
         path = files.join(version, FILE)
-        return cls(**np.load(io.BytesIO(files.read(path)))) if files.exists(path) else None
+        if not files.exists(path):
+            return None
+        try:
+            return cls(**np.lib.npyio.NpzFile(io.BytesIO(files.read(path))))
+        except (zipfile.BadZipFile, ValueError, TypeError):  # The archive has checksums of its own.
+            raise InputError(f"{path} is damaged; remove it, or push a model again") from None
 
     def write(self, version: str) -> None:
         """Adds it to a version's folder."""

@@ -62,7 +62,7 @@ class PusherExecutor(Executor, executors.PusherExecutor):
         made_from = _recipe(job, record, export)
         if (
             served
-            and (served.origin == origin or _same_twin(served, export))
+            and (served.origin == origin or _same_twin(served, export, record))
             and served.is_intact()
         ):
             return PushRecord(verdict="unchanged", reason="the candidate is the served model")
@@ -105,12 +105,13 @@ class PusherExecutor(Executor, executors.PusherExecutor):
             return PushRecord(verdict="pushed", version=version.folder)
 
 
-def _same_twin(served: Version, export: Version) -> bool:
+def _same_twin(served: Version, export: Version, record: IngestRecord) -> bool:
     """A new verdict makes `Refit` run again, whose files then differ although its inputs do not."""
     one, other = (Version(files.join(v.folder, versions.JUDGED)) for v in (served, export))
     return (
         all(versions.is_model(twin.folder) for twin in (one, other))
         and one.digest() == other.digest()
+        and (served.origin or "").endswith(record.reading)
     )
 
 
