@@ -17,14 +17,13 @@ from densepack.tasks.base import Task
 _DAYS_SHOWN, _SERIES_SHOWN = 14, 12
 
 
-def publish(found: Monitoring, task: Task, *folders: str) -> None:
-    """Writes the page and `monitor.json` into each folder."""
+def publish(found: Monitoring, task: Task, root: str) -> None:
+    """Writes the page and `monitor.json` into a root."""
     lists = {"Series that seem broken": found.broken, "Warnings": found.warnings}
     with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
         html = templates.fill("monitor.html.j2", lists, _sections(found, task), found=found)
-    for folder in folders:
-        files.write(files.join(folder, PAGE), html, "text/html")
-        found.write(folder)
+    files.write(files.join(root, PAGE), html, "text/html")
+    found.write(root)
 
 
 def _sections(found: Monitoring, task: Task) -> list[Section]:

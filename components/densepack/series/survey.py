@@ -63,6 +63,11 @@ def identity(key: Key) -> Key:
     return tuple(map(spelling.category_name, key))
 
 
+def compared(key: Key) -> str:
+    """Returns that form as one text, by which a version knows its series."""
+    return "/".join(identity(key))
+
+
 class BadLines(NamedTuple):
     """What is wrong with some lines of a batch, and how late in each series they lie."""
 

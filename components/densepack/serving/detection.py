@@ -19,7 +19,7 @@ from densepack.series import health
 from densepack.series.needs import Wanted
 from densepack.series.source import SeriesSource
 from densepack.series.stretches import Stretch, Stretches
-from densepack.series.survey import identity
+from densepack.series.survey import compared
 from densepack.serving import sources, surprises
 from densepack.serving.prediction import PushedModel
 from densepack.serving.sources import Query
@@ -89,7 +89,7 @@ class _Watcher:
             values[:, spec.target_channels],
             functools.partial(self._expect, replace(stretch, values=values)),
             self._predictor.layout.trained_label.quantiles,
-            self._usual_errors.get("/".join(identity(extent.key))),
+            self._usual_errors.get(compared(extent.key)),
             self._examiner.scale.least // _SPANS_IN_A_FAULT,
             spec.horizon,
         )

@@ -20,7 +20,7 @@ from densepack.series import health
 from densepack.series.axis import Axis
 from densepack.series.needs import Wanted
 from densepack.series.source import SeriesSource
-from densepack.series.survey import identity
+from densepack.series.survey import compared
 from densepack.serving import log, sources
 from densepack.serving.prediction import PushedModel
 from densepack.serving.sources import Query
@@ -99,7 +99,7 @@ def _from_log(lines: pd.DataFrame, source: SeriesSource, task: Forecast) -> _For
 
 
 def _keys(source: SeriesSource) -> list[str]:
-    return ["/".join(identity(extent.key)) for extent in source.extents]
+    return [compared(extent.key) for extent in source.extents]
 
 
 def _scored(
@@ -107,7 +107,7 @@ def _scored(
 ) -> Scored:
     task, framing = tasks.of(model.layout), WindowFraming(source.spec)
     assert model.record and isinstance(task, Forecast)
-    found = Scored(task, what, None, [e.name for e in source.extents], _keys(source))
+    found = Scored(task, what, [e.name for e in source.extents], _keys(source))
     found.warnings += source.warnings
     if not origins.size or origins[0] >= source.periods[-1]:
         return found
@@ -130,7 +130,7 @@ def _scored(
                     parts.append(kept(task, rows, outputs, **columns))
     owners = examiner.owners()
     found.episodes = [(owners[e.series][0], e) for e in examiner.health(checkup, counts).episodes]
-    found.rows = Rows.joined(parts) if parts else None
+    found.rows = Rows.joined(parts) if parts else found.rows
     if parts and (lacking := int((~found.columns["comparable"]).sum())):
         found.warnings.append(
             f"the data lacks the history of {lacking:,} forecasts, so they have no part in the "

@@ -36,7 +36,7 @@ def monitor(model: PushedModel, query: Query) -> Monitoring:
     with tempfile.TemporaryDirectory() as scratch:
         scored = (forecasts if model.layout.history else rows).scored(model, query, scratch)
     found.scored, found.warnings = scored.what, scored.warnings
-    if scored.rows is None:
+    if not scored.rows:
         found.reason = f"the data holds nothing yet to score the {scored.what} against"
         return found
     found.rows, (found.metrics, _, found.trivial_metrics) = len(scored.rows), scored.metrics()

@@ -9,7 +9,7 @@ from densepack.artifacts import reference, scores
 from densepack.artifacts.reference import Reference
 from densepack.job.resolved import Job
 from densepack.reading import stored
-from densepack.series.survey import identity
+from densepack.series.survey import compared
 
 
 def of_rows(artifact: str, splits: Sequence[str], job: Job) -> Reference:
@@ -43,4 +43,4 @@ def series_of(keys: pd.DataFrame) -> tuple[np.ndarray, list[str]]:
         return np.zeros(len(keys), int), [""]
     numbers = keys.groupby(list(keys), observed=True, sort=False).ngroup().to_numpy()
     firsts = keys.iloc[np.unique(numbers, return_index=True)[1]]
-    return numbers, ["/".join(identity(key)) for key in firsts.itertuples(index=False)]
+    return numbers, [compared(key) for key in firsts.itertuples(index=False)]

@@ -25,7 +25,7 @@ from densepack.watching.scored import Scored, kept
 def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
     """A row counts as learned if a training row had the very same readings."""
     job, task, known = _job(model), model.predictor.task, Reference.find(model.version.folder)
-    found, parts = Scored(task, "labelled rows that it has not learned", None), []
+    found, parts = Scored(task, "labelled rows that it has not learned"), []
     if not known:
         found.warnings.append("this version does not know its training rows, so any are scored too")
     batches = _days(model, job, query, scratch, found) if job.window else _table(model, job, query)
@@ -39,7 +39,7 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
         if len(rows := rows[chosen]):
             columns = {name: cells[chosen] for name, cells in columns.items()}
             parts.append(kept(task, rows, model.predictor(rows), **columns))
-    found.rows = Rows.joined(parts) if parts else None
+    found.rows = Rows.joined(parts) if parts else found.rows
     return found
 
 

@@ -30,27 +30,24 @@ class Scored:
 
     task: Task
     what: str
-    rows: Rows | None
     series: Sequence[str] = ()  # The names that messages use.
     keys: Sequence[str] = ()  # The same, as keys are compared.
+    rows: Rows = field(default_factory=lambda: Rows(np.empty(0)))
     episodes: list[tuple[int, Episode]] = field(default_factory=list)  # After their series.
     warnings: list[str] = field(default_factory=list)
 
     @property
     def columns(self) -> Columns:
         """Those of the rows."""
-        assert self.rows is not None
         return self.rows.columns
 
     def only(self, chosen: np.ndarray | slice, truth: np.ndarray | None = None) -> "Scored":
         """Returns some of the rows, perhaps with gaps in their truth."""
-        assert self.rows is not None
         rows = self.rows[chosen]
         return replace(self, rows=rows if truth is None else Rows(truth, rows.columns))
 
     def errors(self, model: str = _MODEL) -> np.ndarray:
         """Returns `[rows, lines]`."""
-        assert self.rows is not None
         found = self.task.errors(self.rows.values, self._outputs()[model])
         return found.reshape(len(self.rows), -1)
 
@@ -67,7 +64,6 @@ class Scored:
 
     def by(self, column: str) -> dict[str, Metrics]:
         """Returns the metrics of each `day` or each `series`."""
-        assert self.rows is not None
         if (cells := self.columns.get(column)) is None:
             return {}
         cells = np.array(self.series, object)[cells] if column == "series" else cells
@@ -88,7 +84,6 @@ class Scored:
         return found
 
     def _sums(self, outputs: Outputs) -> Sums:
-        assert self.rows is not None
         found = self.task.sums(truth := self.rows.values, outputs)
         if (chosen := self.columns.get("comparable")) is None:
             return found

@@ -148,32 +148,34 @@ def _over(days: int) -> str:
 
 def of_rows(scored: Scored, expected: Metrics, eval_rows: int) -> Verdict:
     """Compares the task's first metric, which is a mean over the rows."""
-    assert scored.rows is not None
-    task, name, days = scored.task, scored.task.metrics[0], scored.columns.get("day")
+    name, days = scored.task.metrics[0], scored.columns.get("day")
     if len(scored.rows) < _GROUPS:
         return Verdict(False, f"{len(scored.rows)} rows are too few to tell")
-    for span in _SPANS if days is not None else (None,):
-        part = (
-            scored.only(np.isin(days, np.unique(days)[-span:]))
-            if span and days is not None
-            else scored
-        )
-        assert part.rows is not None
-        if (size := len(part.rows)) < _GROUPS:
-            continue
-        dealt = np.array_split(np.random.default_rng(0).permutation(size), _GROUPS)
-        groups = [part.only(rows).metrics() for rows in dealt]
-        own, naive = np.array([[task.badness(m[0]), task.badness(m[2])] for m in groups]).T
-        now, _, trivial = part.metrics()
-        for rival, metrics, spread in (
-            ("on the eval rows", expected, own.std(ddof=1) * np.sqrt(1 + size / max(1, eval_rows))),
-            ("for a naive baseline", trivial, (own - naive).std(ddof=1)),
-        ):
-            if metrics.get(name) is None:
-                continue
-            chance = special.stdtrit(_GROUPS - 1, 1 - _CHANCE) * spread / np.sqrt(_GROUPS)
-            limit = (bar := task.badness(metrics)) + max(chance, _NOTABLE_SHARE * abs(bar))
-            if task.badness(now) > limit:
-                text = f"{name} is {figure(now[name])}, against {figure(metrics[name])} {rival}"
-                return Verdict(True, f"{_over(span)}, {text}" if span else text)
+    parts = {}
+    if days is not None:
+        latest = {span: np.unique(days)[-span:] for span in _SPANS if span}
+        parts = {f"{_over(n)}, ": scored.only(np.isin(days, own)) for n, own in latest.items()}
+    for when, part in (parts | {"": scored}).items():
+        if len(part.rows) >= _GROUPS and (text := _worse(part, expected, eval_rows)):
+            return Verdict(True, when + text)
     return Verdict(False, f"{name} is as on the eval rows, as far as chance allows one to tell")
+
+
+def _worse(scored: Scored, expected: Metrics, eval_rows: int) -> str | None:
+    """Says how the model does worse than on its eval rows, or than a naive baseline, if it does."""
+    task, name, size = scored.task, scored.task.metrics[0], len(scored.rows)
+    dealt = np.array_split(np.random.default_rng(0).permutation(size), _GROUPS)
+    groups = [scored.only(rows).metrics() for rows in dealt]
+    own, naive = np.array([[task.badness(m[0]), task.badness(m[2])] for m in groups]).T
+    now, _, trivial = scored.metrics()
+    for rival, metrics, spread in (
+        ("on the eval rows", expected, own.std(ddof=1) * np.sqrt(1 + size / max(1, eval_rows))),
+        ("for a naive baseline", trivial, (own - naive).std(ddof=1)),
+    ):
+        if metrics.get(name) is None:
+            continue
+        chance = special.stdtrit(_GROUPS - 1, 1 - _CHANCE) * spread / np.sqrt(_GROUPS)
+        limit = (bar := task.badness(metrics)) + max(chance, _NOTABLE_SHARE * abs(bar))
+        if task.badness(now) > limit:
+            return f"{name} is {figure(now[name])}, against {figure(metrics[name])} {rival}"
+    return None
