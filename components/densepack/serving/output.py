@@ -16,20 +16,24 @@ from densepack.reading.cells import map_distinct
 from densepack.tasks.base import Columns
 
 
-def write(parts: Iterable[Columns], path: str, inputs: Iterable[str]) -> None:
+def write(parts: Iterable[Columns], path: str | BinaryIO, inputs: Iterable[str]) -> None:
     """Writes in the form that the name asks for, unless that is the name of one of the inputs.
 
-    A file is replaced only once all is written. A pipe or a device is written to.
+    A file is replaced only once all is written. A pipe or a device is written to, and
+    a stream that is open already gets CSV.
     """
+    if not isinstance(path, str):
+        _write_csv(parts, path)
+        return path.flush()
     if os.path.realpath(path) in map(os.path.realpath, inputs):
         raise InputError(f"--out {path} is one of the data files; choose another name")
     is_special = os.path.exists(path) and not os.path.isfile(path)
     real = path if files.is_url(path) else os.path.realpath(path)
     with files.writer(path) if is_special else files.replacing(real) as file:
-        (write_parquet if path.lower().endswith((".parquet", ".pq")) else write_csv)(parts, file)
+        (_write_parquet if path.lower().endswith((".parquet", ".pq")) else _write_csv)(parts, file)
 
 
-def write_csv(parts: Iterable[Columns], file: BinaryIO) -> None:
+def _write_csv(parts: Iterable[Columns], file: BinaryIO) -> None:
     """Writes a header and the lines. NaN is an empty cell."""
     for number, columns in enumerate(parts):
         text = io.StringIO()
@@ -39,7 +43,7 @@ def write_csv(parts: Iterable[Columns], file: BinaryIO) -> None:
         file.write(text.getvalue().encode())
 
 
-def write_parquet(parts: Iterable[Columns], file: BinaryIO) -> None:
+def _write_parquet(parts: Iterable[Columns], file: BinaryIO) -> None:
     """Writes a row group for each part."""
     tables = map(pa.table, parts)
     first = next(tables)

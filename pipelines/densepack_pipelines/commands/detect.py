@@ -38,10 +38,7 @@ def detect(
         with tempfile.TemporaryDirectory() as scratch:
             query = Query(data, form, since, first_time)
             lines, warnings = detection.detect(PushedModel(model), query, scratch)
+        output.write([lines], out or user.stdout.buffer, (file.path for file in source.find(data)))
         if out:
-            output.write([lines], out, (file.path for file in source.find(data)))
             user.say(f"Wrote {len(lines['kind']):,} episodes to {out}")
-        else:
-            output.write_csv([lines], user.stdout.buffer)
-            user.stdout.flush()
         user.warn(warnings)

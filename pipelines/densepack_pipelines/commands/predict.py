@@ -77,11 +77,7 @@ def write_predictions(
             from densepack.serving.log import logging
 
             lines = logging(model, lines)
-        if out:
-            output.write(lines, out, prediction.files)
-        else:
-            output.write_csv(lines, user.stdout.buffer)
-    user.stdout.flush()
+        output.write(lines, out or user.stdout.buffer, prediction.files)
     user.note(prediction.notes)
     user.warn(prediction.warnings)
     if out:

@@ -1,14 +1,17 @@
 """The real clients, against mocks on loopback."""
 
+import functools
 from contextlib import contextmanager
 
+import google.auth
 import grpc
 import pytest
 from google.auth.credentials import AnonymousCredentials
 from google.cloud import aiplatform, storage
 from google.cloud.aiplatform.utils import resource_manager_utils
 
-from densepack_pipelines.runners.kubeflow import entrypoint, submission
+from densepack.core.storage.bucket import Bucket
+from densepack_pipelines.runners.kubeflow import submission
 from support.mock_server import serving
 from support.tables import REPOSITORY
 
@@ -154,18 +157,20 @@ def test_a_refusal_by_kfp_is_passed_on(cli):
     assert result.status == 1 and "no such account" in result.err
 
 
-def test_only_folder_markers_are_deleted():
+def test_only_folder_markers_are_deleted_and_that_needs_no_project(monkeypatch):
+    for name in "GOOGLE_CLOUD_PROJECT", "GCLOUD_PROJECT":
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(google.auth, "default", lambda *_, **__: (AnonymousCredentials(), None))
     items = [{"name": name, "size": "0"} for name in ("run/model/", "run/model/BLESSED")]
-    with serving({"GET .*/o$": [(200, {"items": items})], "DELETE": [(200, {})]}) as (
-        address,
-        requests,
-    ):
-        client = storage.Client(
-            "p", AnonymousCredentials(), client_options={"api_endpoint": address}
-        )
-        entrypoint.delete_folder_markers(["gs://bucket/run/model"], client)
+    replies = {"GET .*/o$": [(200, {"items": items})], "DELETE": [(503, {}), (404, {})]}
+    with serving(replies) as (address, requests):
+        here = functools.partial(storage.Client, client_options={"api_endpoint": address})
+        monkeypatch.setattr(storage, "Client", here)
+        with pytest.raises(OSError, match="Project was not passed"):
+            storage.Client()
+        Bucket().delete_folder_markers("gs://bucket/run/model")
     deleted = [line for line, _ in requests if line.startswith("DELETE")]
-    assert deleted == ["DELETE /storage/v1/b/bucket/o/run%2Fmodel%2F"]
+    assert deleted == ["DELETE /storage/v1/b/bucket/o/run%2Fmodel%2F"] * 2
 
 
 @pytest.mark.parametrize("of_the_pod", [False, True])

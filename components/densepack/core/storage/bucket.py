@@ -89,10 +89,7 @@ class Bucket(Storage):
 
     def read_range(self, path: str, start: int, length: int) -> bytes:
         with _explained(path):
-            end = start + length - 1
-            return self._blob(path).download_as_bytes(
-                None, start, end, True, checksum=None, retry=_RETRY
-            )
+            return _range(self._blob(path), start, length)
 
     def reader(self, path: str) -> BinaryIO:
         fetched = self._at_hand.get(path)
@@ -138,14 +135,18 @@ class Bucket(Storage):
             _delete(self._blob(path))
 
     def delete_tree(self, folder: str) -> None:
-        """This also takes the empty objects by which TensorFlow marks folders."""
+        """This also takes the folder markers."""
+        self._delete_below(folder, lambda _: True)
+
+    def delete_folder_markers(self, folder: str) -> None:
+        """Deletes the empty objects by which TensorFlow marks folders."""
+        self._delete_below(folder, lambda blob: blob.name.endswith("/") and not blob.size)
+
+    def _delete_below(self, folder: str, is_chosen: Callable[[storage.Blob], bool]) -> None:
         top = self._blob(f"{folder.rstrip('/')}/")
         with _explained(folder), ThreadPoolExecutor(AT_ONCE) as pool:
-            list(
-                pool.map(
-                    _delete, self._client.list_blobs(top.bucket, prefix=top.name, retry=_RETRY)
-                )
-            )
+            blobs = self._client.list_blobs(top.bucket, prefix=top.name, retry=_RETRY)
+            list(pool.map(_delete, filter(is_chosen, blobs)))
 
     def with_starts_at_hand(self, paths: Sequence[str]) -> Iterator[str]:
         def fetched(path: str) -> _Object:
@@ -162,6 +163,13 @@ class Bucket(Storage):
                     yield path
                 finally:
                     self._at_hand.pop(path, None)
+
+
+def _range(blob: storage.Blob, start: int, length: int) -> bytes:
+    end = start + length - 1
+    return blob.download_as_bytes(
+        start=start, end=end, raw_download=True, checksum=None, retry=_RETRY
+    )
 
 
 def _delete(blob: storage.Blob) -> None:
@@ -225,11 +233,8 @@ class _Object(io.RawIOBase):
     def _fetch(self, length: int) -> None:
         self._start, self._held = self._position, b""
         with _explained(self._path), suppress(exceptions.RequestRangeNotSatisfiable):
-            end = self._start + length - 1
             try:
-                self._held = self._blob.download_as_bytes(
-                    None, self._start, end, True, checksum=None, retry=_RETRY
-                )
+                self._held = _range(self._blob, self._start, length)
             except exceptions.NotFound:
                 if not self._blob.generation:  # The client asks for the one that it first saw.
                     raise

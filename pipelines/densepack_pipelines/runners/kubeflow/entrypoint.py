@@ -7,17 +7,14 @@ import. Vertex AI does neither, and one image serves both.
 import argparse
 import json
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from absl import app
-from google.api_core import exceptions
-from google.cloud import storage
 from tfx.orchestration.kubeflow.v2.container import kubeflow_v2_run_executor
 
 from densepack._upstream import kubeflow
 from densepack.core.errors import InputError, Refused
+from densepack.core.storage.bucket import Bucket
 from densepack_pipelines.runners.kubeflow import consoles, long_values
 
 _KFP_LOGS = "executor-logs"
@@ -31,16 +28,6 @@ def mend(invocation: dict[str, Any], inputs_spec: dict[str, Any]) -> None:
                 artifact["type"] = inputs_spec["artifacts"][key]["artifactType"]
     invocation["outputs"].get("artifacts", {}).pop(_KFP_LOGS, None)
     consoles.restore(invocation["outputs"].get("artifacts", {}))
-
-
-def delete_folder_markers(uris: Iterable[str], client: storage.Client) -> None:
-    """Deletes the empty objects that TensorFlow makes for folders. KFP fails to download them."""
-    for uri in uris:
-        bucket, _, prefix = uri.removeprefix("gs://").partition("/")
-        for blob in client.list_blobs(bucket, prefix=f"{prefix.rstrip('/')}/"):
-            if blob.name.endswith("/") and not blob.size:
-                with suppress(exceptions.NotFound):  # The reply to an earlier try was lost.
-                    blob.delete(retry=storage.retry.DEFAULT_RETRY)
 
 
 def main(parsed: tuple[argparse.Namespace, list[str]]) -> None:
@@ -66,7 +53,9 @@ def main(parsed: tuple[argparse.Namespace, list[str]]) -> None:
         sys.exit(3 if isinstance(error, Refused) else 2)
     consoles.point_at_the_page(invocation["outputs"]["outputFile"])
     if on_kfp and (in_buckets := [uri for uri in uris if uri.startswith("gs://")]):
-        delete_folder_markers(in_buckets, storage.Client(project=None))
+        bucket = Bucket()
+        for uri in in_buckets:  # KFP would fail to download the markers.
+            bucket.delete_folder_markers(uri)
 
 
 if __name__ == "__main__":
