@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 export PATH := $(PATH):$(CURDIR)/.uv/bin
 
-.PHONY: install demo test test-engines test-install test-oldest quick fuzz lint bench accuracy constraints
+.PHONY: install demo test test-engines test-image test-install test-oldest quick fuzz lint bench accuracy constraints
 
 install: $(READY)
 
@@ -22,6 +22,11 @@ quick: $(READY)
 
 test-engines: $(READY)
 	sh tests/engines/run.sh $(BIN)/python $(ARGS)
+
+# ARGS go to the build, such as --build-arg BASE=... for another base image.
+test-image: $(READY)
+	buildah build --layers -f kubeflow/Dockerfile -t localhost/densepack $(ARGS) .
+	DENSEPACK_IMAGE=localhost/densepack $(BIN)/python -m pytest tests/image
 
 test-install: $(READY)
 	sh tests/install.sh $(or $(FROM),wheel) $(abspath $(BIN)/python)
