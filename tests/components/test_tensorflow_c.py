@@ -108,3 +108,17 @@ print(int(tf.add(1, 2)), *model.signatures)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "3 serving_default\n"), done.stderr
+
+
+@pytest.mark.slow
+def test_a_graph_may_have_the_ops_of_tensorflow_text(tmp_path):
+    text = pytest.importorskip("tensorflow_text")
+    fold = tf.function(text.case_fold_utf8, input_signature=[tf.TensorSpec([None], tf.string)])
+    tf.saved_model.save(tf.Module(), str(tmp_path), fold)
+
+    def loading(name):
+        program = f"from densepack.serving import predictor; predictor.{name}({str(tmp_path)!r})"
+        return subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+
+    assert "Op type not registered" in loading("SavedModel").stderr
+    assert loading("_loaded").returncode == 0

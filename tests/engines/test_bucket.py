@@ -65,6 +65,11 @@ def test_every_command_works_on_a_bucket_and_a_killed_push_does_no_harm(
     before = cli("predict", root, data).rows
     prediction = bucket.traffic()
     assert len(before) == 300
+    # TensorFlow's own client knows few kinds of credentials. It downloads from these addresses.
+    by_tensorflow = [
+        [r for r in made if r.url.startswith("/bucket/")] for made in (first_run, prediction)
+    ]
+    assert by_tensorflow[0] and not by_tensorflow[1]
 
     command = [sys.executable, "-c", KILLED_IN_THE_PUSH, "run", config, "--set=model.hidden=8"]
     assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL

@@ -61,6 +61,17 @@ def test_a_job_gives_the_local_runs_results(engine, cli, tmp_path, kind):
 
 
 @pytest.mark.slow
+def test_the_flink_config_needs_only_a_job_server_and_no_java(engine, cli, tmp_path):
+    """Prism stands at the job server's port. That shows nothing of Flink itself."""
+    text = (REPOSITORY / "configs/flink.yaml").read_text()
+    (flink := tmp_path / "flink.yaml").write_text(text.replace(":50000", ":8100"))
+    config = job(tmp_path, "table")
+    cli("run", config, "--until=transform").ok()
+    cli("run", config, flink, f"--set=root={tmp_path}/engine", "--until=transform").ok()
+    assert_same_statistics(tmp_path)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["table", "series"])
 def test_a_worker_that_is_killed_during_the_ingest_spoils_nothing(engine, cli, tmp_path, kind):
     """Prism does not retry a lost worker's bundles. So the run fails, and the next one is right."""

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from numpy.testing import assert_allclose
 from tensorflow.core.protobuf import saved_model_pb2
 
 from support import serving
-from support.tables import INPUTS, broken, long_form, waves
+from support.tables import INPUTS, REPOSITORY, broken, long_form, waves
 from support.training import loaded
 
 pytestmark = pytest.mark.pipeline
@@ -90,6 +91,19 @@ def test_the_export_has_no_op_that_older_servers_lack(sums):
     graph = saved_model_pb2.SavedModel.FromString(Path(sums.folder, "saved_model.pb").read_bytes())
     ops = {n.op for f in graph.meta_graphs[0].graph_def.library.function for n in f.node_def}
     assert "SaveV2" in ops and "DisableCopyOnRead" not in ops
+
+
+@pytest.mark.parametrize("name", ["serve.yaml", "kserve.yaml"])
+def test_a_manifests_command_answers_its_probe_and_its_models_address(sums, name):
+    spec = next(yaml.safe_load_all((REPOSITORY / "kubeflow" / name).read_text()))["spec"]
+    (container,) = (spec.get("predictor") or spec["template"]["spec"])["containers"]
+    program, command, _, *flags = container["command"]
+    assert (program, command) == ("densepack", "serve")
+    assert {"--host=0.0.0.0", f"--port={container['ports'][0]['containerPort']}"} <= set(flags)
+    with serving.started(sums.folder, *flags, "--host=127.0.0.1", "--port=0") as url:
+        probe = container["readinessProbe"]["httpGet"]["path"]
+        assert serving.ask(url.split("/v1")[0] + probe)[0] == serving.ask(url)[0] == 200
+    assert name == "serve.yaml" or url.endswith("/v1/models/traffic")  # KServe routes by the name.
 
 
 def test_a_vertex_container_takes_what_tensorflow_serving_does(sums, monkeypatch):

@@ -1,4 +1,8 @@
-"""Every bundle of densepack's own Beam steps is run twice, as a runner may do."""
+"""The work of densepack's own Beam steps is done again, as a runner may do it."""
+
+import signal
+import subprocess
+import sys
 
 import pandas as pd
 import pyarrow as pa
@@ -6,6 +10,7 @@ import pytest
 from tensorflow_data_validation import load_stats_binary
 
 from densepack.artifacts import findings
+from densepack.steps import on_beam
 from densepack.steps.transform import TransformExecutor
 from support import bigquery
 from support.commands import read_json
@@ -45,3 +50,37 @@ def test_the_rows_statistics_and_metrics_are_the_same(cli, tmp_path, monkeypatch
         *once, metrics = results("once")
         *twice, again = results("twice", "--direct_runner_bundle_repeat=1")
     assert twice == once and again == pytest.approx(metrics, rel=1e-5)
+
+
+# Works on one share of a step's plan, and dies when it has written half of a file.
+HALF_WAY = """
+import os, pickle, signal, sys
+def fatal(draft, path):
+    os.truncate(draft, os.path.getsize(draft) // 2)
+    os.kill(os.getpid(), signal.SIGKILL)
+function, shares = pickle.loads(open(sys.argv[1], "rb").read())
+os.replace = fatal
+list(map(function, shares[int(sys.argv[2])]))
+"""
+
+
+@pytest.mark.parametrize("data", [{}, SERIES], ids=["table", "series"])
+def test_a_part_that_was_killed_half_way_is_run_again(cli, tmp_path, monkeypatch, data):
+    path = write_csv(tmp_path / "days.csv", *two_kinds(300))
+    if data is SERIES:
+        waves(900).to_csv(path)
+
+    def examples(name):
+        cli("run", write_config(tmp_path, root=name, data=data), "--until=transform").ok()
+        (folder,) = (tmp_path / name).glob("pipeline/ExampleGen/examples/*")
+        return {file.relative_to(folder): file.read_bytes() for file in folder.glob("*/*")}
+
+    def after_a_failed_try(step, number):
+        command = [sys.executable, "-c", HALF_WAY, step._plan, str(number)]
+        statuses.append(subprocess.run(command, capture_output=True).returncode)
+        yield from process(step, number)
+
+    clean, process, statuses = examples("clean"), on_beam._Apply.process, []
+    monkeypatch.setattr(on_beam._Apply, "process", after_a_failed_try)
+    assert examples("killed") == clean and len(clean) == 2
+    assert statuses.count(-signal.SIGKILL) == (3 if data is SERIES else 1)
