@@ -28,8 +28,8 @@ class Reference(NamedTuple):
         if not files.exists(path):
             return None
         try:
-            return cls(**np.lib.npyio.NpzFile(io.BytesIO(files.read(path))))
-        except (zipfile.BadZipFile, ValueError, TypeError):  # The archive has checksums of its own.
+            return cls(**np.load(io.BytesIO(files.read(path))))
+        except (zipfile.BadZipFile, ValueError, EOFError):  # The archive has checksums of its own.
             raise InputError(f"{path} is damaged; remove it, or push a model again") from None
 
     def write(self, version: str) -> None:

@@ -30,6 +30,13 @@ def test_a_days_label_comes_from_a_column_or_from_another_file(saved):
         ingested(saved(long.to_csv()), **days)
 
 
+def test_a_days_class_may_have_a_decimal_comma(saved):
+    frame = waves(72, ["value"]).assign(kind=np.repeat([0.5, 1.5, 0.5], 24))
+    days = {"series": ONE, "window": "day", "label": "kind"}
+    found = ingested(saved(frame.to_csv(sep=";", decimal=",")), **days)
+    assert list(found.train.columns["kind"]) == ["0.5", "1.5"]
+
+
 @pytest.mark.parametrize(
     ("names", "hours_of_day"),
     [

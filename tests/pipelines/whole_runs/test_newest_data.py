@@ -43,6 +43,22 @@ def test_a_refitted_model_knows_the_eval_rows_but_is_compared_without_them(cli, 
     assert cli("run", config, "--set=gate.accuracy.min=0.9").status == 3
 
 
+def test_monitor_reads_classes_by_the_files_decimal_mark_and_names_a_damaged_file(cli, tmp_path):
+    labels, values = two_kinds(90)
+    write_csv(tmp_path / "days.csv", labels + 0.5, values)
+    cli("run", write_config(tmp_path, model={"architecture": "linear"})).ok()
+    labels, values = two_kinds(40, seed=1)
+    new, root = write_csv(tmp_path / "new.csv", labels + 0.5, values), tmp_path / "root"
+    clean = json.loads(cli("monitor", root, new, "--json").ok().out)["metrics"]
+    new.write_text(new.read_text().replace(",", ";").replace(".", ","))
+    assert json.loads(cli("monitor", root, new, "--json").ok().out)["metrics"] == clean
+    assert clean["accuracy"] > 0.8
+
+    known = served(root)[0] / "assets.extra/reference.npz"
+    known.write_bytes(known.read_bytes()[:300] + b"changed" + known.read_bytes()[307:])
+    assert "reference.npz is damaged" in cli("monitor", root, new).err
+
+
 def test_a_backtest_scores_each_fold_on_its_own_period_and_leaves_no_root(cli, tmp_path, saved):
     frame = waves(600, ["flow"])
     frame.iloc[500:, 0] += np.random.default_rng(0).normal(0, 8, 100)
