@@ -24,7 +24,7 @@ from densepack.series.readings import SeriesReader
 from densepack.settings.data import Data
 from densepack.settings.series import Series
 
-_SAMPLE_READINGS = 200_000
+_LINES, _WIDE_LINES = 200_000, 10_000  # In the sample. A wide line has a time of every series.
 _FEWEST_TO_JUDGE = 20
 
 
@@ -72,7 +72,8 @@ class Sample:
         # With a step of 0, every reading of a row has the row's own time.
         axis = Axis(data.series.zone, not data.horizon, Fixed(0))
         reader = SeriesReader(data, clocks, axis, numbers_beside, is_lenient=is_stored)
-        most = _FEWEST_TO_JUDGE + 1 if is_stored else _SAMPLE_READINGS
+        most = _WIDE_LINES if data.series.each and not data.series.key else _LINES
+        most = _FEWEST_TO_JUDGE + 1 if is_stored else most
         numbers, found, known = list[np.ndarray](), list[np.ndarray](), dict[readings.Key, int]()
         for batch in itertools.chain.from_iterable(map(reader.read, dataset.ranges)):
             positions = np.array([known.setdefault(key, len(known)) for key in batch.keys])
