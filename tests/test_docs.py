@@ -43,7 +43,7 @@ def test_the_commands_and_examples_run(cli, tmp_path, monkeypatch):
 
     # The functions that the pages define are run too, by the steps that are meant to call them.
     (tmp_path / "from_the_manual.py").write_text(
-        blocks("python", [REPOSITORY / "docs/models.md"])[0]
+        blocks("python", [REPOSITORY / "docs/improving.md"])[0]
     )
     monkeypatch.syspath_prepend(tmp_path)
     own = {"architecture": "from_the_manual:build", "loss": "from_the_manual:worst_error"}
