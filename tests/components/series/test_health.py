@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from densepack.core import outliers
 from densepack.series import tiles
 from support.series import ONE, record_of
 from support.tables import broken, long_form, real, waves
@@ -68,3 +69,12 @@ def test_a_trace_holds_each_bins_mean_and_gaps(saved):
     frame.iloc[[2, 4, 5]] = np.nan
     (trace,) = record_of(saved(long_form(frame).to_csv()), LONG).health.traces
     assert (trace.means[:4], trace.gaps[:4]) == ([0.5, 3, None, 6.5], [0, 0.5, 1, 0])
+
+
+def test_each_row_has_its_own_fences_whatever_the_other_rows_hold():
+    rows = np.full((3, 200), np.nan, np.float32)
+    rows[0], rows[1, :21], rows[2, :19] = np.arange(200) % 11, np.arange(21), np.arange(19)
+    rows[0, :4], rows[1, 20], rows[2, 18] = [61, 70, -51, 59], 500, 1e6
+    # The first row's others lie from 0 to 10, so a wild reading lies 50 from its nearest neighbour.
+    assert np.argwhere(outliers.are_wild(rows)).tolist() == [[0, 2], [1, 20]]
+    assert outliers.fences(rows[1:])[1].tolist() == [19 + 5 * (19 - 1), np.inf]
