@@ -11,16 +11,23 @@ from densepack.modeling.forecasting import perceptron
 from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
 from densepack.tasks import losses
 
+_EARLIER_SHARE = 1 / 3
+
 
 @dataclass(frozen=True)
 class Network(Forecaster):
-    """The validation cases tell for how long to train it."""
+    """The validation cases tell for how long to train it.
+
+    The network that found this out keeps a share in the forecast. That costs no more training, and
+    two networks' chance errors partly cancel.
+    """
 
     architecture = "mlp"
 
     layers: list[np.ndarray] = field(default_factory=list)
     steps_a_case: float = 0
     losses: dict[int, float] = field(default_factory=dict)
+    earlier: list[np.ndarray] | None = None
 
     @classmethod
     def candidates(
@@ -37,12 +44,17 @@ class Network(Forecaster):
         steps = round(self.steps_a_case * len(cases.actual))
         if not steps:
             return self
-        return replace(
-            self, layers=_trained(self.problem, self.problem.final_start, cases, steps)[0]
-        )
+        model, start = self.problem.model, self.problem.final_start
+        anew = replace(self.problem, model=model.model_copy(update={"seed": model.seed + 1}))
+        layers = _trained(anew, start, cases, steps)[0]
+        return replace(self, layers=layers, earlier=None if start else self.layers)
 
     def predict(self, cases: Cases) -> tf.Tensor:
-        return perceptron.apply(self.layers, cases.features, cases.series)
+        found = perceptron.apply(self.layers, cases.features, cases.series)
+        if not self.earlier:
+            return found
+        earlier = perceptron.apply(self.earlier, cases.features, cases.series)
+        return found + _EARLIER_SHARE * (earlier - found)
 
     @property
     def weights(self) -> list[np.ndarray]:
