@@ -29,7 +29,7 @@ class Reference(NamedTuple):
             return None
         try:
             return cls(**np.load(io.BytesIO(files.read(path))))
-        except (zipfile.BadZipFile, ValueError, EOFError):  # The archive has checksums of its own.
+        except (zipfile.BadZipFile, ValueError, EOFError, RuntimeError):  # It has checksums.
             raise InputError(f"{path} is damaged; remove it, or push a model again") from None
 
     def write(self, version: str) -> None:

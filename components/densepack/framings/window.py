@@ -194,21 +194,18 @@ class _Windows(Cutter):
     def cut(self, stretches: Stretches, own: range, counts: Counts) -> Iterator[Rows]:
         spec, known = self.spec, self._known if self.covariates else None
         for chosen in self.origins or [_Origins()]:
-            usable, history = self.usable(stretches, own, chosen, counts), chosen.history
-            size = max(
-                1, BATCH_CELLS // (((history or spec.history) + 3 * spec.horizon) * spec.depth)
-            )
+            usable = self.usable(stretches, own, chosen, counts)
+            history, seasons = chosen.history or spec.history, chosen.seasons
+            size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * spec.depth))
             for start in range(0, usable.shape[1], size):
                 which, origins = usable[:, start : start + size]
-                found = windows.cut(
-                    stretches, spec, which, origins, chosen.seasons, history or spec.history, known
-                )
+                found = windows.cut(stretches, spec, which, origins, seasons, history, known)
                 series = stretches.series[which]
                 if self.ends:
                     self._check_the_latest(found, series, origins, counts)
                 rows = found.as_rows(spec)
                 rows.columns[examples.SPLIT_KEY] = origins.astype(float)
-                rows.columns |= {examples.SERIES: series} if history else {}
+                rows.columns |= {examples.SERIES: series} if chosen.history else {}
                 yield self.described(rows, series, spec.frequency.times(origins))
 
     def usable(

@@ -130,9 +130,10 @@ class Dataset:
             if joined and small and file.partition == partition:
                 known = bool(self._marks_of(joined.first.dialect.delimiter).decimal)
                 group = joined.taking(file.path, known)
-            if group:
-                parts += [] if group is joined else [(joined := group, *parts[-1][1:])]
-            else:
+            if group and group is not joined:
+                joined = group
+                parts.append((group, *parts[-1][1:]))
+            elif not group:
                 try:
                     table = _opened(
                         replace(file, partition=file.partition | self._blank), self.request

@@ -70,7 +70,7 @@ class _Columns:
     path: str
     columns: dict[str, pa.Array]
     rows: int
-    first: Batch | None = None  # Opening a dataset looks at this one several times.
+    first: Batch | None = None  # It is read several times, so no reader may change it.
 
     def batches(self, convert: Converter) -> Iterator[Batch]:
         size = max(1, BATCH_CELLS // len(convert.request.names))
@@ -86,18 +86,15 @@ class _Columns:
 
 
 def _arrays(frame: pd.DataFrame) -> list[pa.Array]:
-    """Takes plain numbers out a block at a time, since pandas is slow to hand out a column."""
-    kinds = frame.dtypes.tolist()
-    blocks = {
-        plain: iter(frame.iloc[:, [kind == plain for kind in kinds]].to_numpy().T)
-        for plain in _PLAIN.intersection(kinds)
-    }
-    return [
-        pa.array(next(blocks[kind]), from_pandas=True)
-        if kind in blocks
-        else _array(frame.iloc[:, n])
-        for n, kind in enumerate(kinds)
-    ]
+    """Takes neighbouring columns of plain numbers out together, since pandas is slow with one."""
+    arrays = list[pa.Array]()
+    for kind, run in itertools.groupby(frame.dtypes.tolist()):
+        part = frame.iloc[:, len(arrays) : len(arrays) + len(list(run))]
+        if kind in _PLAIN:
+            arrays += (pa.array(cells, from_pandas=True) for cells in part.to_numpy().T)
+        else:
+            arrays += (_array(column) for _, column in part.items())
+    return arrays
 
 
 def _array(column: pd.Series) -> pa.Array:

@@ -205,9 +205,12 @@ class Forecast(Task):
         }
         found["Error by step ahead"] = functools.partial(self._draw_steps, scores)
         times = lines["time"].astype("category")  # So each distinct one is taken apart once.
-        dates, hours = self._dates(times), times.map(lambda time: f"{time[11:13]}:00")
+        dates, hours = (
+            self._dates(times),
+            times.map(lambda time: f"{time[11:13]}:00").astype(object),
+        )
         for title, groups in ("date", dates), ("time of day", hours), ("series", lines["series"]):
-            means = lines.groupby(groups, observed=True)[["error", "naive_error"]].mean().dropna()
+            means = lines.groupby(groups)[["error", "naive_error"]].mean().dropna()
             if len(means) > 1:
                 means = means.sort_values("error", ascending=False) if title == "series" else means
                 found[f"Error by {title}"] = functools.partial(_draw_means, means, scores)

@@ -11,6 +11,7 @@ import tensorflow as tf
 from densepack.settings.model import Model
 
 _CHUNK_CELLS = 1 << 21
+_CHUNK_CASES = 4096  # A forecaster may need many more cells for a case than the case itself has.
 
 
 class Cases(NamedTuple):
@@ -36,7 +37,8 @@ class Cases(NamedTuple):
 
     def through(self, function: Callable[["Cases"], tf.Tensor]) -> np.ndarray:
         """Returns what a function of tensors gives for these arrays, a bounded number at a time."""
-        size = max(1, _CHUNK_CELLS // (self.features.shape[1] + 16 * self.actual.shape[1]))
+        cells = self.features.shape[1] + 16 * self.actual.shape[1]
+        size = int(np.clip(_CHUNK_CELLS // cells, 1, _CHUNK_CASES))
         parts = (self.only(slice(n, n + size)) for n in range(0, len(self.actual), size))
         return np.concatenate([function(Cases(*map(tf.constant, part))) for part in parts])
 
