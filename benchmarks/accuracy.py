@@ -6,6 +6,7 @@ It reads the public sets from `../shared/data`. No choice in densepack rests on 
 
 import argparse
 import tempfile
+import warnings
 from pathlib import Path
 
 import forecasts
@@ -70,6 +71,12 @@ def last_hour(folder):
     print(f"The last reading: {repeated:.3f}")
 
 
+def hindsight(folder):
+    import regret  # It loads TFX into this process, and so comes last.
+
+    regret.hindsight(folder)
+
+
 def interval(folder):
     """In three of four synthetic days, a jam of one to five hours adds 15 cars to each reading."""
     rng, (_, counts) = np.random.default_rng(0), demo_data.days(3000)
@@ -88,9 +95,10 @@ def interval(folder):
 if __name__ == "__main__":
     series = forecasts.los_angeles, forecasts.etth1, forecasts.random_walks, forecasts.game_days
     series += forecasts.nord_pool, forecasts.bikes, forecasts.game_ends, forecasts.m3_monthly
-    series += (forecasts.detection,)
+    series += forecasts.detection, hindsight
     tables = traffic, shapes, arrhythmia, last_hour, interval
     parts = {part.__name__: part for part in (*tables, *series)}
+    warnings.simplefilter("ignore")  # Every broken sensor would be named.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")
     for name in parser.parse_args().only or parts:

@@ -4,9 +4,6 @@ Each set's eval period is divided into four folds, and each fold is learned from
 it. An error is measured in each series' spread, as the selection measures it.
 """
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import public_data
 
@@ -52,13 +49,12 @@ def regret(problem, cases, origins, first, end):
     return own / min(others) - 1
 
 
-if __name__ == "__main__":
+def hindsight(folder):
     every = []
     for name in "LOS_ANGELES", "ETTH1", "NORD_POOL", "BIKES":
-        with tempfile.TemporaryDirectory() as scratch:
-            problem, cases, origins, start = cases_of(Path(scratch), getattr(public_data, name))
-            edges = np.linspace(start, origins.max() + 1, FOLDS + 1)
-            every += [regret(problem, cases, origins, *edges[n : n + 2]) for n in range(FOLDS)]
+        problem, cases, origins, start = cases_of(folder / name, getattr(public_data, name))
+        edges = np.linspace(start, origins.max() + 1, FOLDS + 1)
+        every += [regret(problem, cases, origins, *edges[n : n + 2]) for n in range(FOLDS)]
         print(name, *(f"{share:+.1%}" for share in every[-FOLDS:]), flush=True)
     print(
         f"Behind the best candidate: {np.mean(every):+.1%} on average, {max(every):+.1%} at worst"

@@ -1,7 +1,6 @@
 """Times densepack and its peers as whole processes, on the same data, each with a cold cache."""
 
 import argparse
-import importlib.util
 import json
 import platform
 import sys
@@ -193,10 +192,7 @@ class Bench:
 
     def forecasters(self):
         ours, out = self.los_angeles()[2], self.folder / "error.txt"
-        for name, needs in ("boosted_trees", "sklearn"), ("mlforecast", "mlforecast"):
-            if not importlib.util.find_spec(needs):
-                print(f"| {name} needs the packages mlforecast and lightgbm | | | | |")
-                continue
+        for name in "boosted_trees", "mlforecast":
             peer = measure(
                 name, [sys.executable, Path(__file__).with_name("forecast_peers.py"), name, out]
             )
