@@ -54,7 +54,7 @@ class Transformed:
         compression = "GZIP" if self._paths[0].endswith(".gz") else ""
         records = tf.data.TFRecordDataset(self._paths, compression)
         size = max(1, (1 << 19) // (len(self.packing.pack.names) + 64))
-        return records.batch(size).map(lambda batch: tf.io.parse_example(batch, spec))
+        return records.batch(size).map(lambda batch: tf.io.parse_example(batch, spec)).prefetch(1)
 
     def labels(self, parsed: Tensors) -> tf.Tensor:
         """Returns text `[batch]` for classes, or else float32 `[batch, label values]`."""
