@@ -12,6 +12,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from densepack.modeling.forecasting import selection
 from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
 from densepack.modeling.forecasting.forecasters import naive, smoothing, trees
+from densepack.modeling.forecasting.intervals import Intervals
 from densepack.settings.model import Model
 
 NONE = np.zeros(0, int)
@@ -67,6 +68,25 @@ def test_smoothing_continues_a_season_and_damps_a_trend():
     trend = 23 + np.cumsum(0.95 ** np.arange(1, 9))
     expected = [season[24:], season[24:] + trend, [0] * 8]
     assert_allclose(cases.through(model.predict) + readings[:, 23:24], expected, atol=0.01)
+
+
+def test_the_intervals_of_random_walks_hold_after_they_leave_their_training_range():
+    walks = np.random.default_rng(7).normal(size=(100, 450)).cumsum(axis=1)
+    walks = (walks - walks[:, :300].mean(1, keepdims=True)) / walks[:, :300].std(1, keepdims=True)
+    windows = np.lib.stride_tricks.sliding_window_view(walks, 16, axis=1).swapaxes(0, 1)
+
+    def cases(first, end):
+        own = windows[first:end].reshape(-1, 16)
+        changes, level = own - own[:, 3:4], own[:, 3:4]
+        found = cases_of(np.hstack([changes[:, :4], level]), changes[:, 4:])
+        return found._replace(series=np.resize(np.arange(1, 101, dtype=np.int32), len(own)))
+
+    problem = replace(
+        PROBLEM, model=Model(loss="mae", quantiles=[0.1, 0.9]), horizon=12, lags=4, series=100
+    )
+    intervals = Intervals.calibrated(naive.Naive(problem), cases(0, 215), cases(230, 285))
+    low, high = np.moveaxis((later := cases(300, None)).through(intervals.offsets), 2, 0)
+    assert 0.78 < ((low <= later.actual) & (later.actual <= high)).mean() < 0.82
 
 
 def smoothing_error(readings, **problem):

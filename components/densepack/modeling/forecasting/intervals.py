@@ -9,6 +9,8 @@ from densepack.modeling.forecasting import perceptron
 from densepack.modeling.forecasting.base import Cases, Forecaster
 
 _HIDDEN, _MOST_STEPS = (64, 64), 3000
+_NO_GAIN = 0.98  # With more than this share of the last reading's error, the series just wander.
+_WINDOWS_AS_A_PRIOR = 50
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Intervals:
     shares: np.ndarray
     weights: list[np.ndarray]
     is_median: bool  # Whether the forecast is the median, as the loss `mae` makes it.
+    shown: np.ndarray  # 1 for each feature that the network gets, and 0 for the others.
     gain: float = 1
 
     @classmethod
@@ -26,10 +29,19 @@ class Intervals:
         problem = forecaster.problem
         model = problem.model.changed(epochs=None, learning_rate=None, batch_size=None)
         shares = np.array(model.quantiles, np.float32)
+        change = np.nansum(np.abs(validation.actual))
         training, validation = (
             cases._replace(actual=cases.actual - cases.through(forecaster.predict))
             for cases in (training, validation)
         )
+        shown = np.ones(training.features.shape[1], np.float32)
+        if wanders := np.nansum(np.abs(validation.actual)) > _NO_GAIN * change:
+            # In training, even a random walk seems to return to its mean, because that is the mean
+            # of those very readings. Later it does not, so the network must not see the level.
+            shown[problem.lags : len(shown) - len(problem.sides)] = 0
+            training, validation = (
+                c._replace(features=c.features * shown) for c in (training, validation)
+            )
 
         def pinball(errors: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
             above = errors[:, :, None] - _ascending(outputs, len(shares))
@@ -44,14 +56,16 @@ class Intervals:
         weights, *_ = perceptron.train(
             start, pinball, training, validation, model, None, _MOST_STEPS
         )
-        found = cls(shares, weights, model.loss == "mae")
-        return replace(
-            found, gain=found._best_gain(validation.at_most((1 << 21) // problem.horizon))
-        )
+        found = cls(shares, weights, model.loss == "mae", shown)
+        gain = found._best_gain(validation.at_most((1 << 21) // problem.horizon))
+        if wanders:  # Nothing was fitted to the training errors, so they count beside the others.
+            apart = len(validation.actual) / problem.horizon
+            gain **= apart / (apart + _WINDOWS_AS_A_PRIOR)
+        return replace(found, gain=gain)
 
     def offsets(self, cases: Cases) -> tf.Tensor:
         """Returns `[cases, horizon, quantiles]`. They never cross."""
-        outputs = perceptron.apply(self.weights, cases.features, cases.series)
+        outputs = perceptron.apply(self.weights, cases.features * self.shown, cases.series)
         found = _ascending(outputs, len(self.shares)) * self.gain
         if not self.is_median:
             return found
