@@ -265,13 +265,13 @@ class Bench:
         yield "Peak memory to aggregate them", large.gigabytes / small.gigabytes, 1.15
 
     def stock(self):
-        for name, rows, lead in (
-            ("per_column", 10_000, 10),
-            ("by_hand", 10_000, 11),
-            ("by_hand", 100_000, 27),
-        ):
-            ratio = self.peer(name, rows).seconds / self.ours(rows).seconds
-            yield f"Speed-up over {name.replace('_', ' ')}, {rows:,} rows", ratio, -lead
+        for rows, lead in (10_000, 11), (100_000, 27):
+            ratio = self.peer("by_hand", rows).seconds / self.ours(rows).seconds
+            yield f"Speed-up over stock TFX packed by hand, {rows:,} rows", ratio, -lead
+
+    def stock_per_column(self):
+        ratio = self.peer("per_column", 10_000).seconds / self.ours(10_000).seconds
+        yield "Speed-up over stock TFX with a feature for each column, 10,000 rows", ratio, -10
 
 
 def main(folder, parts):
@@ -299,8 +299,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-stock", action="store_true", help="skip the slow stock TFX peers")
     parts = ["tables", "commands", "default_model", "series", "forecasters", "calls"]
-    parts += ["daily_files", "aggregation", "stock"]
+    parts += ["daily_files", "aggregation", "stock", "stock_per_column"]
     parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), arguments.only or parts[: -1 if arguments.no_stock else None])
+        main(Path(scratch), arguments.only or parts[: -2 if arguments.no_stock else None])
