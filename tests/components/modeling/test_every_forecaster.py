@@ -8,7 +8,7 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from densepack.modeling.forecasting import forecasters, selection
+from densepack.modeling.forecasting import forecasters, intervals, selection
 from densepack.modeling.forecasting.base import Forecaster
 from support import serving
 from support.tables import long_form, waves
@@ -35,6 +35,7 @@ def trained(folder, kind, lines, **model):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(selection, "choose", choose)
+        patch.setattr(intervals, "_MOST_STEPS", 60)  # A long training magnifies float32's rounding.
         if kind is not selection.Blend:
             patch.setattr(kind, "suits", lambda problem: True)
             patch.setattr(forecasters, "FORECASTERS", [kind])
@@ -59,7 +60,7 @@ def test_scaling_and_shifting_one_series_does_the_same_to_its_forecasts_alone(pl
     lines = long_form(WIDE.assign(north=WIDE["north"] * 1e8 - 3e9))
     found = forecasts(plain.train(lines), lines)
     found.loc["north"] = (found.loc["north"].to_numpy() + 3e9) / 1e8
-    # Each series swings by 20. The quantiles' long training magnifies float32's rounding.
+    # Each series swings by 20, and the intervals' width is set in steps of 5%.
     assert_allclose(found["prediction"], plain.forecasts["prediction"], atol=plain.slack)
     assert_allclose(found, plain.forecasts, atol=0.9 + plain.slack)
 
