@@ -19,7 +19,7 @@ from densepack.artifacts.ingest import Positions
 from densepack.reading.dataset import Dataset
 from densepack.reading.formats import delimited, parquet
 from densepack.reading.request import Request
-from densepack.reading.text import blocks
+from densepack.reading.text import blocks, joined
 from densepack.settings.format import Format
 from support.ingesting import table
 from support.tables import REPOSITORY, real, two_kinds
@@ -311,3 +311,13 @@ def test_arrows_threads_get_no_memory_that_python_owns(saved, monkeypatch):
     monkeypatch.setattr(pyarrow.csv, "read_csv", watched)
     table(saved("kind,t1,t2\n" + "a,1,2\nb,3,4\n" * 10_000), columns="t1..t2")
     assert owned and all(owned)
+
+
+def test_small_files_are_read_in_groups_of_a_bounded_size_and_keep_their_names(saved, monkeypatch):
+    monkeypatch.setattr(joined, "_MOST_BYTES", len(CLEAN))
+    for number in range(5):
+        last = saved(CLEAN.replace("-6", "six" if number == 4 else str(number)), f"{number}.csv")
+    dataset = Dataset({"path": str(last.parent)}, Request(numbers=NAMES))
+    batches = list(dataset.unchecked())
+    assert [batch.numbers[1::2, 2].tolist() for batch in batches[:2]] == [[0, 1], [2, 3]]
+    assert batches[2].problems[0].startswith(f"{last}, line 3, column t3")
