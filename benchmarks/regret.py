@@ -23,6 +23,7 @@ def cases_of(root, data):
     """Returns the problem, all the cases, their origins, and the eval period's first origin."""
     from tfx.components.trainer.fn_args_utils import FnArgs
 
+    root.mkdir()
     summary = local.run(config := load_config({"root": root, "data": data}), "transform")
     job = Job.resolved(config, IngestRecord.read(summary.steps["ExampleGen"].artifact))
     (examples,) = root.glob("pipeline/Transform/transformed_examples/*")
