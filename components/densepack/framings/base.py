@@ -95,13 +95,12 @@ class Cutter(ABC):
         """Adds to some rows their series' keys and their times."""
         axis = self.axis
         shown = clock.iso(axis.on_the_clock(times)) if axis.frequency.has_dates else axis.iso(times)
-        rows.columns |= dict(zip(self.spec.keys, self._keys[series].T, strict=True))
+        numbers, where = np.unique(series, return_inverse=True)
+        for place, name in enumerate(self.spec.keys):
+            keys = [self.extents[number].key[place] for number in numbers.tolist()]
+            rows.columns[name] = np.array(keys, object)[where]
         rows.columns |= {examples.TIME: times, self.spec.time: shown}
         return rows
-
-    @functools.cached_property
-    def _keys(self) -> np.ndarray:
-        return np.array([extent.key for extent in self.extents], object)
 
 
 class SeriesFraming(Framing):
