@@ -1,5 +1,6 @@
 """Whether a model's errors have risen by more than chance explains."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -46,17 +47,18 @@ def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episo
         ends = (scored.columns["day"].astype("M8[ms]").astype(int) + DAY) // spec.frequency.step - 1
     shifts = np.array([(n, e.first, e.last) for n, e in scored.episodes if e.kind == "shifted"])
     sound, rows_of = np.ones(len(series), bool), pd.Series(series).groupby(series).indices
+    # A forecast soon gets over a gap, but not over wrong readings in its history.
+    after_a_gap = min(spec.history, Scale.of(spec.frequency).block)
+
+    @functools.cache  # Thousands of series that shift together ask about the same few spans.
+    def most_shift_within(first: int, last: int) -> bool:
+        meanwhile = (shifts[:, 1] <= last) & (shifts[:, 2] >= first)
+        return 2 * np.count_nonzero(np.bincount(shifts[meanwhile, 0])) > len(rows_of)
+
     for number, episode in scored.episodes:
-        if episode.kind == "shifted":
-            meanwhile = (shifts[:, 1] <= episode.last) & (shifts[:, 2] >= episode.first)
-            if 2 * len(set(shifts[meanwhile, 0])) > len(rows_of):
-                continue
-        # A forecast soon gets over a gap, but not over wrong readings in its history.
-        back = (
-            min(spec.history, Scale.of(spec.frequency).block)
-            if episode.kind == "silent"
-            else spec.history
-        )
+        if episode.kind == "shifted" and most_shift_within(episode.first, episode.last):
+            continue
+        back = after_a_gap if episode.kind == "silent" else spec.history
         rows = rows_of.get(number, np.empty(0, int))
         touched = (ends[rows] >= episode.first) & (ends[rows] - spec.horizon - back < episode.last)
         sound[rows[touched]] = False
