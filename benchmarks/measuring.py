@@ -23,13 +23,13 @@ class Run:
     steps: dict
 
 
-def measure(title, command, root=None, times=1):
+def measure(title, command, root=None, times=1, status=0):
     """Returns the run with the median time. Each of several runs starts from an empty root."""
     runs = []
     for _ in range(times):
         if root and times > 1:
             shutil.rmtree(root, ignore_errors=True)
-        runs.append(_once(title, command, root))
+        runs.append(_once(title, command, root, status))
     run = sorted(runs, key=lambda run: run.seconds)[times // 2]
     slow = ", ".join(f"{name} {value:.2f}" for name, value in run.steps.items() if value >= 0.15)
     figures = f"{run.seconds:.1f} | {run.cpu_seconds:.1f} | {run.gigabytes:.2f}"
@@ -37,7 +37,7 @@ def measure(title, command, root=None, times=1):
     return run
 
 
-def _once(title, command, root):
+def _once(title, command, root, status):
     """Samples the resident memory of the command's whole process tree."""
     with tempfile.TemporaryFile() as log:
         start, cpu, peak = time.perf_counter(), _cpu_of_children(), 0
@@ -48,7 +48,7 @@ def _once(title, command, root):
                 peak = max(peak, sum(member.memory_info().rss for member in family))
             time.sleep(0.01 if time.perf_counter() - start < 2 else 0.1)
         seconds = time.perf_counter() - start
-        if process.returncode:
+        if process.returncode != status:
             log.seek(0)
             sys.exit(f"{title} failed:\n{log.read().decode()[-3000:]}")
     steps = json.loads((root / "summary.json").read_text())["steps"] if root else {}

@@ -252,6 +252,32 @@ class Bench:
             0.25,
         )
 
+    def many_series(self):
+        """The series are short, so the cost of each one shows. On the last day they all shift."""
+
+        def seconds(count):
+            rng, hours = np.random.default_rng(0), np.arange(8 * 24)
+            values = 50 + 10 * np.sin(hours * np.pi / 12) + 2 * rng.normal(size=(count, hours.size))
+            values[:, -24:] *= 4
+            times = np.datetime64("2024-01-01", "s") + 3600 * hours
+            lines = pandas.DataFrame(values.T.round(2), pandas.Index(times, name="time"))
+            lines = lines.melt(var_name="sensor", value_name="cars", ignore_index=False)
+            old, new = (self.folder / f"{count}-{name}.parquet" for name in ("old", "new"))
+            lines[lines.index < times[5 * 24]].reset_index().to_parquet(old)
+            lines[lines.index >= times[4 * 24]].reset_index().to_parquet(new)
+            data = {"path": str(old), "window": {"history": 24, "horizon": 6}}
+            data["series"] = {"time": "time", "key": "sensor", "values": "cars"}
+            title = f"Linear forecast, {count:,} series"
+            found = {"run": self.run(title, data, architecture="linear").seconds}
+            for command, status in ("predict", 0), ("monitor", 3), ("detect", 0):
+                line = [*DENSEPACK, command, self.folder / title, new]
+                found[command] = measure(f"{command} with it", line, status=status).seconds
+            return found
+
+        few, many = seconds(2000), seconds(20_000)
+        for command in few:
+            yield f"Time of {command} for ten times the series", many[command] / few[command], 12
+
     def aggregation(self):
         def ingest(steps):
             series = {"time": "time", "key": "sensor", "values": "cars", "every": "1h"}
@@ -299,7 +325,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--no-stock", action="store_true", help="skip the slow stock TFX peers")
     parts = ["tables", "commands", "default_model", "series", "forecasters", "calls"]
-    parts += ["daily_files", "aggregation", "stock", "stock_per_column"]
+    parts += ["daily_files", "many_series", "aggregation", "stock", "stock_per_column"]
     parser.add_argument("--only", choices=parts, action="append")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
