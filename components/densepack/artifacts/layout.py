@@ -171,6 +171,11 @@ class Layout(Record):
         channels = list(self.pack.channels)
         return [channels.index(name) if channels else 0 for name in self.trained_label.names]
 
+    def have_history(self, values: np.ndarray) -> np.ndarray:
+        """Returns which of a forecast's `[windows, columns]` have a reading to forecast from."""
+        history = values.reshape(-1, self.pack.depth, self.history)
+        return ~np.isnan(history[:, self.targets]).all(axis=(1, 2))
+
     def mismatch(self, other: "Layout") -> str | None:
         """Says why another model does not take the same columns, in any order, for the same job."""
         old, new = (x.channels if x.history else x.pack.names for x in (other, self))

@@ -24,7 +24,6 @@ from densepack.serving import sources, surprises
 from densepack.serving.prediction import PushedModel
 from densepack.serving.sources import Query
 from densepack.tasks.base import Columns
-from densepack.tasks.forecast import Forecast
 
 _SPANS_IN_A_FAULT = 3  # Evidence adds up over a third of the shortest fault, such as an hour.
 
@@ -100,18 +99,17 @@ class _Watcher:
                 yield _Line(stretch.series, first, last, value, kind, abs(score))
 
     def _expect(self, stretch: Stretch, targets: np.ndarray, changed: np.ndarray) -> np.ndarray:
-        spec, task, size = self._source.spec, self._predictor.task, len(targets)
-        assert isinstance(task, Forecast)
+        spec, layout, size = self._source.spec, self._predictor.layout, len(targets)
         stretch.values[:, spec.target_channels] = targets
         places = np.arange(min(spec.history, size // 2) - 1, size - 1)
         places = places[(stretch.start + places + 1) % spec.horizon == 0]
         so_far = np.pad(changed.cumsum(), (1, 0))
         places = places[so_far[places + 1] > so_far[(places + 1 - spec.history).clip(0)]]
         cutter = WindowFraming(spec).at_origins(self._source, stretch.start + places, False)
-        shape = size + spec.horizon, len(spec.targets), 1 + len(task.label.quantiles)
+        shape = size + spec.horizon, len(spec.targets), 1 + len(layout.trained_label.quantiles)
         found, own = np.full(shape, np.nan, np.float32), range(stretch.start, stretch.start + size)
         for rows in cutter.cut(Stretches.of(stretch), own, Counts()):
-            if len(rows := rows[task.have_history(rows)]):
+            if len(rows := rows[layout.have_history(rows.values)]):
                 outputs, origins = self._predictor(rows), rows.columns[examples.SPLIT_KEY]
                 ahead = origins.astype(int)[:, None] - stretch.start + 1 + np.arange(spec.horizon)
                 names = (name for name in ("prediction", "quantiles") if name in outputs)

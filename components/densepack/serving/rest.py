@@ -108,10 +108,9 @@ def _as_predict_reads(
 ) -> dict[str, np.ndarray]:
     """Returns the texts as the reader of files would give them, and refuses what it leaves out."""
     if layout.history:
-        history = gaps.as_nan(inputs["values"], layout.pack.missing)
-        history = history.reshape(len(history), -1, layout.history)[:, layout.targets]
-        if (blank := np.isnan(history).all(axis=(1, 2))).any():
-            raise InputError(f"values, row {blank.argmax()}: {NO_HISTORY}")
+        usable = layout.have_history(gaps.as_nan(inputs["values"], layout.pack.missing))
+        if not usable.all():
+            raise InputError(f"values, row {usable.argmin()}: {NO_HISTORY}")
     found = {}
     for side in (side for side in layout.inputs if side.is_text):
         cells = [spelling.composed(c.decode(errors="replace").strip()) for c in inputs[side.name]]

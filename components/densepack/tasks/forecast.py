@@ -125,11 +125,6 @@ class Forecast(Task):
         found = {"prediction": stacked("prediction")}
         return found | ({"quantiles": np.stack(quantiles, axis=3)} if quantiles else {})
 
-    def have_history(self, rows: examples.Rows) -> np.ndarray:
-        """Returns which windows have a reading to forecast from."""
-        history = rows.values.reshape(-1, self.layout.pack.depth, self.layout.history)
-        return ~np.isnan(history[:, self.layout.targets]).all(axis=(1, 2))
-
     def truth(self, rows: examples.Rows) -> np.ndarray:
         """The form is `[rows, horizon, values]`."""
         return self._windows(rows).targets.astype(np.float64)

@@ -52,7 +52,7 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
         return found
 
     def forecast(rows: Rows) -> tuple[Rows, Outputs]:
-        rows = rows[task.have_history(rows)]
+        rows = rows[model.layout.have_history(rows.values)]
         return rows, model.predictor(rows) if len(rows) else {}
 
     first = max(
@@ -125,7 +125,7 @@ def _scored(
                         "series": rows.columns[examples.SERIES],
                         "origin": rows.columns[examples.SPLIT_KEY].astype(int),
                         "day": days.reshape(len(rows), -1),
-                        "comparable": task.have_history(rows),
+                        "comparable": model.layout.have_history(rows.values),
                     }
                     parts.append(kept(task, rows, outputs, **columns))
     owners = examiner.owners()
