@@ -21,7 +21,7 @@ _KEYS = ("readings", "at", "start")
 
 def answer(model: PushedModel, request: Any) -> dict[str, Any]:
     """Returns the reply's `forecasts` and `warnings`, or raises what is wrong in the request."""
-    if not (model.record and model.record.window):
+    if not model.window:
         raise InputError("this model was not trained on readings in time; use :predict")
     readings = request.get("readings") if isinstance(request, dict) else None
     if not readings or not isinstance(readings, list) or set(map(type, readings)) != {dict}:
@@ -44,7 +44,7 @@ def answer(model: PushedModel, request: Any) -> dict[str, Any]:
 
 def description(model: PushedModel) -> dict[str, Any] | None:
     """Returns what a client of `:forecast` has to know, if the model takes such requests."""
-    if not (model.record and (spec := model.record.window)):
+    if not (spec := model.window):
         return None
     return {
         "step": spec.every,

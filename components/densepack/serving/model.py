@@ -27,7 +27,6 @@ class Model:
         self._model = PushedModel(os.fspath(path), version)
         self.folder: str = self._model.version.folder
         self.columns: tuple[str, ...] = self._model.layout.pack.names
-        self._data = self._model.record.data if self._model.record else None
         _ = self._model.predictor
 
     def predict(
@@ -59,7 +58,7 @@ class Model:
             found = pd.concat(map(pd.DataFrame, prediction.columns()), ignore_index=True)
         for warning in prediction.warnings:
             warnings.warn(warning, stacklevel=2)
-        if isinstance(data, pd.DataFrame) and not (self._data and self._data.series):
+        if isinstance(data, pd.DataFrame) and not self._model.window:
             found.index = data.index
         return found
 
@@ -83,9 +82,9 @@ class Model:
         return pd.DataFrame(found)
 
     def _opened(self, data: pd.DataFrame | str | os.PathLike[str]) -> str | FrameTable:
-        return (
-            os.fspath(data) if isinstance(data, str | os.PathLike) else FrameTable(data, self._data)
-        )
+        if isinstance(data, str | os.PathLike):
+            return os.fspath(data)
+        return FrameTable(data, self._model.data)
 
 
 def _as_text(time: str | datetime | None) -> str | None:

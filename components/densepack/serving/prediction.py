@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from densepack import tasks
 from densepack.artifacts import versions
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import IngestRecord
@@ -24,12 +25,19 @@ from densepack.tasks.base import Columns
 
 
 class PushedModel:
-    """A version that has been found whole. Its graph is loaded when it is first needed."""
+    """A version that has been found whole. Its graph is loaded when it is first needed.
+
+    Attributes:
+        record: How its data was read. An export that densepack did not push has none.
+        window: Its windows, if it was trained on readings in time.
+    """
 
     def __init__(self, path: str, number: int | None = None) -> None:
         self.version = versions.verified(versions.resolve(path, number))
         self.layout = Layout.read(self.version.folder)
-        self.record = IngestRecord.find(self.version.extras)
+        self.task = tasks.of(self.layout)
+        self.record = record = IngestRecord.find(self.version.extras)
+        self.data, self.window = (record.data, record.window) if record else (None, None)
 
     @functools.cached_property
     def predictor(self) -> Predictor:
@@ -42,8 +50,7 @@ class PushedModel:
 
         In a series' key, nothing means a blank.
         """
-        data = self.record.data if self.record else None
-        keys = data.ids if data and data.series else ()
+        data, keys = self.data, self.window.keys if self.window else ()
         blanks = (*gaps.WORDS, spelling.PICTURES[""])
         known = {side.key: side.categories for side in self.layout.features if side.categories}
         return {

@@ -45,8 +45,7 @@ class _Loaded:
         return cls(model, record.name if record else None, folder if folder.isdecimal() else "1")
 
     def predict(self, request: Any) -> dict[str, Any]:
-        window = self.model.record.window if self.model.record else None
-        return rest.answer(self.model.predictor, window, request)
+        return rest.answer(self.model.predictor, self.model.window, request)
 
     def forecast(self, request: Any) -> dict[str, Any]:
         return {"version": int(self.number)} | forecast_request.answer(self.model, request)

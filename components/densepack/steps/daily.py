@@ -7,7 +7,6 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import standard_artifacts
 from tfx.types.experimental import simple_artifacts
 
-from densepack import tasks
 from densepack.artifacts.monitoring import PAGE
 from densepack.core import files
 from densepack.reporting import monitor_page
@@ -66,7 +65,7 @@ class MonitorExecutor(Executor):
             found.reason = "the data has no labels to score the model against"
         else:
             found = monitor.monitor(model, query)
-        monitor_page.publish(found, tasks.of(model.layout), root := model.version.root)
+        monitor_page.publish(found, model.task, root := model.version.root)
         found.write(uri(outputs, "summary"))
         files.copy(files.join(root, PAGE), files.join(uri(outputs, "report"), PAGE))
         self.show(outputs["summary"][0], found.headline, found.metrics)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from densepack import tasks
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.core.parallel import in_a_loop
@@ -37,7 +36,7 @@ _Forecaster = Callable[[Rows], tuple[Rows, Outputs]]
 
 def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
     """Only the served version's own lines of the log count."""
-    record, task = model.record, tasks.of(model.layout)
+    record, task = model.record, model.task
     assert record and record.window and isinstance(task, Forecast)
     lines, warnings = _logged(model)
     axis, since = Axis.of(record.window), sources.first_unlearned(record)
@@ -67,7 +66,7 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
 
 def _logged(model: PushedModel) -> tuple[pd.DataFrame | None, list[str]]:
     """Returns the lines, with the period of each one's origin, and any warning."""
-    assert model.record and model.record.window
+    assert model.window
     parts, warnings = list[pd.DataFrame](), []
     for part in log.newest_first(model.version):
         if sum(map(len, parts)) >= MOST_LOGGED_LINES:
@@ -76,7 +75,7 @@ def _logged(model: PushedModel) -> tuple[pd.DataFrame | None, list[str]]:
         parts.append(part)
     if not parts:
         return None, []
-    lines, axis = pd.concat(parts, ignore_index=True), Axis.of(model.record.window)
+    lines, axis = pd.concat(parts, ignore_index=True), Axis.of(model.window)
     reader = TimeReader("origin", plain_style(axis.frequency), "the log")
     times = axis.place(reader.read(pa.array(lines["origin"]), lambda _: "the log"))[0]
     return lines.assign(period=axis.frequency.periods(times)), warnings
@@ -105,8 +104,8 @@ def _keys(source: SeriesSource) -> list[str]:
 def _scored(
     model: PushedModel, source: SeriesSource, what: str, origins: np.ndarray, forecast: _Forecaster
 ) -> Scored:
-    task, framing = tasks.of(model.layout), WindowFraming(source.spec)
-    assert model.record and isinstance(task, Forecast)
+    task, framing = model.task, WindowFraming(source.spec)
+    assert model.record
     found = Scored(task, what, [e.name for e in source.extents], _keys(source))
     found.warnings += source.warnings
     if not origins.size or origins[0] >= source.periods[-1]:

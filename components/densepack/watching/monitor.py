@@ -30,7 +30,7 @@ def blank(model: PushedModel) -> Monitoring:
 
 def monitor(model: PushedModel, query: Query) -> Monitoring:
     """Every scored row counts in the figures, but no broken series counts in the verdict."""
-    found, spec = blank(model), model.record.window if model.record else None
+    found, spec = blank(model), model.window
     if model.layout.history and not spec:
         raise InputError("this forecast does not know its series; push it with densepack's steps")
     with tempfile.TemporaryDirectory() as scratch:
@@ -56,7 +56,7 @@ def _verdict(model: PushedModel, scored: Scored, found: Monitoring) -> verdict.V
     record = model.record
     if not scored.rows:
         return verdict.Verdict(False, "no sound readings are left to judge the model by")
-    if record and record.window and record.window.horizon:
+    if model.window and model.window.horizon:
         known = Reference.find(model.version.folder) or Reference()
-        return verdict.of_forecast(scored, record.window, known, found.expected)
+        return verdict.of_forecast(scored, model.window, known, found.expected)
     return verdict.of_rows(scored, found.expected, record.rows["eval"] if record else 0)

@@ -24,7 +24,7 @@ from densepack.watching.scored import Scored, kept
 
 def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
     """A row counts as learned if a training row had the very same readings."""
-    job, task, known = _job(model), model.predictor.task, Reference.find(model.version.folder)
+    job, task, known = _job(model), model.task, Reference.find(model.version.folder)
     found, parts = Scored(task, "labelled rows that it has not learned"), []
     if not known:
         found.warnings.append("this version does not know its training rows, so any are scored too")
@@ -53,9 +53,9 @@ def lacks_labels(model: PushedModel, query: Query) -> bool:
 
 
 def _job(model: PushedModel) -> Job:
-    label, record = model.layout.trained_label, model.record
-    data = (record and record.data) or {"label": label.names, "columns": model.layout.pack.names}
-    return Job.resolved({"data": data, "model": {"task": label.task}}, record)
+    label = model.layout.trained_label
+    data = model.data or {"label": label.names, "columns": model.layout.pack.names}
+    return Job.resolved({"data": data, "model": {"task": label.task}}, model.record)
 
 
 _Batches = Iterator[tuple[Rows, str | None, dict[str, np.ndarray]]]  # With their decimal mark.

@@ -29,7 +29,6 @@ def monitor(
             header=header, delimiter=delimiter, decimal=decimal, encoding=encoding, where=where
         )
         user.log_to()
-        from densepack import tasks
         from densepack.reporting import monitor_page
         from densepack.serving.prediction import PushedModel
         from densepack.serving.sources import Query
@@ -37,7 +36,7 @@ def monitor(
 
         model = PushedModel(root)
         found = watching.monitor(model, Query(data, form, first_time=first_time))
-        monitor_page.publish(found, tasks.of(model.layout), model.version.root)
+        monitor_page.publish(found, model.task, model.version.root)
         tell(user, found, model.version.root, as_json)
 
 
