@@ -84,3 +84,11 @@ def test_a_stored_model_is_monitored(cli, released, name):
     data["kind"] = data["kind"].map({"rest": "work", "work": "rest"})
     data.to_csv(folder / "swapped.csv", index=False)
     assert cli("monitor", folder / "root", folder / "swapped.csv").status == 3
+
+
+def test_a_model_of_days_names_a_sensor_that_has_fallen_silent(cli, released):
+    folder = released("days")
+    data = pd.read_csv(folder / "data.csv").query("sensor == 'north' or time < '2024-01-28'")
+    data.to_csv(folder / "stopped.csv", index=False)
+    found = json.loads(cli("monitor", folder / "root", folder / "stopped.csv", "--json").ok().out)
+    assert found["broken"] == ["south is silent from 2024-01-28 00:00:00 to 2024-01-30 23:00:00"]

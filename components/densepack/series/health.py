@@ -135,14 +135,6 @@ class Examiner:
             traces=traces,
         )
 
-    def owners(self) -> dict[str, tuple[int, int]]:
-        """Returns the number of the series and of the value that each name stands for."""
-        return {
-            name: (series, value)
-            for series, extent in enumerate(self.extents)
-            for value, name in enumerate(self.names(extent))
-        }
-
     def names(self, extent: Extent) -> list[str]:
         """Returns what episodes call each of a series' values."""
         if extent.key and not self.values[1:]:

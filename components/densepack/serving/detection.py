@@ -1,7 +1,6 @@
 """`detect`: the episodes in which a series is broken, or far from what its model expected."""
 
 import functools
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
@@ -21,6 +20,7 @@ from densepack.series.source import SeriesSource
 from densepack.series.stretches import Stretch, Stretches
 from densepack.series.survey import compared
 from densepack.serving import sources, surprises
+from densepack.serving.inspection import Inspection
 from densepack.serving.prediction import PushedModel
 from densepack.serving.sources import Query
 from densepack.tasks.base import Columns
@@ -48,21 +48,15 @@ def detect(model: PushedModel, query: Query, scratch: str | None) -> tuple[Colum
     if first is not None and first >= source.periods.stop:
         last = source.axis.name(source.periods[-1])
         raise InputError(f"the readings end at {last}; give an earlier --from")
-    examiner = replace(health.Examiner.of(source, first, record.health), most=sys.maxsize)
-    watcher = _Watcher(model, source, examiner) if spec.horizon else None
-    counts, checkup, lines = Counts(), health.Checkup(), list[_Line]()
+    inspection, lines = Inspection(model, source, first), list[_Line]()
+    watcher = _Watcher(model, source, inspection.examiner) if spec.horizon else None
     with source.naming_conflicts():
         for tile in source.tiles((spec.history, spec.horizon) if watcher else (0, 0)):
             for stretch in tile.stretches(spec.frequency.step):
-                examiner.examine(stretch, tile.periods, own := Counts(), checkup)
-                counts.update(own)
-                lines += (
-                    watcher.lines(stretch, tile.periods, health.in_order(own)) if watcher else ()
-                )
-    places = examiner.owners()
-    for episode in examiner.health(checkup, counts).episodes:
-        (series, value), length = places[episode.series], episode.last - episode.first + 1
-        score = length / examiner.scale.least
+                episodes = inspection.examine(stretch, tile.periods)
+                lines += watcher.lines(stretch, tile.periods, episodes) if watcher else ()
+    for series, value, episode in inspection.broken():
+        score = (episode.last - episode.first + 1) / inspection.examiner.scale.least
         lines.append(_Line(series, episode.first, episode.last, value, episode.kind, score))
     return _as_columns(sorted(lines), source), source.warnings
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,16 +10,15 @@ import pyarrow as pa
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.core.parallel import in_a_loop
-from densepack.framings.base import Counts
 from densepack.framings.window import WindowFraming
 from densepack.reading.cells import map_distinct
 from densepack.reading.times import TimeReader, plain_style
-from densepack.series import health
 from densepack.series.axis import Axis
 from densepack.series.needs import Wanted
 from densepack.series.source import SeriesSource
 from densepack.series.survey import compared
 from densepack.serving import log, sources
+from densepack.serving.inspection import Inspection
 from densepack.serving.prediction import PushedModel
 from densepack.serving.sources import Query
 from densepack.tasks.base import Outputs
@@ -105,30 +103,24 @@ def _scored(
     model: PushedModel, source: SeriesSource, what: str, origins: np.ndarray, forecast: _Forecaster
 ) -> Scored:
     task, framing = model.task, WindowFraming(source.spec)
-    assert model.record
     found = Scored(task, what, [e.name for e in source.extents], _keys(source))
     found.warnings += source.warnings
     if not origins.size or origins[0] >= source.periods[-1]:
         return found
     first = max(source.periods.start, int(origins[0]) + 1 - source.spec.history)
-    examiner = replace(health.Examiner.of(source, first, model.record.health), most=sys.maxsize)
-    cutter, counts, checkup = framing.at_origins(source, origins, True), Counts(), health.Checkup()
-    parts = []
-    with source.naming_conflicts():
-        for tile in source.tiles(cutter.reach):
-            for batch in Rows.gathered(cutter.rows(tile, examiner, counts, checkup)):
-                rows, outputs = forecast(batch[~np.isnan(task.truth(batch)).all(axis=(1, 2))])
-                if len(rows):
-                    days = map_distinct(pa.array(framing.index(rows)["time"]), lambda t: t[:10])
-                    columns = {
-                        "series": rows.columns[examples.SERIES],
-                        "origin": rows.columns[examples.SPLIT_KEY].astype(int),
-                        "day": days.reshape(len(rows), -1),
-                        "comparable": model.layout.have_history(rows.values),
-                    }
-                    parts.append(kept(task, rows, outputs, **columns))
-    owners = examiner.owners()
-    found.episodes = [(owners[e.series][0], e) for e in examiner.health(checkup, counts).episodes]
+    inspection, parts = Inspection(model, source, first), []
+    for batch in inspection.rows(framing.at_origins(source, origins, True)):
+        rows, outputs = forecast(batch[~np.isnan(task.truth(batch)).all(axis=(1, 2))])
+        if len(rows):
+            days = map_distinct(pa.array(framing.index(rows)["time"]), lambda time: time[:10])
+            columns = {
+                "series": rows.columns[examples.SERIES],
+                "origin": rows.columns[examples.SPLIT_KEY].astype(int),
+                "day": days.reshape(len(rows), -1),
+                "comparable": model.layout.have_history(rows.values),
+            }
+            parts.append(kept(task, rows, outputs, **columns))
+    found.broken = inspection.broken()
     found.rows = Rows.joined(parts) if parts else found.rows
     if parts and (lacking := int((~found.columns["comparable"]).sum())):
         found.warnings.append(

@@ -15,8 +15,8 @@ from densepack.framings.day import DayFraming
 from densepack.ingest import labels
 from densepack.job.resolved import Job
 from densepack.reading.dataset import first_table
-from densepack.series import health
 from densepack.serving import sources
+from densepack.serving.inspection import Inspection
 from densepack.serving.prediction import PushedModel
 from densepack.serving.sources import Query
 from densepack.watching.scored import Scored, kept
@@ -75,25 +75,11 @@ def _days(model: PushedModel, job: Job, query: Query, scratch: str, found: Score
     assert model.record
     more = {} if job.data.label_file else labels.kinds(job)
     source = sources.of_series(query, model.layout, model.record, in_a_loop, scratch, None, more)
-    framing, examiner = (
-        DayFraming(source.spec),
-        health.Examiner.of(source, None, model.record.health),
-    )
-    cutter, counts = framing.with_labels(source, job), Counts()
+    framing, inspection = DayFraming(source.spec), Inspection(model, source)
     numbers = {extent.key: number for number, extent in enumerate(source.extents)}
-    with source.naming_conflicts():
-        for tile in source.tiles(cutter.reach):
-            for rows in Rows.gathered(cutter.rows(tile, examiner, counts)):
-                keys = zip(*(rows.columns[name] for name in source.spec.keys), strict=True)
-                series = np.array([numbers[key] for key in keys] or [0] * len(rows), int)
-                yield (
-                    rows,
-                    source.dataset.decimal,
-                    {"series": series, "day": framing.index(rows)["date"]},
-                )
-    owners = examiner.owners()
-    found.series, found.warnings = (
-        [e.name for e in source.extents],
-        found.warnings + source.warnings,
-    )
-    found.episodes = [(owners[episode.series][0], episode) for episode in health.in_order(counts)]
+    for rows in inspection.rows(framing.with_labels(source, job)):
+        keys = zip(*(rows.columns[name] for name in source.spec.keys), strict=True)
+        series = np.array([numbers[key] for key in keys] or [0] * len(rows), int)
+        yield rows, source.dataset.decimal, {"series": series, "day": framing.index(rows)["date"]}
+    found.series, found.broken = [extent.name for extent in source.extents], inspection.broken()
+    found.warnings += source.warnings

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from densepack.artifacts.examples import Rows
-from densepack.artifacts.health import Episode
 from densepack.artifacts.scores import Metrics
 from densepack.judging import slices
+from densepack.serving.inspection import Broken
 from densepack.tasks.base import Columns, Outputs, Sums, Task
 
 _MODEL = ""  # Its name among the naive baselines'.
@@ -33,7 +33,7 @@ class Scored:
     series: Sequence[str] = ()  # The names that messages use.
     keys: Sequence[str] = ()  # The same, as keys are compared.
     rows: Rows = field(default_factory=lambda: Rows(np.empty(0)))
-    episodes: list[tuple[int, Episode]] = field(default_factory=list)  # After their series.
+    broken: list[Broken] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -45,7 +45,7 @@ def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episo
         ends = scored.columns["origin"] + spec.horizon
     else:
         ends = (scored.columns["day"].astype("M8[ms]").astype(int) + DAY) // spec.frequency.step - 1
-    shifts = np.array([(n, e.first, e.last) for n, e in scored.episodes if e.kind == "shifted"])
+    shifts = np.array([(n, e.first, e.last) for n, _, e in scored.broken if e.kind == "shifted"])
     sound, rows_of = np.ones(len(series), bool), pd.Series(series).groupby(series).indices
     # A forecast soon gets over a gap, but not over wrong readings in its history.
     after_a_gap = min(spec.history, Scale.of(spec.frequency).block)
@@ -55,7 +55,7 @@ def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episo
         meanwhile = (shifts[:, 1] <= last) & (shifts[:, 2] >= first)
         return 2 * np.count_nonzero(np.bincount(shifts[meanwhile, 0])) > len(rows_of)
 
-    for number, episode in scored.episodes:
+    for number, _, episode in scored.broken:
         if episode.kind == "shifted" and most_shift_within(episode.first, episode.last):
             continue
         back = after_a_gap if episode.kind == "silent" else spec.history
