@@ -1,6 +1,7 @@
 """Whether a model's errors have risen by more than chance explains."""
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -119,9 +120,8 @@ def _rise(rows: pd.DataFrame, usual: np.ndarray) -> tuple[int, str] | None:
         mean = np.average(latest, weights=weights)
         if _is_sure(mean, weights.sum() / days["lines"].max(), usual, 1 / max(1, len(usual))):
             text = f"the error is {np.exp(mean):.2f} times that of the eval period"
-            return int(
-                days.index[-1] - days.index[-len(latest)]
-            ) + 1, f"{_over(len(latest))}, {text}"
+            reach = int(days.index[-1] - days.index[-len(latest)]) + 1
+            return reach, f"{_over(len(latest))}, {text}"
     return None
 
 
@@ -150,17 +150,22 @@ def _over(days: int) -> str:
 
 def of_rows(scored: Scored, expected: Metrics, eval_rows: int) -> Verdict:
     """Compares the task's first metric, which is a mean over the rows."""
-    name, days = scored.task.metrics[0], scored.columns.get("day")
+    name = scored.task.metrics[0]
     if len(scored.rows) < _GROUPS:
         return Verdict(False, f"{len(scored.rows)} rows are too few to tell")
-    parts = {}
-    if days is not None:
-        latest = {span: np.unique(days)[-span:] for span in _SPANS if span}
-        parts = {f"{_over(n)}, ": scored.only(np.isin(days, own)) for n, own in latest.items()}
-    for when, part in (parts | {"": scored}).items():
+    for when, part in _latest_days(scored):
         if len(part.rows) >= _GROUPS and (text := _worse(part, expected, eval_rows)):
             return Verdict(True, when + text)
     return Verdict(False, f"{name} is as on the eval rows, as far as chance allows one to tell")
+
+
+def _latest_days(scored: Scored) -> Iterator[tuple[str, Scored]]:
+    """Yields the rows of each span that is tested, after the words that lead its finding."""
+    if (days := scored.columns.get("day")) is not None:
+        distinct = np.unique(days)
+        for span in filter(None, _SPANS):
+            yield f"{_over(span)}, ", scored.only(np.isin(days, distinct[-span:]))
+    yield "", scored
 
 
 def _worse(scored: Scored, expected: Metrics, eval_rows: int) -> str | None:
