@@ -8,7 +8,6 @@ readings. So a grid of models is a stack of matrices, which the graph averages b
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -50,10 +49,7 @@ class Smoothing(Forecaster):
         lengths = (n for n in problem.seasons.values() if 2 * n <= lags)
         seasons = [(1, 0.0), *itertools.product(lengths, (0.0, _STIFFNESS))]
         grid = itertools.product(_LEVEL_RATES, _MEMORIES, _TRENDS, seasons)
-        models = (
-            _Model(rate, memory, *trend, *season).maps(lags, problem.horizon)
-            for rate, memory, trend, season in grid
-        )
+        models = (_maps(lags, problem.horizon, *model) for model in grid)
         errors, forecasts, sizes = (np.array(part, "f") for part in zip(*models, strict=True))
         yield cls(problem, errors.transpose(2, 0, 1), forecasts.transpose(2, 0, 1), sizes)
 
@@ -69,33 +65,32 @@ class Smoothing(Forecaster):
         return tf.reduce_sum(weights[:, :, None] * forecasts, axis=1)
 
 
-class _Model(NamedTuple):
-    rate: float
-    memory: float
-    trend_share: float
-    damping: float
-    season: int
-    stiffness: float
-
-    def maps(self, lags: int, horizon: int) -> tuple[np.ndarray, np.ndarray, float]:
-        """Returns maps from readings to one-step errors and forecasts, and degrees of freedom."""
-        rate, memory, trend_share, damping, season, stiffness = self
-        # Each quantity is a row of coefficients: of the readings, and then of the first states.
-        readings, (level, trend, *offsets) = np.split(np.eye(lags + 2 + season), [lags])
-        errors, departure = [], 0 * level
-        for step, reading in enumerate(readings):
-            expected = level + damping * trend + offsets[step % season] + memory * departure
-            errors.append(error := reading - expected)
-            level = level + damping * trend + rate * error
-            trend = damping * trend + trend_share * rate * error
-            departure = memory * departure + (1 - rate) * error
-        reach = np.cumsum(min(damping, _AHEAD) ** np.arange(1, horizon + 1))
-        ahead = [
-            level + reach[n] * trend + offsets[(lags + n) % season] + memory ** (n + 1) * departure
-            for n in range(horizon)
-        ]
-        of_readings, of_states = np.split(np.array(errors), [lags], axis=1)
-        roughness = np.sqrt(stiffness) * (offsets - np.roll(offsets, 1, axis=0))[:, lags:]
-        solver = np.linalg.pinv(np.vstack([of_states, roughness]), 1e-8)[:, :lags]
-        best = np.vstack([np.eye(lags), -solver @ of_readings])
-        return errors @ best, ahead @ best, np.trace(of_states @ solver) + memory
+def _maps(
+    lags: int,
+    horizon: int,
+    rate: float,
+    memory: float,
+    slope: tuple[float, float],
+    cycle: tuple[int, float],
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Returns a model's maps from readings to errors and forecasts, and its degrees of freedom."""
+    (trend_share, damping), (season, stiffness) = slope, cycle
+    # Each quantity is a row of coefficients: of the readings, and then of the first states.
+    readings, (level, trend, *offsets) = np.split(np.eye(lags + 2 + season), [lags])
+    errors, departure = [], 0 * level
+    for step, reading in enumerate(readings):
+        expected = level + damping * trend + offsets[step % season] + memory * departure
+        errors.append(error := reading - expected)
+        level = level + damping * trend + rate * error
+        trend = damping * trend + trend_share * rate * error
+        departure = memory * departure + (1 - rate) * error
+    reach = np.cumsum(min(damping, _AHEAD) ** np.arange(1, horizon + 1))
+    ahead = [
+        level + reach[n] * trend + offsets[(lags + n) % season] + memory ** (n + 1) * departure
+        for n in range(horizon)
+    ]
+    of_readings, of_states = np.split(np.array(errors), [lags], axis=1)
+    roughness = np.sqrt(stiffness) * (offsets - np.roll(offsets, 1, axis=0))[:, lags:]
+    solver = np.linalg.pinv(np.vstack([of_states, roughness]), 1e-8)[:, :lags]
+    best = np.vstack([np.eye(lags), -solver @ of_readings])
+    return errors @ best, ahead @ best, np.trace(of_states @ solver) + memory
