@@ -20,7 +20,7 @@ class Intervals:
     shares: np.ndarray
     weights: list[np.ndarray]
     is_median: bool  # Whether the forecast is the median, as the loss `mae` makes it.
-    shown: np.ndarray  # 1 for each feature that the network gets, and 0 for the others.
+    shown: np.ndarray  # Which features the network gets. The others are 0 to it.
     gain: float = 1
 
     @classmethod
@@ -34,11 +34,11 @@ class Intervals:
             cases._replace(actual=cases.actual - cases.through(forecaster.predict))
             for cases in (training, validation)
         )
-        shown = np.ones(training.features.shape[1], np.float32)
+        shown = np.ones(training.features.shape[1], bool)
         if wanders := np.nansum(np.abs(validation.actual)) > _NO_GAIN * change:
             # In training, even a random walk seems to return to its mean, because that is the mean
             # of those very readings. Later it does not, so the network must not see the level.
-            shown[problem.lags : len(shown) - len(problem.sides)] = 0
+            shown[problem.lags : len(shown) - len(problem.sides)] = False
             training, validation = (
                 c._replace(features=c.features * shown) for c in (training, validation)
             )
@@ -65,7 +65,8 @@ class Intervals:
 
     def offsets(self, cases: Cases) -> tf.Tensor:
         """Returns `[cases, horizon, quantiles]`. They never cross."""
-        outputs = perceptron.apply(self.weights, cases.features * self.shown, cases.series)
+        features = tf.where(self.shown, cases.features, 0)
+        outputs = perceptron.apply(self.weights, features, cases.series)
         found = _ascending(outputs, len(self.shares)) * self.gain
         if not self.is_median:
             return found
