@@ -5,7 +5,6 @@ With quantiles there is a last axis, which holds the prediction and then each qu
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -34,14 +33,13 @@ from densepack.tasks.base import (
     named,
     observed_mean,
 )
+from densepack.tasks.forecast_plots import ForecastPlots
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
 
 
 NO_HISTORY = "a window has no reading in its history, so there is nothing to forecast from"
-_MOST_FORECASTS_DRAWN = 12
 
 
 class Forecast(Task):
@@ -185,84 +183,8 @@ class Forecast(Task):
         return named("actual", self.label.names, truth.astype(np.float32))
 
     def plots(self, scores: Scores, predictions: pd.DataFrame) -> Plots:
-        keys = list(predictions.columns[: predictions.columns.get_loc("origin")])
-        series = predictions[keys[0]] if keys else np.full(len(predictions), "")
-        for key in keys[1:]:
-            series = series + ", " + predictions[key]
-        lines = predictions.assign(series=series)
-        ranked = lines.groupby("series")["error"].mean().dropna().sort_values().index
-        shown = {"a typical series": ranked[len(ranked) // 2], "the worst series": ranked[-1]}
-        found: Plots = {
-            f"Forecast against actual{f' for {kind}: {name}' if ranked.size > 1 else ''}": (
-                functools.partial(self._draw_forecasts, lines[lines["series"] == name])
-            )
-            for kind, name in shown.items()
-        }
-        found["Error by step ahead"] = functools.partial(self._draw_steps, scores)
-        times = lines["time"].astype("category")  # So each distinct one is taken apart once.
-        dates, hours = (
-            self._dates(times),
-            times.map(lambda time: f"{time[11:13]}:00").astype(object),
-        )
-        for title, groups in ("date", dates), ("time of day", hours), ("series", lines["series"]):
-            means = lines.groupby(groups)[["error", "naive_error"]].mean().dropna()
-            if len(means) > 1:
-                means = means.sort_values("error", ascending=False) if title == "series" else means
-                found[f"Error by {title}"] = functools.partial(_draw_means, means, scores)
-        if self.label.quantiles[1:] and dates.nunique() > 1:
-            found["Coverage by date"] = functools.partial(self._draw_coverage, lines, dates)
-        return found
-
-    @property
-    def _has_dates(self) -> bool:
-        return frequencies.named(self.label.every or "1d").has_dates
-
-    @property
-    def _suffix(self) -> str:
-        """That of the first predicted value's columns."""
-        return f"_{self.label.names[0]}" if self.label.names[1:] else ""
-
-    def _dates(self, times: pd.Series) -> pd.Series:
-        return times.str[:10] if self._has_dates else times.astype("int64")
-
-    def _draw_coverage(self, lines: pd.DataFrame, dates: pd.Series, axes: Axes) -> None:
-        shares, actual = self.label.quantiles, lines[f"actual{self._suffix}"]
-        low, high = (lines[f"{_column(shares[end])}{self._suffix}"] for end in (0, -1))
-        covered = actual.between(low, high)[actual.notna()].groupby(dates).mean()
-        axes.plot(100 * covered.to_numpy(), marker=".", label="within the interval")
-        axes.axhline(100 * (shares[-1] - shares[0]), color="gray", ls="--", label="as asked")
-        _name_ticks(covered.index, axes)
-        axes.set(ylabel="% of readings", ylim=(0, 102))
-        axes.legend()
-
-    def _draw_forecasts(self, lines: pd.DataFrame, axes: Axes) -> None:
-        """Draws the latest forecasts that do not overlap, for the first predicted value."""
-        suffix, kind = self._suffix, "M8[ms]" if self._has_dates else "int64"
-        lines = lines.assign(at=lines["time"].str[:19].astype(kind)).sort_values("at")
-        chosen: list[pd.DataFrame] = []
-        for _, window in reversed(list(lines.groupby("origin", sort=False))):
-            if not chosen or window["at"].max() < chosen[-1]["at"].min():
-                chosen.append(window)
-            if len(chosen) == max(_MOST_FORECASTS_DRAWN, 100 // self.label.horizon):
-                break
-        actual = lines[lines["at"] >= chosen[-1]["at"].min()].drop_duplicates("at")
-        axes.plot(actual["at"], actual[f"actual{suffix}"], color="black", lw=0.9, label="actual")
-        interval = [f"{_column(share)}{suffix}" for share in self.label.quantiles]
-        for number, window in enumerate(chosen):
-            label = None if number else "forecast"
-            axes.plot(window["at"], window[f"prediction{suffix}"], "C0.-", ms=3, label=label)
-            if interval[1:]:
-                edges = (window[name].to_numpy() for name in ("at", interval[0], interval[-1]))
-                axes.fill_between(*edges, color="C0", alpha=0.2, lw=0)
-        axes.set_ylabel(self.label.names[0][:30])
-        axes.legend()
-
-    def _draw_steps(self, scores: Scores, axes: Axes) -> None:
-        for name, errors in scores.error_by_step.items():
-            axes.plot(range(1, len(errors) + 1), np.array(errors, float), marker=".", label=name)
-        axes.set(xlabel=f"steps of {self.label.every} ahead", ylabel="mean absolute error", ylim=0)
-        axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-        axes.legend()
+        quantiles = list(map(_column, self.label.quantiles))
+        return ForecastPlots(self.label, quantiles, scores).of(predictions)
 
 
 def naive_name(season: str | None) -> str:
@@ -281,16 +203,3 @@ def _skill(own: np.ndarray, naive: np.ndarray) -> np.ndarray:
 
 def _column(share: float) -> str:
     return f"q{share * 100:g}"
-
-
-def _draw_means(means: pd.DataFrame, scores: Scores, axes: Axes) -> None:
-    axes.plot(means["error"].to_numpy(), marker=".", label="this model")
-    axes.plot(means["naive_error"].to_numpy(), ".", label=next(iter(scores.guesses)))
-    _name_ticks(means.index, axes)
-    axes.set(ylabel="mean absolute error", ylim=0)
-    axes.legend()
-
-
-def _name_ticks(names: pd.Index, axes: Axes) -> None:
-    ticks = range(0, len(names), -(-len(names) // 8) or 1)
-    axes.set_xticks(ticks, ["".join(filter(str.isprintable, str(names[n])))[:12] for n in ticks])
