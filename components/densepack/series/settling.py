@@ -2,11 +2,12 @@
 
 import itertools
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
-from densepack.artifacts.ingest import DateStyle
+from densepack.artifacts.ingest import DateStyle, IngestRecord
 from densepack.artifacts.windows import WindowSpec
 from densepack.core import clock, durations, frequencies
 from densepack.core.durations import DAY, HOUR, MINUTE
@@ -15,8 +16,10 @@ from densepack.core.frequencies.business_days import BusinessDays
 from densepack.core.frequencies.fixed import Fixed
 from densepack.core.frequencies.months import MONTH, Months
 from densepack.core.names import expand
+from densepack.core.parallel import SumOver
 from densepack.reading import times
-from densepack.reading.dataset import Dataset
+from densepack.reading.context import Context
+from densepack.reading.dataset import DataRange, Dataset
 from densepack.reading.times import TimeReader
 from densepack.series import grid, readings, remedies, time_columns
 from densepack.series.axis import Axis
@@ -28,7 +31,48 @@ _LINES, _WIDE_LINES = 200_000, 10_000  # In the sample. A wide line has a time o
 _FEWEST_TO_JUDGE = 20
 
 
-def time_reader(series: Series, style: DateStyle, dataset: Dataset, is_stored: bool) -> TimeReader:
+def settled(
+    data: Data, dataset: Dataset, context: Context, training: IngestRecord | None, sum_over: SumOver
+) -> tuple[SeriesReader, WindowSpec, list[str]]:
+    """Returns a reader whose `data` has the step and any fixed zone, the windows, and warnings.
+
+    What a model's record of its `training` holds is not guessed anew.
+    """
+    series, is_stored = data.series, bool(training)
+    assert series
+    style = DateStyle(format=series.date_format or data.date_format)
+    style = training.dates.get(series.time_feature, style) if training else style
+    clocks, zone = _time_reader(series, style, dataset, is_stored), None
+    if series.time and not series.timezone and not training:
+        zone = _fixed_zone(series, clocks, dataset)
+        data = data.changed(series=(series := series.changed(timezone=zone)))
+    numbers_beside = list(context.kinds.values()).count("number")
+    lines = _FirstLines.of(data, clocks, numbers_beside, dataset, is_stored)
+    if zone and lines.ends_months_late():
+        fault = "the times lie late on the last day of a month, which may be another zone's first"
+        raise remedies.needs_a_zone(fault, set())
+    warnings = lines.compared_with(series) if series.every else []
+    data = data if series.every else data.changed(series=series.changed(every=lines.every()))
+    stored = training.window.phase if training and training.window else None
+    spec = WindowSpec.of(data, lines.phase(WindowSpec.of(data), stored))
+    rows_before = _rows_before(dataset, sum_over)
+    return SeriesReader(data, clocks, Axis.of(spec), numbers_beside, rows_before), spec, warnings
+
+
+def _rows_before(dataset: Dataset, sum_over: SumOver) -> dict[int, int]:
+    """With no time column, a row's time depends on how many rows all earlier ranges have."""
+    if not (dataset.request.rows_are_steps and dataset.ranges[1:]):
+        return {}
+    rows = sum_over(_count_rows, dataset.ranges)
+    counts = (rows[part.number] for part in dataset.ranges)
+    return dict(enumerate(itertools.accumulate(counts, initial=0)))
+
+
+def _count_rows(part: DataRange) -> Counter[int]:
+    return Counter({part.number: sum(len(batch) for _, batch in part.batches())})
+
+
+def _time_reader(series: Series, style: DateStyle, dataset: Dataset, is_stored: bool) -> TimeReader:
     """Returns a reader that knows how the times are written. A stored style is not guessed anew."""
     style = time_columns.settled(style, series.time, dataset.batches())
     are_months = bool(series.every) and isinstance(series.frequency, Months)
@@ -48,7 +92,7 @@ def time_reader(series: Series, style: DateStyle, dataset: Dataset, is_stored: b
     return reader.settled(joined) if series.time else reader
 
 
-def fixed_zone(series: Series, reader: TimeReader, dataset: Dataset) -> str | None:
+def _fixed_zone(series: Series, reader: TimeReader, dataset: Dataset) -> str | None:
     """Times that carry an offset need a zone, so the least of their offsets becomes one."""
     batch = next(dataset.batches())
     offsets = reader.read(time_columns.joined(reader.style, series.time, batch), batch.place).offset
@@ -56,7 +100,7 @@ def fixed_zone(series: Series, reader: TimeReader, dataset: Dataset) -> str | No
 
 
 @dataclass
-class Sample:
+class _FirstLines:
     """The first lines' series and times."""
 
     reader: SeriesReader
@@ -66,7 +110,7 @@ class Sample:
     @classmethod
     def of(
         cls, data: Data, clocks: TimeReader, numbers_beside: int, dataset: Dataset, is_stored: bool
-    ) -> "Sample":
+    ) -> "_FirstLines":
         """Takes what a `SeriesReader` does, but for the axis. Stored settings need few lines."""
         assert data.series
         # With a step of 0, every reading of a row has the row's own time.

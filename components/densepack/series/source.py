@@ -13,26 +13,22 @@ from densepack.artifacts.ingest import DateStyle, IngestRecord
 from densepack.artifacts.windows import WindowSpec
 from densepack.core.durations import HOUR
 from densepack.core.errors import InputError
-from densepack.core.names import describe
 from densepack.core.parallel import SumOver
 from densepack.reading.context import Context
-from densepack.reading.dataset import DataRange, Dataset
+from densepack.reading.dataset import Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
 from densepack.reading.times import Times, one_time
 from densepack.series import aggregation, readings, remedies, settling
-from densepack.series.axis import Axis, without_a_zone
+from densepack.series.axis import without_a_zone
 from densepack.series.covariates import Covariates
 from densepack.series.faults import Scale
 from densepack.series.needs import Needed, Wanted
-from densepack.series.readings import SeriesReader
 from densepack.series.stretches import Conflict
 from densepack.series.survey import Extent, Survey, identity
 from densepack.series.tiles import Spills, Tile, Tiling, spill
 from densepack.settings.data import Data
 from densepack.settings.series import Series
-
-_MOST_OFFSETS = 3  # More are likelier to be the ends of intervals, as in 07:00-08:00.
 
 
 class SeriesSource:
@@ -64,13 +60,16 @@ class SeriesSource:
         the lines, or only those that are needed for the forecasts that are `wanted`.
         """
         self.data, self.sum_over, self._scratch = data, sum_over, scratch
-        self.warnings, self.notes, self.counts = list[str](), list[str](), Counter[str]()
+        self.notes, self.counts = list[str](), Counter[str]()
         self._tiles: dict[tuple[int, int], list[Tile]] = {}
         ahead = (*self.series.time, *self.series.keys, *self.series.known_kinds)
         self.dataset = Dataset(paths, readings.request_for(data, base, context), ahead)
         self.context = context.settled(self.dataset)
-        self._reader = replace(self._settled(training), is_lenient=bool(wanted))
-        self.axis, self.at = self._reader.axis, None
+        reader, self.spec, self.warnings = settling.settled(
+            data, self.dataset, self.context, training, sum_over
+        )
+        self._reader = replace(reader, is_lenient=bool(wanted))
+        self.data, self.axis, self.at = reader.data, reader.axis, None
         if wanted and wanted.at is not None:
             self.at = self.axis.last_period_until(self._time(wanted.at, "--at"))
         until = np.inf if self.at is None else self.at
@@ -80,7 +79,7 @@ class SeriesSource:
         if training and not self.axis.zone and self.survey.offsets - {np.inf}:
             raise without_a_zone("the times have")
         if data.series and not data.series.timezone:
-            self._check_offsets()
+            self.warnings += self.survey.on_offsets(self.axis, self.series.timezone)
         self.survey.refuse_stray_times(self.axis, self.dataset.place, late=bool(wanted))
         self._of_lines = [extent for _, extent in sorted(self.survey.extents.items())]
         if not any(extent.readings for extent in self._of_lines):
@@ -90,7 +89,7 @@ class SeriesSource:
         self.extents = self._finished() if self.series.aggregate else self._of_lines
         if self.series.absent is not None:
             self.extents = self._without_absence()
-        self._check_keys()
+        self.warnings += self.survey.on_keys()
         self._needed = wanted and self._needs(wanted, until)
         if self._needed:
             self.warnings += self._needed.judge(self.survey.bad_lines, self.extents)
@@ -101,6 +100,12 @@ class SeriesSource:
         """That section of `data`."""
         assert self.data.series
         return self.data.series
+
+    @property
+    def dates(self) -> dict[str, DateStyle]:
+        """How each column of times is written."""
+        readers = {**self.context.readers, self.spec.time: self._reader.times}
+        return {name: reader.style for name, reader in readers.items()}
 
     @property
     def periods(self) -> range:
@@ -232,32 +237,6 @@ class SeriesSource:
             for e in self.extents
         ]
 
-    def _settled(self, training: IngestRecord | None) -> SeriesReader:
-        """Completes `data`, and sets `dates` and `spec`."""
-        name, asked = self.series.time_feature, self.series
-        style = DateStyle(format=asked.date_format or self.data.date_format)
-        style = training.dates.get(name, style) if training else style
-        times = settling.time_reader(asked, style, self.dataset, bool(training))
-        self.dates = {n: r.style for n, r in {**self.context.readers, name: times}.items()}
-        if asked.time and not asked.timezone and not training:
-            self._with(timezone=settling.fixed_zone(asked, times, self.dataset))
-        numbers_beside = list(self.context.kinds.values()).count("number")
-        sample = settling.Sample.of(self.data, times, numbers_beside, self.dataset, bool(training))
-        if self.series.timezone and not (asked.timezone or training) and sample.ends_months_late():
-            fault = (
-                "the times lie late on the last day of a month, which may be another zone's first"
-            )
-            raise remedies.needs_a_zone(fault, set())
-        if asked.every:
-            self.warnings += sample.compared_with(asked)
-        else:
-            self._with(every=sample.every())
-        stored = training.window.phase if training and training.window else None
-        self.spec = WindowSpec.of(self.data, sample.phase(WindowSpec.of(self.data), stored))
-        return SeriesReader(
-            self.data, times, Axis.of(self.spec), numbers_beside, self._rows_before()
-        )
-
     def _covariates(self, is_stored: bool) -> Covariates | None:
         """A model's categories stay as they are. Otherwise they complete `data` and `spec`."""
         if not self.series.known_channels:
@@ -268,51 +247,6 @@ class SeriesSource:
         found = Covariates.of(self.series, self.axis, periods)
         if not is_stored:
             found = found.with_categories(self.dataset, self.sum_over)
-            self._with(categories=found.series.categories)
+            self.data = self.data.changed(series=found.series)
             self.spec = WindowSpec.of(self.data, self.spec.phase)
         return found
-
-    def _with(self, **changes: object) -> None:
-        self.data = self.data.changed(series=self.series.changed(**changes))
-
-    def _check_offsets(self) -> None:
-        """With no zone given, the offsets of all the files have to suit the first ones'."""
-        offsets, zone = self.survey.offsets, self.series.timezone
-        if len(offsets) > 1 and (np.inf in offsets or len(offsets) > _MOST_OFFSETS):
-            fault = "lack an offset in some lines" if np.inf in offsets else "have many offsets"
-            raise InputError(f"the times {fault}; mend them, or set data.series.timezone")
-        frequency = self.axis.frequency
-        if (
-            len(offsets) > 1
-            and self.axis.local
-            and (self.spec.aggregates or frequency.is_named_by_start)
-        ):
-            raise remedies.needs_a_zone("the times have several offsets", offsets)
-        if len(offsets) > 1:
-            self.warnings.append(
-                f"the times have several offsets, and days and hours are counted at {zone}; "
-                "set data.series.timezone to follow the local clock"
-            )
-
-    def _check_keys(self) -> None:
-        if spellings := sorted(", ".join(key) for key in self.survey.respelled):
-            self.warnings.append(
-                f"these spellings are taken for the same series: {describe(spellings)}"
-            )
-        padded = Counter(tuple(part.lstrip("0") for part in key) for key in self.survey.extents)
-        if alike := sorted(", ".join(key) for key, count in padded.items() if count > 1):
-            self.warnings.append(
-                f"series that differ only in leading zeros are kept apart: {describe(alike)}"
-            )
-
-    def _rows_before(self) -> dict[int, int]:
-        """With no time column, a row's time depends on how many rows all earlier ranges have."""
-        if self.dataset.request.rows_are_steps and self.dataset.ranges[1:]:
-            rows = self.sum_over(_count_rows, self.dataset.ranges)
-            counts = (rows[part.number] for part in self.dataset.ranges)
-            return dict(enumerate(itertools.accumulate(counts, initial=0)))
-        return {}
-
-
-def _count_rows(part: DataRange) -> Counter[int]:
-    return Counter({part.number: sum(len(batch) for _, batch in part.batches())})

@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,6 +12,7 @@ import numpy as np
 from densepack.core import spelling
 from densepack.core.durations import DAY
 from densepack.core.errors import InputError
+from densepack.core.names import describe
 from densepack.core.timeline import Timeline
 from densepack.reading.dataset import DataRange
 from densepack.series import remedies
@@ -21,6 +23,7 @@ from densepack.series.stretches import NEVER, ends_of
 MAX_SERIES = 100_000
 _STRAY_SHARE = 0.01
 _LATEST = 64
+_MOST_OFFSETS = 3  # More are likelier to be the ends of intervals, as in 07:00-08:00.
 
 
 class Extent(NamedTuple):
@@ -171,6 +174,37 @@ class Survey:
                 f"there are more than {MAX_SERIES:,} series, which is the limit; "
                 "check that data.series.key names the sensor and not the reading"
             )
+
+    def on_keys(self) -> list[str]:
+        """Returns warnings on keys that may not tell the series apart as they were meant to."""
+        padded = Counter(tuple(part.lstrip("0") for part in key) for key in self.extents)
+        doubts = {
+            "these spellings are taken for the same series": self.respelled,
+            "series that differ only in leading zeros are kept apart": {
+                key for key, count in padded.items() if count > 1
+            },
+        }
+        return [
+            f"{text}: {describe(sorted(map(', '.join, keys)))}"
+            for text, keys in doubts.items()
+            if keys
+        ]
+
+    def on_offsets(self, axis: Axis, zone: str | None) -> list[str]:
+        """Warns or raises if the times have several offsets, and `zone` is only their first."""
+        if len(self.offsets) < 2:
+            return []
+        if np.inf in self.offsets or len(self.offsets) > _MOST_OFFSETS:
+            fault = (
+                "lack an offset in some lines" if np.inf in self.offsets else "have many offsets"
+            )
+            raise InputError(f"the times {fault}; mend them, or set data.series.timezone")
+        if axis.local and (axis.aggregates or axis.frequency.is_named_by_start):
+            raise remedies.needs_a_zone("the times have several offsets", self.offsets)
+        return [
+            f"the times have several offsets, and days and hours are counted at {zone}; "
+            "set data.series.timezone to follow the local clock"
+        ]
 
     def refuse_stray_times(self, axis: Axis, place: Callable[[int], str], late: bool) -> None:
         """Raises if a few lines lie years from all the rest, as an unset clock's 1970 does.

@@ -198,15 +198,16 @@ class Tile:
 
     def stretches(self, step: int) -> Stretches:
         """Returns each series on its grid."""
-        filled = {n: both for n, own in self.filled.items() if (both := overlap(own, self._reach))}
+        filled = {n: both for n, own in self.filled.items() if (both := overlap(own, self._needed))}
         return on_grids(self._lines(), step, self.periods, filled, self.absent)
 
     @property
-    def _reach(self) -> range:
+    def _needed(self) -> range:
+        """Its own periods, and those within reach of them."""
         return range(self.periods.start - self.reach[0], self.periods.stop + self.reach[1])
 
     def _lines(self) -> Lines:
-        wanted, parts = self._reach, []
+        wanted, parts = self._needed, []
         for batch in map(_loaded, self.spans):
             periods = batch.column(1).to_numpy()
             chosen = (periods >= wanted.start) & (periods < wanted.stop)
