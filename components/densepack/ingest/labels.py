@@ -34,8 +34,8 @@ def labelled(
             found.counts[kind] += int((np.isfinite(before) & np.isnan(rows.columns[name])).sum())
 
     if task.has_classes:
-        cells, exact = pa.array(rows.columns[labels[0]], pa.string()), data.label_type == "text"
-        classes = {c: spelling.class_name(c, decimal, exact) for c in cells.unique().to_pylist()}
+        cells = pa.array(rows.columns[labels[0]], pa.string())
+        classes = {c: data.class_name(c, decimal) for c in cells.unique().to_pylist()}
         spelling.check_count(len(set(classes.values())) - 1)
         found.spellings = {(name, cell) for cell, name in classes.items()}
         rows.columns[data.labels[0]] = map_distinct(cells, classes.__getitem__)

@@ -10,7 +10,6 @@ import numpy as np
 import tensorflow as tf
 
 from densepack.artifacts.layout import Layout
-from densepack.core import spelling
 from densepack.core.errors import InputError
 from densepack.framings import splitting
 from densepack.job.resolved import Job
@@ -148,10 +147,7 @@ def _class_weights(job: Job, classes: dict[str, int]) -> list[float]:
     asked = job.model.class_weights
     if isinstance(asked, str):
         return [sum(classes.values()) / (len(classes) * rows) for rows in classes.values()]
-    exact = job.data.label_type == "text"
-    given = {
-        spelling.class_name(name, exact=exact): weight for name, weight in (asked or {}).items()
-    }
+    given = {job.data.class_name(name): weight for name, weight in (asked or {}).items()}
     if unknown := given.keys() - classes.keys():
         raise InputError(
             f"model.class_weights names {sorted(unknown)}; the classes are {list(classes)}"

@@ -168,8 +168,7 @@ class Transformed:
 
     def _classes(self, spellings: Counter[bytes]) -> dict[str, int]:
         """The classes are sorted, so that each has the same index in every run."""
-        exact = self.job.data.label_type == "text"
-        self.class_of = {s: spelling.class_name(s.decode(), exact=exact) for s in spellings}
+        self.class_of = {s: self.job.data.class_name(s.decode()) for s in spellings}
         classes = dict.fromkeys(spelling.in_order(set(self.class_of.values()) - {""}), 0)
         for cell, name in self.class_of.items():
             if name:

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows, RowSample
 from densepack.artifacts.layout import SideInput
-from densepack.core import files, gaps, spelling
+from densepack.core import files, gaps
 from densepack.job.resolved import Job
 from densepack.reading import lists
 from densepack.reading.cells import Converter, map_distinct
@@ -47,9 +47,8 @@ def rows_of(batch: pa.RecordBatch, job: Job, others: Sequence[SideInput] = ()) -
         columns[name] = _column(batch, name, as_numbers)
     rows = Rows(gaps.as_nan(readings(batch, job.spec.names), data.missing_numbers), columns)
     if task.has_classes:
-        exact = data.label_type == "text"
         cells = pa.array(columns[labels[0]].astype(str))
-        columns[labels[0]] = map_distinct(cells, lambda n: spelling.class_name(n, exact=exact))
+        columns[labels[0]] = map_distinct(cells, data.class_name)
         return rows[columns[labels[0]] != ""]
     for name in labels if task.label_in_units else ():
         columns[name] = gaps.as_nan(columns[name], data.missing_numbers)

@@ -9,7 +9,6 @@ import pyarrow as pa
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import DateStyle
-from densepack.core import spelling
 from densepack.core.durations import DAY
 from densepack.core.errors import InputError
 from densepack.core.names import describe, fold
@@ -64,10 +63,7 @@ class DayLabels:
             days = (axis.place(times)[0] // DAY).tolist()
             columns = (batch.texts[name].to_pylist() for name in (*keys, *names))
             for row, (day, *cells) in enumerate(zip(days, *columns, strict=True)):
-                exact = data.label_type == "text"
-                label = tuple(
-                    spelling.class_name(c, batch.decimal, exact) for c in cells[len(keys) :]
-                )
+                label = tuple(data.class_name(cell, batch.decimal) for cell in cells[len(keys) :])
                 label = label or data.labels
                 if by_day.setdefault((day, *identity(tuple(cells[: len(keys)]))), label) != label:
                     raise InputError(f"{batch.place(row)} gives a day a second, different label")

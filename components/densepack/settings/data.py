@@ -125,6 +125,10 @@ class Data(Columns, Format):
         """Returns the names of the side features of some kinds."""
         return tuple(name for name, kind in self.side_features.items() if kind in kinds)
 
+    def class_name(self, cell: str, decimal: str | None = None) -> str:
+        """Returns the class that a label's cell means, or empty text if it is blank."""
+        return spelling.class_name(cell, decimal, exact=self.label_type == "text")
+
     @property
     def missing_numbers(self) -> tuple[float, ...]:
         """The entries of `missing` that a float32 can hold."""
