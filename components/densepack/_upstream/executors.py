@@ -42,7 +42,7 @@ class BeamExecutor(BaseBeamExecutor):
         return self.beam_pipeline()
 
 
-class PusherExecutor(pusher.Executor):
+class StockPusher(pusher.Executor):
     """The stock executor, which knows how to mark a PushedModel artifact."""
 
     def mark(self, pushed_model: Artifact, destination: str | None) -> None:

@@ -14,7 +14,7 @@ from densepack.settings.data import FeatureKind
 from densepack.settings.packing import PackSpec
 
 
-class Column(BaseModel):
+class ColumnStatistics(BaseModel):
     """One column's statistics on the training rows; None where it was never observed."""
 
     name: str
@@ -26,11 +26,11 @@ class Column(BaseModel):
     missing: int
 
 
-def columns_of(names: tuple[str, ...], moments: Moments) -> list[Column]:
+def columns_of(names: tuple[str, ...], moments: Moments) -> list[ColumnStatistics]:
     """Returns the moments in their stored form."""
     statistics = zip(moments.mean, moments.std, moments.low, moments.high, strict=True)
     return [
-        Column(
+        ColumnStatistics(
             name=name,
             observed=count,
             missing=moments.rows - count,
@@ -40,7 +40,7 @@ def columns_of(names: tuple[str, ...], moments: Moments) -> list[Column]:
     ]
 
 
-def moments_of(columns: list[Column]) -> Moments:
+def moments_of(columns: list[ColumnStatistics]) -> Moments:
     """Undoes `columns_of`."""
     table = [(c.observed, c.mean or 0, c.std or 0, c.min, c.max) for c in columns]
     count, mean, std, low, high = np.array(table, np.float64).T
@@ -55,7 +55,7 @@ class Label(BaseModel):
     task: str
     names: tuple[str, ...]
     classes: dict[str, int] = {}  # The rows of each class, in the order of the model's outputs.
-    targets: list[Column] = []  # For the other tasks.
+    targets: list[ColumnStatistics] = []  # For the other tasks.
     horizon: int = 0  # This and the rest are for a forecast.
     every: str | None = None
     quantiles: tuple[float, ...] = ()
@@ -115,7 +115,7 @@ class Layout(Record):
     format: Literal[1] = 1
     shape: tuple[int, ...]
     pack: PackSpec
-    columns: list[Column]
+    columns: list[ColumnStatistics]
     # The lower quartile, median and upper quartile of each column, or of each channel with
     # `per: channel`. They are fitted only where the packing uses them.
     quartiles: list[tuple[float, float, float]] | None = None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from densepack.artifacts.record import Record
-from densepack.artifacts.summary import Verdict
+from densepack.artifacts.summary import Outcome
 from densepack.core import files
 
 
@@ -37,6 +37,6 @@ class PushRecord(Record):
 
     file_name: ClassVar[str] = "push.json"
 
-    verdict: Verdict
+    verdict: Outcome
     reason: str = ""
     version: str | None = None  # The folder of the new version.

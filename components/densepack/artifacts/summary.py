@@ -9,7 +9,7 @@ from densepack.artifacts.scores import Metrics, Slices
 
 REPORT = "report.html"
 
-Verdict = Literal["pushed", "unchanged", "withheld", "refused", "stopped", "fitted"]
+Outcome = Literal["pushed", "unchanged", "withheld", "refused", "stopped", "fitted"]
 
 
 class Step(BaseModel):
@@ -26,7 +26,7 @@ class Summary(Record):
     file_name: ClassVar[str] = "summary.json"
 
     format: Literal[1] = 1
-    verdict: Verdict
+    verdict: Outcome
     reason: str
     pushed: bool = False
     checked: bool = False  # Whether any limit of a gate applied.

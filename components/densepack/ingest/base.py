@@ -15,7 +15,7 @@ from densepack.reading.dataset import Dataset
 from densepack.settings.data import PATH_KEYS, FeatureKind
 
 # Takes the name of a split, a name for a file that is the same on every try, and the rows.
-Store = Callable[[str, str, Rows], None]
+Sink = Callable[[str, str, Rows], None]
 
 
 class Ingest(ABC):
@@ -34,8 +34,8 @@ class Ingest(ABC):
         self.warnings, self.notes = list[str](), list[str]()
 
     @abstractmethod
-    def run(self, store: Store | None) -> DataProfile:
-        """Reads all the data, and gives it to `store`."""
+    def run(self, sink: Sink | None) -> DataProfile:
+        """Reads all the data, and gives it to `sink`."""
 
     def describe(self, profile: DataProfile) -> list[str]:
         """Returns lines for `densepack check` on what is particular to this kind of data."""

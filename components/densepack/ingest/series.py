@@ -12,7 +12,7 @@ from densepack.core.parallel import SumOver
 from densepack.framings import splitting
 from densepack.framings.base import Cutter
 from densepack.ingest import advice, labels
-from densepack.ingest.base import Ingest, Store
+from densepack.ingest.base import Ingest, Sink
 from densepack.ingest.profile import DataProfile
 from densepack.job.requested import Settings
 from densepack.job.resolved import Job
@@ -49,12 +49,12 @@ class SeriesIngest(Ingest):
         self.job, self._history = self.job.changed(data=source.data, window=source.spec), history
         self.dataset, self.dates, self.warnings = source.dataset, source.dates, source.warnings
 
-    def run(self, store: Store | None) -> DataProfile:
+    def run(self, sink: Sink | None) -> DataProfile:
         source, examiner = self.source, Examiner.of(self.source)
         with source.naming_conflicts():
             cutter = framings.of_series(source.spec).for_training(source, self.job, self._history)
             read = functools.partial(
-                _read_tile, self.job, self.dataset.decimal, cutter, examiner, store
+                _read_tile, self.job, self.dataset.decimal, cutter, examiner, sink
             )
             profile = self._sum_over(read, source.tiles(cutter.reach))
         self.warnings += cutter.warnings
@@ -90,7 +90,7 @@ def _read_tile(
     decimal: str | None,
     cutter: Cutter,
     examiner: Examiner,
-    store: Store | None,
+    sink: Sink | None,
     tile: Tile,
 ) -> DataProfile:
     found, parts, times = DataProfile(checkup=Checkup()), list[DataProfile](), cutter.spec.time
@@ -99,8 +99,8 @@ def _read_tile(
     def flush(split: str) -> None:
         rows, cells[split] = Rows.joined(waiting.pop(split)), 0
         parts.append(DataProfile.of(split, rows, job))
-        if store:
-            store(split, f"{tile.number:05}-{len(parts):05}", rows)
+        if sink:
+            sink(split, f"{tile.number:05}-{len(parts):05}", rows)
 
     for rows in cutter.rows(tile, examiner, found.counts, found.checkup):
         dates = rows.columns[times]

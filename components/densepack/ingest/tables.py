@@ -17,7 +17,7 @@ from densepack.core.timeline import Timeline
 from densepack.framings import splitting, table
 from densepack.framings.table import TableSplit
 from densepack.ingest import labels
-from densepack.ingest.base import Ingest, Store
+from densepack.ingest.base import Ingest, Sink
 from densepack.ingest.profile import DataProfile
 from densepack.ingest.totals import Totals
 from densepack.job.requested import Settings
@@ -47,7 +47,7 @@ class TableIngest(Ingest):
         self.dates = {name: reader.style for name, reader in context.readers.items()}
         self._reader = _RangeReader(self.job, context, TableSplit.of(data, self.dataset))
 
-    def run(self, store: Store | None) -> DataProfile:
+    def run(self, sink: Sink | None) -> DataProfile:
         data = self.job.data
         cutoff = 1 - data.eval_fraction
         if data.split.at:
@@ -55,7 +55,7 @@ class TableIngest(Ingest):
         elif data.path and data.split.by in ("order", "date"):
             timeline = self._sum_over(self._reader.timeline, self.dataset.ranges)
             cutoff = timeline.cutoff(data.eval_fraction)
-        read = functools.partial(self._reader.read, cutoff, store)
+        read = functools.partial(self._reader.read, cutoff, sink)
         profile = self._sum_over(read, self.dataset.ranges)
         profile.problems += [
             f"{self.dataset.place(row)} holds the totals of the other rows; remove it"
@@ -80,18 +80,18 @@ class _RangeReader:
                     break
         return timeline
 
-    def read(self, cutoff: float, store: Store | None, part: DataRange) -> DataProfile:
+    def read(self, cutoff: float, sink: Sink | None, part: DataRange) -> DataProfile:
         """Reads a range. Its faults are returned, so that those of all ranges come together."""
         total, by = DataProfile(), self.job.data.split.by
         try:
             for number, (rows, found) in enumerate(self._keyed(part)):
                 total += found
-                if len(total.problems) >= (1 if store else MAX_PROBLEMS):
+                if len(total.problems) >= (1 if sink else MAX_PROBLEMS):
                     break
                 for name, side in splitting.divided(rows, cutoff, by).items():
                     total += DataProfile.of(name, side, self.job)
-                    if store:
-                        store(name, f"{part.number:05}-{number:05}", side)
+                    if sink:
+                        sink(name, f"{part.number:05}-{number:05}", side)
         except InputError as error:
             total.problems.append(str(error))
         return total

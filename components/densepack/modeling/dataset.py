@@ -17,7 +17,7 @@ from densepack.modeling import inputs
 from densepack.modeling.transformed import Transformed
 from densepack.packing import preprocessing
 
-Batch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
+Minibatch = tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]
 
 SHUFFLE_BYTES = 1 << 26
 _BLOCKS_IN_A_SHUFFLE = 4096
@@ -89,7 +89,7 @@ class TrainingData:
         """Returns every row, or a fixed random choice of so many."""
         return self.only(np.random.default_rng(0).choice(self.rows, min(rows, self.rows), False))
 
-    def sample(self, rows: int) -> Batch:
+    def sample(self, rows: int) -> Minibatch:
         """Returns `at_most` so many rows as one batch."""
         table = tf.constant(self._read(self.at_most(rows)._numbers))
         return tf.nest.map_structure(np.asarray, self._split(table))
@@ -130,7 +130,7 @@ class TrainingData:
             table[positions] = span[numbers[positions] - first]
         return table
 
-    def _split(self, table: tf.Tensor) -> Batch:
+    def _split(self, table: tf.Tensor) -> Minibatch:
         """Takes a table's columns apart again."""
         features, start = {}, 0
         for key, feature in self._spec.items():

@@ -11,7 +11,7 @@ from densepack.artifacts.scores import Metrics
 from densepack.artifacts.summary import figure
 from densepack.core import files
 from densepack.reporting import plots, templates
-from densepack.reporting.templates import Section, TextRows
+from densepack.reporting.templates import Chapter, TextRows
 from densepack.tasks.base import Task
 
 _DAYS_SHOWN, _SERIES_SHOWN = 14, 12
@@ -21,13 +21,13 @@ def publish(found: Monitoring, task: Task, root: str) -> None:
     """Writes the page and `monitor.json` into a root."""
     lists = {"Series that seem broken": found.broken, "Warnings": found.warnings}
     with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
-        html = templates.fill("monitor.html.j2", lists, _sections(found, task), found=found)
+        html = templates.fill("monitor.html.j2", lists, _chapters(found, task), found=found)
     files.write(files.join(root, PAGE), html, "text/html")
     found.write(root)
 
 
-def _sections(found: Monitoring, task: Task) -> list[Section]:
-    days, series = Section("By day"), Section("By series")
+def _chapters(found: Monitoring, task: Task) -> list[Chapter]:
+    days, series = Chapter("By day"), Chapter("By series")
     if len(found.by_day) > 1:
         for name in (n for n in (task.metrics[0], "skill", "coverage") if n in found.metrics):
             days.figures[f"{name} by day"] = plots.drawn_by(functools.partial(_draw, found, name))
@@ -37,7 +37,7 @@ def _sections(found: Monitoring, task: Task) -> list[Section]:
     if len(found.by_series) > 1:
         ranked = sorted(found.by_series.items(), key=lambda entry: -task.badness(entry[1]))
         series.tables["The worst series"] = _table("series", ranked[:_SERIES_SHOWN], found)
-    return [section for section in (days, series) if section.tables]
+    return [chapter for chapter in (days, series) if chapter.tables]
 
 
 def _table(title: str, entries: list[tuple[str, Metrics]], found: Monitoring) -> TextRows:

@@ -19,7 +19,7 @@ from densepack.job.resolved import Job
 from densepack.packing import arithmetic
 from densepack.packing.scaling import fitted_scaling
 from densepack.reporting import plots, templates, worst
-from densepack.reporting.templates import Section
+from densepack.reporting.templates import Chapter
 from densepack.series.axis import Axis
 
 _ROWS_SHOWN = 30
@@ -59,11 +59,11 @@ def render(material: Material) -> str:
         "Notes": summary.notes,
     }
     with matplotlib.rc_context(plots.STYLE):  # type: ignore[arg-type]
-        sections = [*(_on_the_model(material, material.trained) if material.trained else ())]
+        chapters = [*(_on_the_model(material, material.trained) if material.trained else ())]
         return templates.fill(
             "report.html.j2",
             lists,
-            [*sections, _on_the_data(material)],
+            [*chapters, _on_the_data(material)],
             name=material.name,
             summary=material.summary,
             record=material.record,
@@ -74,10 +74,10 @@ def render(material: Material) -> str:
         )
 
 
-def _on_the_model(material: Material, trained: Trained) -> list[Section]:
+def _on_the_model(material: Material, trained: Trained) -> list[Chapter]:
     job, scores, lines = material.job, trained.scores, trained.predictions
     task = job.task(material.layout)
-    errors = Section("Where the model goes wrong", f"A row's error is the {task.error_name}.")
+    errors = Chapter("Where the model goes wrong", f"A row's error is the {task.error_name}.")
     errors.figures = {
         title: plots.drawn_by(draw) for title, draw in task.plots(scores, lines).items()
     }
@@ -85,7 +85,7 @@ def _on_the_model(material: Material, trained: Trained) -> list[Section]:
     if (rows := worst.worst_rows(job, lines))[1:]:
         errors.tables["The worst rows"] = rows
 
-    matters = Section("What matters", "No reading or side feature lowers the model's error.")
+    matters = Chapter("What matters", "No reading or side feature lowers the model's error.")
     ranked = sorted(material.summary.importance.items(), key=lambda entry: -entry[1])
     if ranked[0][1] > 0:
         matters.text = (
@@ -102,7 +102,7 @@ def _on_the_model(material: Material, trained: Trained) -> list[Section]:
             *([n, figure(r)] for n, r in listed),
         ]
 
-    training = Section("Training")
+    training = Chapter("Training")
     if trained.curves and trained.curves.lines:
         training.figures["Learning curves"] = plots.learning(trained.curves)
     if tuned := material.summary.tuned:
@@ -113,37 +113,37 @@ def _on_the_model(material: Material, trained: Trained) -> list[Section]:
     return [errors, matters, *([training] if training.figures or training.tables else [])]
 
 
-def _on_the_data(material: Material) -> Section:
+def _on_the_data(material: Material) -> Chapter:
     layout, spec, values = material.layout, material.layout.pack, material.rows.values
     job, names = material.job, framings.of(material.job).positions(spec)
     classes = material.rows.columns[job.data.labels[0]] if job.task.has_classes else None
     title = f"The mean row and its spread, in {len(values):,} training rows"
-    section = Section("The data")
+    chapter = Chapter("The data")
     if (health := material.record.health) and health.traces and material.record.window:
         times = functools.partial(_as_plotted, Axis.of(material.record.window))
         shown = f"{len(health.traces)} of {len(health.norms):,} series"
         heading = f"The readings over time, in {shown} (gaps in red, findings in orange)"
-        section.figures[heading] = plots.over_time(health, times)
+        chapter.figures[heading] = plots.over_time(health, times)
     if not job.data.horizon:  # Windows start at every time of day, so their mean is flat.
-        section.figures[title] = plots.mean_rows(values, classes, spec, names)
+        chapter.figures[title] = plots.mean_rows(values, classes, spec, names)
     moments = moments_of(layout.columns)
     if (gap_rate := 100 - 100 * moments.count / moments.rows).any():
-        section.figures["Gaps by position"] = plots.by_position(
+        chapter.figures["Gaps by position"] = plots.by_position(
             gap_rate, names, "% of training rows"
         )
     else:
-        section.text = "The training rows have no gaps."
+        chapter.text = "The training rows have no gaps."
     if layout.raw:
         raw = values[:: max(1, len(values) // _ROWS_SHOWN)][:_ROWS_SHOWN]
         packed = arithmetic.apply(raw, fitted_scaling(layout), spec)[spec.key].numpy()
         packed = packed.reshape(len(raw), spec.length, spec.depth).swapaxes(1, 2).reshape(raw.shape)
-        section.figures["Some rows, before and after packing"] = plots.before_and_after(
+        chapter.figures["Some rows, before and after packing"] = plots.before_and_after(
             raw, packed, names
         )
     if (np.abs(shift := np.array(material.shift, float)) > 1e-4).any():
         title = "Drift by position: the mean, against the served model's data"
-        section.figures[title] = plots.by_position(shift, names, "standard deviations")
-    return section
+        chapter.figures[title] = plots.by_position(shift, names, "standard deviations")
+    return chapter
 
 
 def _as_plotted(axis: Axis, periods: np.ndarray) -> np.ndarray:

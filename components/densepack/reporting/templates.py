@@ -12,7 +12,7 @@ TextRows = list[list[str]]  # The first row is the header.
 
 
 @dataclass
-class Section:
+class Chapter:
     """A part of a page. Its tables and its pictures go by their titles."""
 
     title: str
@@ -21,7 +21,7 @@ class Section:
     figures: dict[str, Figure] = field(default_factory=dict)
 
 
-def fill(template: str, lists: dict[str, list[str]], sections: list[Section], **more: Any) -> str:
+def fill(template: str, lists: dict[str, list[str]], chapters: list[Chapter], **more: Any) -> str:
     """All text is escaped, and pictures cannot run a script."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
@@ -29,7 +29,7 @@ def fill(template: str, lists: dict[str, list[str]], sections: list[Section], **
         undefined=jinja2.StrictUndefined,
     )
     environment.filters["data_url"] = _data_url
-    return environment.get_template(template).render(lists=lists, sections=sections, **more)
+    return environment.get_template(template).render(lists=lists, chapters=chapters, **more)
 
 
 def _data_url(picture: Figure) -> str:

@@ -28,7 +28,7 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scale:
+class Timescale:
     """The lengths, in periods, that faults are measured by."""
 
     least: int  # No fault is shorter: three hours, within 6 to 360 readings.
@@ -36,7 +36,7 @@ class Scale:
     week: int  # Or 0.
 
     @classmethod
-    def of(cls, frequency: Frequency) -> "Scale":
+    def of(cls, frequency: Frequency) -> "Timescale":
         """Returns the scale that suits a frequency."""
         season = min(frequency.seasons.values(), default=24)
         least = int(np.clip(3 * HOUR // frequency.step, 6, 360)) if frequency.has_dates else 6
@@ -52,7 +52,7 @@ class Scale:
         return np.greater_equal(lengths, max(self.least, _UNUSUAL * usual + 1))
 
 
-def norm_of(values: np.ndarray, scale: Scale) -> Norm:
+def norm_of(values: np.ndarray, scale: Timescale) -> Norm:
     """Takes a series that has at least one reading."""
     rank = 3 + len(values) // (30 * scale.block)  # So many of the longest may be faults.
     firsts, _, lengths = _equal_runs(values)
@@ -81,7 +81,7 @@ def norm_of(values: np.ndarray, scale: Scale) -> Norm:
     return norm
 
 
-def faults(values: np.ndarray, norm: Norm, scale: Scale) -> list[Fault]:
+def faults(values: np.ndarray, norm: Norm, scale: Timescale) -> list[Fault]:
     """Returns the faults in a series, whose norm may come from other readings."""
     if len(values) < scale.least:
         return []
@@ -99,7 +99,7 @@ def _without(values: np.ndarray, found: list[Fault]) -> np.ndarray:
     return sound
 
 
-def _usual_length(firsts: np.ndarray, lengths: np.ndarray, rank: int, scale: Scale) -> int:
+def _usual_length(firsts: np.ndarray, lengths: np.ndarray, rank: int, scale: Timescale) -> int:
     """Passes over so many of the longest runs, but over none that comes again a week later."""
     later = np.searchsorted(firsts, firsts + scale.week).clip(0, len(firsts) - 1)
     comes_again = (firsts[later] == firsts + scale.week) & (lengths[later] == lengths)
@@ -107,13 +107,13 @@ def _usual_length(firsts: np.ndarray, lengths: np.ndarray, rank: int, scale: Sca
     return int(max(weekly, np.sort(lengths)[::-1][rank:].max(initial=0)))
 
 
-def _stuck(values: np.ndarray, usual: int, scale: Scale) -> list[Fault]:
+def _stuck(values: np.ndarray, usual: int, scale: Timescale) -> list[Fault]:
     firsts, lasts, lengths = _equal_runs(values)
     long = scale.is_long(lengths, usual)
     return [Fault("stuck", a, b, values[a]) for a, b in zip(firsts[long], lasts[long], strict=True)]
 
 
-def _shifted(values: np.ndarray, norm: Norm, scale: Scale) -> Iterator[Fault]:
+def _shifted(values: np.ndarray, norm: Norm, scale: Timescale) -> Iterator[Fault]:
     is_shifted, seen = np.zeros(len(values), bool), np.flatnonzero(~np.isnan(values))
     outside = (values[seen] < norm.bounds[0]) | (values[seen] > norm.bounds[1])
     for first, last, length in zip(*runs(outside), strict=True):
@@ -136,7 +136,9 @@ def _shifted(values: np.ndarray, norm: Norm, scale: Scale) -> Iterator[Fault]:
         yield Fault("shifted", first, last, np.nanmedian(values[first : last + 1]))
 
 
-def _odd_blocks(levels: np.ndarray, spreads: np.ndarray, scale: Scale) -> tuple[int, int] | None:
+def _odd_blocks(
+    levels: np.ndarray, spreads: np.ndarray, scale: Timescale
+) -> tuple[int, int] | None:
     """Returns the first and last of some neighbouring blocks whose levels lie apart from the rest.
 
     Blocks that overlap would fill the gap between two levels, so each alignment is tried alone.
@@ -165,7 +167,7 @@ def _margin(reach: Numbers, level: Numbers, spread: float, blocks: Numbers) -> N
     return np.maximum(reach * (0.5 + 4 / blocks) * wandering, least * np.maximum(1, 6 / blocks))
 
 
-def _blocks(values: np.ndarray, scale: Scale) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _blocks(values: np.ndarray, scale: Timescale) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns each block's start, level and spread. The last two are NaN if it is mostly gaps."""
     starts = np.arange(len(values) - scale.block, -1, -scale.hop)[::-1]
     if not starts.size:

@@ -12,7 +12,7 @@ from densepack.artifacts.health import Episode, Health, Norm, Trace
 from densepack.core import gaps, outliers, spelling
 from densepack.series import faults
 from densepack.series.axis import Axis
-from densepack.series.faults import Fault, Scale
+from densepack.series.faults import Fault, Timescale
 from densepack.series.source import SeriesSource
 from densepack.series.stretches import Stretch, Stretches, overlap
 from densepack.series.survey import Extent
@@ -62,9 +62,9 @@ class Examiner:
         )
 
     @cached_property
-    def scale(self) -> Scale:
+    def scale(self) -> Timescale:
         """The lengths that faults are measured by."""
-        return Scale.of(self.axis.frequency)
+        return Timescale.of(self.axis.frequency)
 
     @property
     def bin(self) -> int:

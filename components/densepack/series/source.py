@@ -22,7 +22,7 @@ from densepack.reading.times import Times, one_time
 from densepack.series import aggregation, readings, remedies, settling
 from densepack.series.axis import without_a_zone
 from densepack.series.covariates import Covariates
-from densepack.series.faults import Scale
+from densepack.series.faults import Timescale
 from densepack.series.needs import Needed, Wanted
 from densepack.series.stretches import Conflict
 from densepack.series.survey import Extent, Survey, identity
@@ -193,7 +193,7 @@ class SeriesSource:
         if wanted.since is not None:
             ends[:] = self.period_from(wanted.since, "--from")
         seasons = spec.frequency.seasons.values() if wanted.with_seasons else ()
-        margin = max([2 * Scale.of(spec.frequency).block, *seasons])
+        margin = max([2 * Timescale.of(spec.frequency).block, *seasons])
         return Needed(ends - spec.history, margin, until, spec.horizon)
 
     def _aggregated(self, tiling: Tiling) -> Spills:

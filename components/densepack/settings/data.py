@@ -12,7 +12,7 @@ from densepack.core.errors import InputError
 from densepack.core.frequencies.fixed import Fixed
 from densepack.core.names import clock_range, describe, expand, fold, identifier, list_items
 from densepack.settings.format import Format
-from densepack.settings.packing import Columns
+from densepack.settings.packing import ColumnList
 from densepack.settings.section import FLOAT32_MAX, AnyCase, Float32, Names, OneOrMany, Section
 from densepack.settings.series import LabelFile, Series, Window
 
@@ -30,7 +30,7 @@ class Split(Section):
     date_format: str | None = None
 
 
-class Data(Columns, Format):
+class Data(ColumnList, Format):
     """What to read, and which columns mean what."""
 
     label: Names = ()
@@ -81,10 +81,10 @@ class Data(Columns, Format):
         return tuple(by_name.get(fold(n), n) for n in expand(self.label)) or self.series.channels
 
     @cached_property
-    def readings(self) -> Columns:
+    def readings(self) -> ColumnList:
         """The columns that are packed. A window of a series has `flow[0]`, `flow[1]` and so on."""
         if not self.series:
-            return Columns(columns=self.columns, channels=self.channels)
+            return ColumnList(columns=self.columns, channels=self.channels)
         if isinstance(self.window, Window):
             length = self.window.history
         else:
@@ -93,7 +93,11 @@ class Data(Columns, Format):
             name: (list_items(name, length),)
             for name in (*self.series.channels, *self.series.known_channels)
         }
-        return Columns(channels=ranges) if len(ranges) > 1 else Columns(columns=ranges.popitem()[1])
+        return (
+            ColumnList(channels=ranges)
+            if len(ranges) > 1
+            else ColumnList(columns=ranges.popitem()[1])
+        )
 
     @property
     def width_is_known(self) -> bool:

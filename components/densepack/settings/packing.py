@@ -17,7 +17,7 @@ Scale = Literal["z_score", "robust", "min_max", "none"]
 Per = Literal["column", "channel", "row"]
 
 
-class Columns(Section):
+class ColumnList(Section):
     """The columns of readings: one list, or one list for each channel."""
 
     columns: Names = ()
@@ -64,7 +64,7 @@ class Packing(Section):
     mask: bool = False
 
 
-class PackSpec(Columns, Packing):
+class PackSpec(ColumnList, Packing):
     """Declares one packed tensor. A wrong declaration raises `InputError`.
 
     Attributes:

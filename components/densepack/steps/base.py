@@ -28,7 +28,7 @@ Artifacts = dict[str, list[Artifact]]
 Parameters = dict[str, Any]
 AnySettings: TypeAlias = Settings | Mapping[str, Any]
 Text: TypeAlias = str | RuntimeParameter
-Place: TypeAlias = Text | os.PathLike[str]
+Location: TypeAlias = Text | os.PathLike[str]
 
 _STAMP = "densepack_step"
 
@@ -123,7 +123,7 @@ def top_level(
     return as_text(found)
 
 
-def as_text(place: Place) -> Text:
+def as_text(place: Location) -> Text:
     """Returns a path as a component's parameter."""
     return place if isinstance(place, RuntimeParameter) else os.fspath(place)
 

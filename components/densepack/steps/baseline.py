@@ -9,7 +9,16 @@ from tfx.utils import path_utils
 from densepack.artifacts import versions
 from densepack.artifacts.outcomes import BaselineRecord
 from densepack.core import files
-from densepack.steps.base import Artifacts, Executor, Parameters, Place, as_text, filled, spec, uri
+from densepack.steps.base import (
+    Artifacts,
+    Executor,
+    Location,
+    Parameters,
+    as_text,
+    filled,
+    spec,
+    uri,
+)
 
 
 class BaselineExecutor(Executor):
@@ -43,6 +52,6 @@ class Baseline(BaseComponent):
     SPEC_CLASS = spec({}, {"model": standard_artifacts.Model}, ("root", "run_id"), ("run_id",))
     EXECUTOR_SPEC = ExecutorClassSpec(BaselineExecutor)
 
-    def __init__(self, root: Place, *, cache_is_on: bool = True) -> None:
+    def __init__(self, root: Location, *, cache_is_on: bool = True) -> None:
         run_id = RuntimeParameter("pipeline-run-id", ptype=str) if cache_is_on else None
         super().__init__(filled(self, root=as_text(root), run_id=run_id))

@@ -14,7 +14,16 @@ from densepack.serving import log, output
 from densepack.serving.prediction import Prediction, PushedModel
 from densepack.serving.sources import Query
 from densepack.settings.format import Format
-from densepack.steps.base import Artifacts, Executor, Parameters, Place, as_text, filled, spec, uri
+from densepack.steps.base import (
+    Artifacts,
+    Executor,
+    Location,
+    Parameters,
+    as_text,
+    filled,
+    spec,
+    uri,
+)
 from densepack.watching import monitor, rows
 
 
@@ -51,7 +60,7 @@ class Predict(BaseComponent):
     )
     EXECUTOR_SPEC = ExecutorClassSpec(PredictExecutor)
 
-    def __init__(self, root: Place, data: Place, out: Place) -> None:
+    def __init__(self, root: Location, data: Location, out: Location) -> None:
         super().__init__(filled(self, root=as_text(root), data=as_text(data), out=as_text(out)))
 
 
@@ -83,5 +92,5 @@ class Monitor(BaseComponent):
     )
     EXECUTOR_SPEC = ExecutorClassSpec(MonitorExecutor)
 
-    def __init__(self, root: Place, data: Place) -> None:
+    def __init__(self, root: Location, data: Location) -> None:
         super().__init__(filled(self, root=as_text(root), data=as_text(data)))

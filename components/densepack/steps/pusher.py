@@ -39,7 +39,7 @@ from densepack.watching import reference
 _TFLITE_ROWS = 64
 
 
-class PusherExecutor(Executor, executors.PusherExecutor):
+class PusherExecutor(Executor, executors.StockPusher):
     """Adds to the export what later runs and `predict` need, and publishes it."""
 
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:

@@ -52,10 +52,10 @@ def monitor(model: PushedModel, query: Query) -> Monitoring:
     return found
 
 
-def _verdict(model: PushedModel, scored: Scored, found: Monitoring) -> verdict.Verdict:
+def _verdict(model: PushedModel, scored: Scored, found: Monitoring) -> verdict.Judgement:
     record = model.record
     if not scored.rows:
-        return verdict.Verdict(False, "no sound readings are left to judge the model by")
+        return verdict.Judgement(False, "no sound readings are left to judge the model by")
     if model.window and model.window.horizon:
         known = Reference.find(model.version.folder) or Reference()
         return verdict.of_forecast(scored, model.window, known, found.expected)

@@ -15,7 +15,7 @@ from densepack.artifacts.summary import figure
 from densepack.artifacts.windows import WindowSpec
 from densepack.core.durations import DAY
 from densepack.series.axis import Axis
-from densepack.series.faults import Scale
+from densepack.series.faults import Timescale
 from densepack.watching.scored import Scored
 
 _SPANS = (1, 2, 7, None)  # The latest so many days are tested, and then all of them.
@@ -28,7 +28,7 @@ _GROUPS = 20  # Rows are dealt into so many groups, whose metrics show their spr
 _FEWEST_TO_BLAME_ONE = 4  # With so many series, a rise that one of them explains is its own.
 
 
-class Verdict(NamedTuple):
+class Judgement(NamedTuple):
     """With what is wrong with single series."""
 
     degraded: bool
@@ -49,7 +49,7 @@ def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episo
     shifts = np.array([(n, e.first, e.last) for n, _, e in scored.broken if e.kind == "shifted"])
     sound, rows_of = np.ones(len(series), bool), pd.Series(series).groupby(series).indices
     # A forecast soon gets over a gap, but not over wrong readings in its history.
-    after_a_gap = min(spec.history, Scale.of(spec.frequency).block)
+    after_a_gap = min(spec.history, Timescale.of(spec.frequency).block)
 
     @functools.cache  # Thousands of series that shift together ask about the same few spans.
     def most_shift_within(first: int, last: int) -> bool:
@@ -67,7 +67,7 @@ def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episo
     return sound, found
 
 
-def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Metrics) -> Verdict:
+def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Metrics) -> Judgement:
     """Compares days with the eval period's, series for series and at the same times of day."""
     usual = dict(zip(known.series, known.errors, strict=True))
     fallback = np.nan if usual else expected.get("mae") or np.nan
@@ -92,12 +92,14 @@ def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Me
         worst = (latest["ratio"] - latest["lines"]).groupby(latest["series"]).sum().idxmax()
         others = rated[rated["series"] != worst]
         if latest["series"].nunique() < _FEWEST_TO_BLAME_ONE or _rise(others, usual_days):
-            return Verdict(True, text)
+            return Judgement(True, text)
         alone = f"{scored.series[worst]} alone is forecast far worse than in the eval period"
-        return Verdict(False, "the error has risen in one series only", [alone])
+        return Judgement(False, "the error has risen in one series only", [alone])
     if behind := _behind_naive(rows[scored.columns["comparable"]]):
-        return Verdict(True, behind)
-    return Verdict(False, "the error is as in the eval period, as far as chance allows one to tell")
+        return Judgement(True, behind)
+    return Judgement(
+        False, "the error is as in the eval period, as far as chance allows one to tell"
+    )
 
 
 def _usual_days(known: Reference, clock_times: set[str]) -> np.ndarray:
@@ -148,15 +150,15 @@ def _over(days: int) -> str:
     return "on the latest day" if days == 1 else f"over the latest {days} days"
 
 
-def of_rows(scored: Scored, expected: Metrics, eval_rows: int) -> Verdict:
+def of_rows(scored: Scored, expected: Metrics, eval_rows: int) -> Judgement:
     """Compares the task's first metric, which is a mean over the rows."""
     name = scored.task.metrics[0]
     if len(scored.rows) < _GROUPS:
-        return Verdict(False, f"{len(scored.rows)} rows are too few to tell")
+        return Judgement(False, f"{len(scored.rows)} rows are too few to tell")
     for when, part in _latest_days(scored):
         if len(part.rows) >= _GROUPS and (text := _worse(part, expected, eval_rows)):
-            return Verdict(True, when + text)
-    return Verdict(False, f"{name} is as on the eval rows, as far as chance allows one to tell")
+            return Judgement(True, when + text)
+    return Judgement(False, f"{name} is as on the eval rows, as far as chance allows one to tell")
 
 
 def _latest_days(scored: Scored) -> Iterator[tuple[str, Scored]]:

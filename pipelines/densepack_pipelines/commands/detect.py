@@ -12,8 +12,8 @@ _FROM = Option("--from", metavar="TIME", help="Leave out the episodes that ended
 
 
 def detect(
-    model: options.Model,
-    data: options.Data,
+    model: options.ModelPath,
+    data: options.DataPath,
     since: Annotated[str | None, _FROM] = None,
     out: options.Out = None,
     first_time: options.Start = None,

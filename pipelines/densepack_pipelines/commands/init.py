@@ -11,7 +11,7 @@ from densepack_pipelines.commands.console import terminal
 
 
 def init(
-    data: options.Data,
+    data: options.DataPath,
     label: Annotated[str | None, Option(help="The label's name, or its position from 0.")] = None,
     out: Annotated[Path, Option("--out", "-o", metavar="CONFIG")] = Path("densepack.yaml"),
     header: options.Header = None,

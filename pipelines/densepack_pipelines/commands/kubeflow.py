@@ -38,7 +38,7 @@ _OUTS = Option(
 def compile_spec(
     configs: options.Configs,
     outs: Annotated[list[str], _OUTS],
-    predict: options.Predict = None,
+    predict: options.PredictData = None,
     target: TargetOption = None,
     image: Image = None,
     sets: options.Sets = None,
@@ -67,7 +67,7 @@ def submit(
     configs: options.Configs,
     target: TargetOption = None,
     image: Image = None,
-    predict: options.Predict = None,
+    predict: options.PredictData = None,
     out: options.PredictOut = None,
     service_account: Annotated[str | None, Option(help="Or kubeflow.service_account.")] = None,
     cron: Annotated[str | None, Option(help="Schedule runs, such as '0 3 * * *' (UTC).")] = None,

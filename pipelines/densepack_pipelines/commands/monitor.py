@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def monitor(
     root: options.Root,
-    data: options.Data,
+    data: options.DataPath,
     as_json: Annotated[bool, typer.Option("--json", help="Print monitor.json.")] = False,
     first_time: options.Start = None,
     header: options.Header = None,

@@ -18,8 +18,8 @@ Sets = Annotated[
 ]
 Verbose = Annotated[bool, Option("--verbose", help="Show tracebacks and the libraries' logs.")]
 Root = Annotated[str, Argument(metavar="ROOT", help="A run's root.")]
-Model = Annotated[str, Argument(metavar="MODEL", help="A run's root, or one version's folder.")]
-Data = Annotated[str, Argument(metavar="DATA", help="A file, folder or glob; local or gs://.")]
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A run's root, or one version's folder.")]
+DataPath = Annotated[str, Argument(metavar="DATA", help="A file, folder or glob; local or gs://.")]
 Out = Annotated[
     str | None, Option(metavar="FILE", help="A CSV or .parquet file. By default, standard output.")
 ]
@@ -27,7 +27,7 @@ Start = Annotated[
     str | None,
     Option("--start", metavar="TIME", help="The first row's time, if there is no time column."),
 ]
-Predict = Annotated[
+PredictData = Annotated[
     str | None,
     Option(metavar="DATA", help="Take the second pipeline, which predicts for DATA and monitors."),
 ]

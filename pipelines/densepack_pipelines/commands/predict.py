@@ -28,8 +28,8 @@ _FUTURE = Option(metavar="FILE", help="The known columns over the horizon, if DA
 
 
 def predict(
-    model: options.Model,
-    data: options.Data,
+    model: options.ModelPath,
+    data: options.DataPath,
     out: options.Out = None,
     at: Annotated[str | None, _AT] = None,
     log: Annotated[bool, _LOG] = False,

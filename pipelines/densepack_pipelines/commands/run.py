@@ -24,7 +24,7 @@ def run(
         Until | None, Option(case_sensitive=False, help="Stop after this step.")
     ] = None,
     no_push: Annotated[bool, Option("--no-push", help="Do everything but the push.")] = False,
-    predict: options.Predict = None,
+    predict: options.PredictData = None,
     out: options.PredictOut = None,
     verbose: options.Verbose = False,
 ) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from densepack.artifacts.summary import REPORT, Summary, Verdict
+from densepack.artifacts.summary import REPORT, Outcome, Summary
 from densepack.core import files, imports, quiet
 from densepack.reading.frames import FrameTable
 from densepack_pipelines.config import Config, load_config
@@ -32,7 +32,7 @@ class Result:
         served: The folder of the version that is served now, if there is one.
     """
 
-    verdict: Verdict
+    verdict: Outcome
     reason: str
     pushed: bool
     metrics: dict[str, float | None]

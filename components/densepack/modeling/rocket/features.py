@@ -15,9 +15,11 @@ class FixedFeatures(FixedLayer):
 
     def __init__(self, layout: Layout) -> None:
         super().__init__(name="features")
-        columns = views.Columns(layout)
+        columns = views.ColumnView(layout)
         # A stored model's weights are in the order of these three.
-        self._curve = views.Curve(layout, layout.budget) if layout.budget else _ScaledCurve(columns)
+        self._curve = (
+            views.CurveView(layout, layout.budget) if layout.budget else _ScaledCurve(columns)
+        )
         self._columns = columns
         self.scaler = Scaler()
 
@@ -48,7 +50,7 @@ class Scaler(FixedLayer):
 class _ScaledCurve(FixedLayer):
     """The kernels of a stored model that has no budget. A warm start gives their weights."""
 
-    def __init__(self, columns: views.Columns) -> None:
+    def __init__(self, columns: views.ColumnView) -> None:
         super().__init__()
         self._shortened = columns.shortened
         spacings = sorted(set(kernels.dilations(columns.shortened_length, 6)))

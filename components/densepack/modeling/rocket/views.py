@@ -22,7 +22,7 @@ def soft_steps(values: tf.Tensor) -> tf.Tensor:
     return flat(tf.clip_by_value(values[:, :, None] - _STEPS, -0.5, 0.5))
 
 
-class Columns(FixedLayer):
+class ColumnView(FixedLayer):
     """Gives the packed `values`, their soft steps as `levels`, and moving means' as `windows`."""
 
     def __init__(self, layout: Layout) -> None:
@@ -65,7 +65,7 @@ class Columns(FixedLayer):
         return tf.concat([flat(part) for part in (self.shortened(values), *means)], axis=1)
 
 
-class Curve(FixedLayer):
+class CurveView(FixedLayer):
     """Gives the kernels' `shares` and `peaks` over the readings, and over their differences.
 
     Scaling each column apart bends a shape, so this first undoes that, and scales each channel.
