@@ -192,11 +192,13 @@ class CaseMaker:
         That would let other series move this one's forecast, so it is a gap again here.
         """
         history = self._values_first(given[self._pack.key])
-        origin, center, spread, _ = self._scaling
+        origin, center, spread, filler = self._scaling
         if self._pack.scale != "none":
             history = history * np.where(np.isfinite(spread), spread, 0) + center + origin
         elif isinstance(self._pack.fill, str):
-            blank = tf.reduce_all(history == self._scaling[3], axis=2, keepdims=True)
+            # TensorFlow may divide by an inexact reciprocal, which changes the last digit.
+            near = tf.abs(history - filler) <= 4e-7 * np.abs(filler)
+            blank = tf.reduce_all(near & (history == history[:, :, :1]), axis=2, keepdims=True)
             history = tf.where(blank, np.nan, history)
         return history[:, : len(self.spec.values)], history[:, len(self.spec.values) :]
 
