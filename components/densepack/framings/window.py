@@ -20,6 +20,7 @@ from densepack.reading.request import BATCH_CELLS
 from densepack.series import windows
 from densepack.series.axis import Axis
 from densepack.series.covariates import Covariates
+from densepack.series.faults import Timescale
 from densepack.series.source import SeriesSource
 from densepack.series.stretches import NEVER, Stretch, Stretches, overlap
 from densepack.series.survey import Extent
@@ -241,8 +242,12 @@ class _Windows(Cutter):
         """A series that is short or has stopped is warned of already, and holds up no other."""
         spec, gaps, extents = self.spec, np.isnan(found.history), [self.extents[n] for n in series]
         are_long = origins + 1 - spec.history >= [extent.first for extent in extents]
-        are_sparse = gaps[:, spec.target_channels].mean(axis=(1, 2)) > 0.5
+        are_sparse = (gaps[:, spec.target_channels].mean(axis=2) > 0.5).any(axis=1)
         counts["sparse history"] += np.count_nonzero(are_long & are_sparse)
+        stopped = gaps[:, : len(spec.values), -Timescale.of(spec.frequency).least :].all(axis=2)
+        for window, value in np.argwhere(stopped):
+            if (extent := extents[window]).last == self.now:
+                counts["stopped", "/".join([*extent.key, spec.values[value]])] = 1
         unknown = gaps[:, len(spec.values) :, -spec.horizon :]
         for window in np.flatnonzero(unknown.any(axis=(1, 2))):
             blank = itertools.compress(spec.ahead, unknown[window].all(axis=1))

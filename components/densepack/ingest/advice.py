@@ -55,14 +55,21 @@ def counted(counts: Counter[Any]) -> tuple[list[str], list[str]]:
         [f"{counts[kind]:,} {text}" for kind, text in texts.items() if counts[kind]]
         for texts in (_WARNINGS, _NOTES)
     )
-    wild = {key[1]: n for key, n in counts.items() if isinstance(key, tuple) and key[0] == "wild"}
-    if wild:
+    named = defaultdict[str, dict[Any, int]](dict)
+    for key, count in counts.items():
+        if isinstance(key, tuple):
+            named[key[0]][key[1:]] = count
+    if stopped := sorted(name for (name,) in named["stopped"]):
+        warnings.append(
+            f"{len(stopped):,} values have fallen silent, although their series go on, so the "
+            f"forecasts rest on gaps: {describe(stopped)}"
+        )
+    if wild := {text: count for (text,), count in named["wild"].items()}:
         warnings.append(
             f"{sum(wild.values()):,} readings lie far from all others of their series: "
             f"{describe(sorted(wild))}; if a value stands for a gap, list it in data.missing"
         )
-    marked = sorted(key[1:] for key in counts if isinstance(key, tuple) and key[0] == "marker in")
-    for marker, found in itertools.groupby(marked, key=lambda pair: pair[0]):
+    for marker, found in itertools.groupby(sorted(named["marker in"]), key=lambda pair: pair[0]):
         warnings.append(
             f"{marker:g} is among the readings of {describe([name for _, name in found])}, and "
             f"lies apart from the others; if it stands for a gap, set data.missing: [{marker:g}]"

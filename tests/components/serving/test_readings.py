@@ -132,3 +132,15 @@ def test_a_vertex_container_takes_what_tensorflow_serving_does(sums, monkeypatch
         )
         readings = lines.astype({"time": str}).to_dict("records")
         assert len(serving.ask(f"{url}:predict", {"readings": readings})[1]["forecasts"]) == 3
+
+
+def test_a_value_that_goes_blank_is_named_and_stays_near_its_own_level(tmp_path):
+    lines = long_form(WIDE[["s00", "s01", "s02"]]).reset_index()
+    lines["speed"] = lines["flow"] + lines["sensor"].map({"s00": 1000, "s01": 2000, "s02": 7000})
+    model = linear(tmp_path, lines, LONG | {"values": ["flow", "speed"]})
+    level = lines["speed"][lines["sensor"] == "s02"].mean()
+    for hours in 8, 24:
+        blank = (lines["sensor"] == "s02") & (lines["time"] >= WIDE.index[-hours])
+        found, said = predicted(model, lines.assign(speed=lines["speed"].mask(blank)))
+        assert "have fallen silent, although their series go on" in said and "s02/speed" in said
+        assert found["prediction_speed"][-3:].tolist() == pytest.approx([level] * 3, abs=50)
