@@ -70,12 +70,16 @@ class SeriesSource:
         )
         self._reader = replace(reader, is_lenient=bool(wanted))
         self.data, self.axis, self.at = reader.data, reader.axis, None
-        if wanted and wanted.at is not None:
-            self.at = self.axis.last_period_until(self._time(wanted.at, "--at"))
-        until = np.inf if self.at is None else self.at
+        if at := wanted and wanted.at is not None and self._time(wanted.at, "--at"):
+            self.at = self.axis.last_period_until(at)
 
-        survey = functools.partial(Survey.of, self._reader, until)
+        survey = functools.partial(Survey.of, self._reader, self._until)
         self.survey = sum_over(survey, self.dataset.ranges)
+        if at and self.at is not None and self.series.aggregate:
+            instant = int(self.axis.of_lines.place(at)[0][0])
+            self.at -= int(
+                aggregation.is_cut_short(self.at, instant, self.survey.latest, self.axis)
+            )
         if training and not self.axis.zone and self.survey.offsets - {np.inf}:
             raise without_a_zone("the times have")
         if data.series and not data.series.timezone:
@@ -90,7 +94,7 @@ class SeriesSource:
         if self.series.absent is not None:
             self.extents = self._without_absence()
         self.warnings += self.survey.on_keys()
-        self._needed = wanted and self._needs(wanted, until)
+        self._needed = wanted and self._needs(wanted)
         if self._needed:
             self.warnings += self._needed.judge(self.survey.bad_lines, self.extents)
         self.covariates = self._covariates(is_stored=bool(training))
@@ -177,6 +181,11 @@ class SeriesSource:
             merged = sorted(", ".join(k) for k in self.survey.respelled if identity(k) == name)
             raise remedies.conflict(list(places), period, self.axis, self.series, merged) from None
 
+    @property
+    def _until(self) -> float:
+        """The last period whose reading counts."""
+        return np.inf if self.at is None else self.at
+
     def _spilled(self, tiling: Tiling) -> Spills:
         needed, spans = self._needed, self.survey.spans
         write = functools.partial(spill, self._reader, self.context, tiling, needed, self._scratch)
@@ -188,13 +197,13 @@ class SeriesSource:
     def _time(self, text: str, setting: str) -> Times:
         return one_time(text, self._reader.times.style, setting)
 
-    def _needs(self, wanted: Wanted, until: float) -> Needed:
+    def _needs(self, wanted: Wanted) -> Needed:
         spec, ends = self.spec, np.array(self.latest_origins()) + 1
         if wanted.since is not None:
             ends[:] = self.period_from(wanted.since, "--from")
         seasons = spec.frequency.seasons.values() if wanted.with_seasons else ()
         margin = max([2 * Timescale.of(spec.frequency).block, *seasons])
-        return Needed(ends - spec.history, margin, until, spec.horizon)
+        return Needed(ends - spec.history, margin, self._until, spec.horizon)
 
     def _aggregated(self, tiling: Tiling) -> Spills:
         """The lines get tiles of their own, which are shorter where a period has many of them."""
@@ -217,7 +226,7 @@ class SeriesSource:
         return self.sum_over(aggregator, tiles) if tiles else Spills()
 
     def _finished(self) -> list[Extent]:
-        last = aggregation.last_finished(self.survey.latest, self.axis)
+        last = int(min(aggregation.last_finished(self.survey.latest, self.axis), self._until))
         extents = [extent.until(last) for extent in self._of_lines]
         if last < max(extent.last for extent in self._of_lines):
             note = f"the period of {self.axis.name(last + 1)} is not over yet, and is left out"
@@ -227,9 +236,14 @@ class SeriesSource:
         return extents
 
     def _without_absence(self) -> list[Extent]:
-        """Each series goes on until the last reading of all, and a row of a day is filled whole."""
+        """Each series goes on until the last reading of all, and a row of a day is filled whole.
+
+        Where the readings go on past the one origin that is wanted, each series goes on until that.
+        """
         unit = 1 if self.spec.horizon else self.spec.history
         last = max(extent.last for extent in self.extents) // unit * unit + unit - 1
+        if self.at is not None and self.survey.goes_on:
+            last = self.at
         return [
             e._replace(first=e.first // unit * unit, last=last, last_line=max(last, e.last_line))
             if e.readings

@@ -93,6 +93,7 @@ class Survey:
     latest: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # Distinct times.
     spans: dict[int, range] = field(default_factory=dict)  # The periods of each range's lines.
     bad_lines: list[BadLines] = field(default_factory=list)  # Only a lenient reader lets any pass.
+    goes_on: bool = False  # Whether there are values after the period `until`.
 
     @classmethod
     def of(cls, reader: SeriesReader, until: float, part: DataRange) -> "Survey":
@@ -135,6 +136,7 @@ class Survey:
                 -_LATEST:
             ],
             bad_lines=bad_lines,
+            goes_on=bool((observed & ~seen).any()),
         )
         for key, numbers in zip(readings.keys, table, strict=True):
             if (extent := Extent(key, *numbers)).first_line < NEVER:
@@ -159,6 +161,7 @@ class Survey:
             np.union1d(self.latest, other.latest)[-_LATEST:],
             self.spans | other.spans,
             self.bad_lines + other.bad_lines,
+            self.goes_on or other.goes_on,
         )
         for name, extent in other.extents.items():
             total._take(name, extent)

@@ -144,3 +144,25 @@ def test_a_value_that_goes_blank_is_named_and_stays_near_its_own_level(tmp_path)
         found, said = predicted(model, lines.assign(speed=lines["speed"].mask(blank)))
         assert "have fallen silent, although their series go on" in said and "s02/speed" in said
         assert found["prediction_speed"][-3:].tolist() == pytest.approx([level] * 3, abs=50)
+
+
+@pytest.mark.parametrize(
+    ("at", "origin"),
+    [("06:00", "06:00"), ("06:20", "05:00"), ("06:54", "05:00"), ("06:55", "06:00")],
+)
+def test_at_sums_no_line_from_after_its_time_unless_that_names_the_hour(sums, at, origin):
+    times = pd.date_range(WIDE.index[-48], periods=48 * 12, freq="5min", name="time")
+    fine, last = WIDE.reindex(times, method="ffill") / 12, f"2024-01-21 {origin[:2]}:55"
+    found = sums.predict(long_form(fine), at=f"2024-01-21 {at}")
+    assert set(found["origin"]) == {f"2024-01-21T{origin}:00"}
+    assert found.equals(sums.predict(long_form(fine[:last])))
+
+
+def test_at_in_a_quiet_hour_counts_the_absent_lines_before_it(tmp_path):
+    lines = long_form(WIDE[["s00", "s01"]]).reset_index()
+    lines = lines[lines["time"].dt.hour > 6]
+    model, at = linear(tmp_path, lines, LONG | {"every": "1h", "absent": 0}), "2024-01-20T05:00:00"
+    found, said = predicted(model, lines, at=at)
+    expected = model.predict(lines, start="2024-01-20").query("origin == @at")
+    assert_allclose(found["prediction"], expected["prediction"], rtol=1e-5)
+    assert said == ""
