@@ -68,9 +68,7 @@ class Axis:
         first is returned, with the milliseconds to the second.
         """
         if self.takes_ends:
-            inside = Times(times.clock - 1, times.offset)
-            placed, changes = replace(self, takes_ends=False).place(inside)
-            return placed + 1, changes
+            return self._place_ends(times)
         shown, changes = times.clock.astype(np.int64), np.zeros(len(times.clock), np.int64)
         if not self.zone:
             return shown, changes
@@ -84,6 +82,20 @@ class Axis:
             return shown, changes
         changes = np.where(before < after, SKIPPED, before - after) * ~exact
         return np.where(exact, instants, shown - before), changes
+
+    def _place_ends(self, times: Times) -> tuple[np.ndarray, np.ndarray]:
+        """A period that ends just as the clocks change may bear the time of either clock."""
+        plain = replace(self, takes_ends=False)
+        placed, changes = plain.place(Times(times.clock - 1, times.offset))
+        placed = placed + 1
+        if self.local or not self.zone:
+            return placed, changes
+        on_the_new_clock, own = plain.place(times)
+        # A file that has both spellings has a line for the skipped hour.
+        new = (changes == SKIPPED) & (own == 0)
+        new[new] = ~np.isin(on_the_new_clock[new], placed[own == SKIPPED])
+        changes = np.where(new, 0, np.where(own > 0, own, changes))
+        return np.where(new, on_the_new_clock, placed), changes
 
     def first_period_from(self, time: Times) -> int:
         """Returns the first period whose reading is due at or after one time."""

@@ -122,7 +122,7 @@ def on_grids(
         filled: Periods that a series' stretch covers in any case.
         absent: The value of those among them that have no line.
     """
-    periods, unclear = _each_told_apart(lines, step)
+    periods, unclear = each_told_apart(lines.series, lines.periods, lines.changes.clip(0) // step)
     lines = lines.without_values(unclear) if unclear.any() else lines
     numbers, least = np.array(list(filled), int), list(filled.values())
     ends = np.array([[span[0] for span in least], [span[-1] for span in least]], int)
@@ -175,12 +175,18 @@ def _spanning(series: np.ndarray, periods: np.ndarray, like: Lines) -> Stretches
     return Stretches(numbers, firsts[numbers], edges, values, np.zeros(edges[-1], bool), {})
 
 
-def _each_told_apart(lines: Lines, step: int) -> tuple[np.ndarray, np.ndarray]:
-    periods, unclear = lines.periods.copy(), np.zeros(len(lines.periods), bool)
-    for series in np.unique(lines.series[lines.changes > 0]):
-        own = slice(*lines.series.searchsorted([series, series + 1]))
-        periods[own], unclear[own] = told_apart(periods[own], lines.changes[own].clip(0) // step)
-    return periods, unclear
+def each_told_apart(
+    series: np.ndarray, times: np.ndarray, changes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Does what `told_apart` does, for lines of several series."""
+    found, unclear = times.copy(), np.zeros(len(times), bool)
+    if changes.any():
+        order = series.argsort(kind="stable")
+        numbers = np.unique(series[changes > 0])
+        for start, stop in series[order].searchsorted([numbers, numbers + 1]).T:
+            own = order[start:stop]
+            found[own], unclear[own] = told_apart(times[own], changes[own])
+    return found, unclear
 
 
 def overlap(periods: range, within: range) -> range:
@@ -221,6 +227,8 @@ def told_apart(times: np.ndarray, changes: np.ndarray) -> tuple[np.ndarray, np.n
         if (falls := np.flatnonzero(np.diff(times[twice]) < 0)).size == 1:
             later = twice[falls[0] + 1 :]
         found[later] += change
+        # With ends, the hour's last time on the new clock is its first on the old one.
+        found[np.setdiff1d(twice[np.isin(times[twice], found[later])], later)] += change
         # Lines in order of their instants, or of their local times, leave no doubt.
         unclear[twice] = all((np.diff(order[near]) < 0).any() for order in (found, times))
     return found, unclear

@@ -18,7 +18,7 @@ from densepack.reading.dataset import DataRange
 from densepack.series import remedies
 from densepack.series.axis import SKIPPED, Axis
 from densepack.series.readings import Key, Readings, SeriesReader
-from densepack.series.stretches import NEVER, ends_of
+from densepack.series.stretches import NEVER, each_told_apart, ends_of
 
 MAX_SERIES = 100_000
 _STRAY_SHARE = 0.01
@@ -108,7 +108,8 @@ class Survey:
     @classmethod
     def _of_batch(cls, readings: Readings, reader: SeriesReader, until: float) -> "Survey":
         axis, observed = reader.axis, readings.observed(reader.awaited)
-        periods = axis.periods(readings.times)
+        times = each_told_apart(readings.series, readings.times, readings.changes.clip(0))[0]
+        periods = axis.periods(times)
         seen, bad_lines = observed & (periods <= until), []
         noted = (
             (InputError(text), np.isin(readings.lines, lines)) for text, lines in readings.faults
@@ -132,9 +133,7 @@ class Survey:
             ends=[(int(periods[at]), int(rows[at])) for at in (periods.argmin(), periods.argmax())],
             empty_rows=readings.batch.empty_rows,
             offsets=readings.offsets,
-            latest=np.unique(readings.times[observed] if axis.aggregates else periods[:0])[
-                -_LATEST:
-            ],
+            latest=np.unique(times[observed] if axis.aggregates else periods[:0])[-_LATEST:],
             bad_lines=bad_lines,
             goes_on=bool((observed & ~seen).any()),
         )

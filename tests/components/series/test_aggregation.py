@@ -62,7 +62,8 @@ def test_aggregate_equals_pandas(
         again = frame.sample(frac=0.05 * is_regular, random_state=seed)
         frame = pd.concat([frame, again]).sample(frac=1, random_state=seed)
     else:
-        moment = pd.Timedelta(milliseconds=is_end)  # An end is on its own period's clock.
+        # An end is on its own period's clock or, as pandas writes it, on the next one's.
+        moment = pd.Timedelta(milliseconds=is_end * rng.integers(2))
         frame["time"] = (frame["time"] - moment).dt.tz_localize(None) + moment
         frame = frame[:: rng.choice([1, -1])]
     frame.to_csv(path := tmp_path_factory.mktemp("lines") / "lines.csv", index=False)
@@ -160,6 +161,24 @@ def test_hour_ending_lines_are_each_read_once():
     found = grid(path, series, timezone="America/New_York", stamp="end").readings["value"]
     assert found.tolist() == pd.read_csv(path)["MW"].tolist()
     assert found.index[0] == "2023-03-01T01:00:00-05:00"
+
+
+@pytest.mark.parametrize("every", ["60min", "15min"])
+@pytest.mark.parametrize("start", ["2024-03-30 20:00", "2024-10-26 20:00"])
+@pytest.mark.parametrize("before", ["0ms", "1ms"])
+@pytest.mark.parametrize("direction", [1, -1])
+def test_an_end_at_a_change_may_be_on_either_clock(saved, every, start, before, direction):
+    ends, before = pd.date_range(start, periods=48, freq=every, tz=ZONE), pd.Timedelta(before)
+    shown = (ends - before).tz_localize(None) + before
+    path = saved(lines(shown[::direction], range(48)[::direction]))
+    found = on_grid(path, timezone=ZONE, stamp="end")
+    assert found == {end.isoformat(): number for number, end in enumerate(ends)}
+
+
+def test_hour_ending_lines_that_keep_the_skipped_hour_are_refused(saved):
+    path = saved(lines(pd.date_range("2024-03-30", periods=72, freq="60min")))
+    with pytest.raises(InputError, match="ignores summer time"):
+        grid(path, timezone=ZONE, stamp="end", every="1d", aggregate="sum")
 
 
 def test_a_file_that_keeps_the_skipped_hour_is_told_to_unset_its_zone():

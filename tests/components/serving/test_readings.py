@@ -166,3 +166,11 @@ def test_at_in_a_quiet_hour_counts_the_absent_lines_before_it(tmp_path):
     expected = model.predict(lines, start="2024-01-20").query("origin == @at")
     assert_allclose(found["prediction"], expected["prediction"], rtol=1e-5)
     assert said == ""
+
+
+def test_readings_that_end_in_the_second_pass_of_an_hour_are_forecast_from_there(tmp_path):
+    times = pd.date_range(end="2024-10-27T02:00+01:00", periods=len(WIDE), freq="60min")
+    times = times.tz_convert("Europe/Berlin").tz_localize(None).rename("time")
+    lines = long_form(WIDE[["s00", "s01"]].set_axis(times)).reset_index()
+    found, said = predicted(linear(tmp_path, lines, LONG | {"timezone": "Europe/Berlin"}), lines)
+    assert (set(found["origin"]), said) == ({"2024-10-27T02:00:00+01:00"}, "")
