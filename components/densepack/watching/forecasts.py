@@ -9,6 +9,8 @@ import pyarrow as pa
 
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
+from densepack.core.errors import InputError
+from densepack.core.names import describe
 from densepack.core.parallel import in_a_loop
 from densepack.framings.window import WindowFraming
 from densepack.reading.cells import map_distinct
@@ -37,15 +39,19 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
     record, task = model.record, model.task
     assert record and record.window and isinstance(task, Forecast)
     lines, warnings = _logged(model)
-    axis, since = Axis.of(record.window), sources.first_unlearned(record)
-    if lines is not None:
-        since = axis.name(int(lines["period"].min()) + 1)
+    axis, unlearned = Axis.of(record.window), sources.first_unlearned(record)
+    since = unlearned if lines is None else axis.name(int(lines["period"].min()) + 1)
     wanted = None if since is None else Wanted(since, with_seasons=True)
     source = sources.of_series(query, model.layout, record, in_a_loop, scratch, wanted)
     if lines is not None:
-        origins = np.unique(lines["period"])
-        found = _scored(model, source, "logged forecasts", origins, _from_log(lines, source, task))
-        found.warnings += warnings
+        origins, logged = np.unique(lines["period"]), _Logged(lines, source, task)
+        found = _scored(model, source, "logged forecasts", origins, logged.forecast)
+        found.warnings += warnings + logged.on_absent_series()
+        if unlearned and origins[0] + 1 < source.period_from(unlearned, "census.json"):
+            found.warnings.append(
+                f"the log has forecasts of readings before {unlearned}, which the model has "
+                "learned, so the figures flatter it"
+            )
         return found
 
     def forecast(rows: Rows) -> tuple[Rows, Outputs]:
@@ -79,20 +85,31 @@ def _logged(model: PushedModel) -> tuple[pd.DataFrame | None, list[str]]:
     return lines.assign(period=axis.frequency.periods(times)), warnings
 
 
-def _from_log(lines: pd.DataFrame, source: SeriesSource, task: Forecast) -> _Forecaster:
-    """The lines of a window lie together in the log, in order."""
-    outputs, firsts = task.outputs_in(lines), lines.iloc[:: source.spec.horizon]
-    index = WindowFraming(source.spec).key_columns(log.VERSION)
-    numbers, names = reference.series_of(firsts[index])
-    places = pd.Series(np.arange(len(firsts)), [np.array(names, object)[numbers], firsts["period"]])
-    places, keys = places[~places.index.duplicated("last")], np.array(_keys(source), object)
+class _Logged:
+    """Finds windows in the log, where the lines of each lie together and in order."""
 
-    def forecast(rows: Rows) -> tuple[Rows, Outputs]:
-        asked = keys[rows.columns[examples.SERIES]], rows.columns[examples.SPLIT_KEY].astype(int)
-        found = places.reindex(pd.MultiIndex.from_arrays(asked), fill_value=-1).to_numpy()
-        return rows[found >= 0], {name: c[found[found >= 0]] for name, c in outputs.items()}
+    def __init__(self, lines: pd.DataFrame, source: SeriesSource, task: Forecast) -> None:
+        self._outputs, firsts = task.outputs_in(lines), lines.iloc[:: source.spec.horizon]
+        index = WindowFraming(source.spec).key_columns(log.VERSION)
+        numbers, self._names = reference.series_of(firsts[index])
+        windows = [np.array(self._names, object)[numbers], firsts["period"]]
+        places = pd.Series(np.arange(len(firsts)), windows)
+        self._places = places[~places.index.duplicated("last")]
+        self._keys = np.array(_keys(source), object)
 
-    return forecast
+    def forecast(self, rows: Rows) -> tuple[Rows, Outputs]:
+        series, origins = rows.columns[examples.SERIES], rows.columns[examples.SPLIT_KEY]
+        asked = pd.MultiIndex.from_arrays([self._keys[series], origins.astype(int)])
+        found = self._places.reindex(asked, fill_value=-1).to_numpy()
+        return rows[found >= 0], {name: c[found[found >= 0]] for name, c in self._outputs.items()}
+
+    def on_absent_series(self) -> list[str]:
+        """Warns of the logged series that the data lacks, or raises if it lacks them all."""
+        absent = sorted({*self._names} - {*self._keys})
+        text = f"the data has no line of the logged series {describe(absent)}"
+        if len(absent) == len({*self._names}):
+            raise InputError(f"{text}; check its keys, or give the data that was forecast")
+        return [f"{text}, so their forecasts are not scored"] if absent else []
 
 
 def _keys(source: SeriesSource) -> list[str]:

@@ -132,6 +132,23 @@ def test_the_log_keeps_one_copy_and_is_whole_after_a_failed_write(cli, root, sav
     assert pd.read_parquet(root / "forecasts").equals(lines)
 
 
+def test_monitor_names_logged_series_that_are_gone_and_readings_that_were_learned(cli, root, saved):
+    def warnings_on(frame):
+        found = cli("monitor", root, saved(frame.to_csv(index=False)), "--json")
+        return found.err if found.status == 2 else json.loads(found.out)["warnings"]
+
+    frame = days(TRAINED - 4, TRAINED + 1)
+    path = saved(frame.to_csv(index=False), "all.csv")
+    cli("predict", root, path, "--log", "--at", WIDE.index[24 * TRAINED - 1]).ok()
+    assert warnings_on(frame) == []
+    assert (
+        "no line of the logged series yard, so" in warnings_on(frame.query("sensor != 'yard'"))[0]
+    )
+    assert "check its keys" in warnings_on(frame.assign(sensor=frame["sensor"] + "2"))
+    cli("predict", root, path, "--log", "--at", WIDE.index[24 * TRAINED - 2]).ok()
+    assert "which the model has learned" in warnings_on(frame)[0]
+
+
 def test_at_forecasts_as_if_the_readings_ended_there(root):
     model, at = densepack.load(root), WIDE.index[24 * (TRAINED + 1) - 1]
     expected = model.predict(days(TRAINED - 3, TRAINED))
