@@ -92,3 +92,14 @@ def test_a_model_of_days_names_a_sensor_that_has_fallen_silent(cli, released):
     data.to_csv(folder / "stopped.csv", index=False)
     found = json.loads(cli("monitor", folder / "root", folder / "stopped.csv", "--json").ok().out)
     assert found["broken"] == ["south is silent from 2024-01-28 00:00:00 to 2024-01-30 23:00:00"]
+
+
+@pytest.mark.parametrize("command", ["predict", "monitor"])
+def test_a_model_of_days_warns_of_a_day_that_is_not_over(cli, released, command):
+    folder = released("days")
+    data = pd.read_csv(folder / "data.csv")
+    opening_hours = data["time"].str[11:] < "16"
+    for lines, is_said in (data["time"] < "2024-01-30 03", True), (opening_hours, False):
+        data[lines].to_csv(folder / "part.csv", index=False)
+        said = cli(command, folder / "root", folder / "part.csv").err
+        assert ("that day is not whole" in said) == is_said

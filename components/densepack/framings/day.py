@@ -14,6 +14,7 @@ from densepack.core.errors import InputError
 from densepack.framings import splitting
 from densepack.framings.base import Counts, Cutter, SeriesFraming, indexed
 from densepack.job.resolved import Job
+from densepack.series.faults import Timescale
 from densepack.series.label_file import DayLabels
 from densepack.series.source import SeriesSource
 from densepack.series.stretches import Stretches, is_blank
@@ -45,7 +46,17 @@ class DayFraming(SeriesFraming):
         return days
 
     def for_prediction(self, source: SeriesSource, first: int | None) -> Cutter:
-        return _Days(self.spec, source.extents)
+        return _Days(self.spec, source.extents, warnings=self.on_the_last_day(source))
+
+    def on_the_last_day(self, source: SeriesSource) -> list[str]:
+        """Warns if the newest day's readings end well before those of other days."""
+        width, last = self.spec.history, max(e.last for e in source.survey.extents.values())
+        periods = source.survey.periods.times
+        earlier = periods[periods < last // width * width] % width
+        usual = earlier.max() if earlier.size else width - 1
+        if usual - last % width < Timescale.of(self.spec.frequency).least:
+            return []
+        return [f"the readings end at {source.axis.name(last)}, so that day is not whole"]
 
     def index(self, rows: Rows) -> Columns:
         dates = clock.iso(rows.columns[examples.TIME]).astype("U10").astype(object)
