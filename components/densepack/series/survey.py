@@ -180,10 +180,14 @@ class Survey:
     def on_keys(self) -> list[str]:
         """Returns warnings on keys that may not tell the series apart as they were meant to."""
         padded = Counter(tuple(part.lstrip("0") for part in key) for key in self.extents)
+        names = Counter(map("/".join, self.extents))
         doubts = {
             "these spellings are taken for the same series": self.respelled,
             "series that differ only in leading zeros are kept apart": {
                 key for key, count in padded.items() if count > 1
+            },
+            "the health checks and monitor cannot tell these series apart, so rename one": {
+                key for key in self.extents if names["/".join(key)] > 1
             },
         }
         return [

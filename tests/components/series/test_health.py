@@ -78,3 +78,10 @@ def test_each_row_has_its_own_fences_whatever_the_other_rows_hold():
     # The first row's others lie from 0 to 10, so a wild reading lies 50 from its nearest neighbour.
     assert np.argwhere(outliers.are_wild(rows)).tolist() == [[0, 2], [1, 20]]
     assert outliers.fences(rows[1:])[1].tolist() == [19 + 5 * (19 - 1), np.inf]
+
+
+def test_keys_that_make_one_name_are_pointed_out(saved):
+    keys = [("a/b", "c"), ("a", "b/c"), ("a/b", "d")]
+    frame = pd.concat(dict.fromkeys(keys, waves(30, ["flow"])), names=["site", "lane"])
+    record = record_of(saved(frame.to_csv()), LONG | {"key": ["site", "lane"]})
+    assert record.warnings[0].endswith("apart, so rename one: a, b/c, a/b, c")
