@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -98,11 +99,28 @@ def _arrays(frame: pd.DataFrame) -> list[pa.Array]:
 
 
 def _array(column: pd.Series) -> pa.Array:
-    """Arrow takes no sparse column, half float or interval, so these become plain ones first."""
+    """Arrow takes no sparse column or interval, so these become plain ones first."""
     if isinstance(column.dtype, pd.SparseDtype | pd.CategoricalDtype):
         column = pd.Series(np.asarray(column))
-    column = column.astype(np.float32) if column.dtype == np.float16 else column
-    if not isinstance(column.dtype, pd.IntervalDtype | pd.PeriodDtype):
-        with suppress(pa.ArrowException):  # A column may mix numbers with words.
-            return pa.array(column, from_pandas=True)
-    return pa.array(column.astype(str).where(column.notna(), None), from_pandas=True)
+    if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:
+        column = column.astype(column.dtype.newbyteorder("="))
+    if isinstance(column.dtype, pd.IntervalDtype | pd.PeriodDtype):
+        return _spelled(column, column.isna())
+    return as_array(column)
+
+
+def as_array(cells: pd.Series | list[Any]) -> pa.Array:
+    """Returns cells in their own type or, if Arrow cannot convert and store that, as text."""
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):  # Numbers may be among words.
+        found = pa.array(cells, from_pandas=True)
+        if pa.types.is_float16(found.type):
+            return pa.array(np.float32(found.to_pandas()), from_pandas=True)
+        if not pa.types.is_struct(found.type):
+            return found
+    return _spelled(cells, pd.Series(cells, dtype=object).isna())
+
+
+def _spelled(cells: Iterable[Any], blanks: Iterable[bool]) -> pa.Array:
+    pairs = zip(cells, blanks, strict=True)
+    texts = [None if blank else str(cell).encode(errors="replace") for cell, blank in pairs]
+    return pa.array(texts, pa.string())

@@ -2,14 +2,13 @@
 
 import itertools
 import math
-from contextlib import suppress
 from typing import Any
 
 import pyarrow as pa
 
 from densepack.core.errors import InputError
 from densepack.core.names import MAX_COLUMNS, describe
-from densepack.reading.frames import MemoryTable
+from densepack.reading.frames import MemoryTable, as_array
 from densepack.serving.prediction import Prediction, PushedModel
 from densepack.serving.rest import MAX_REPLY, TooLarge
 from densepack.serving.sources import Query
@@ -71,9 +70,4 @@ def _table(readings: list[dict[str, Any]]) -> MemoryTable:
 def _column(name: str, cells: list[Any]) -> pa.Array:
     if {list, dict} & set(map(type, cells)) or math.inf in cells or -math.inf in cells:
         raise InputError(f"{name[:40]} must hold a finite number, text or null in each line")
-    with suppress(pa.ArrowException, OverflowError, UnicodeError):  # Numbers may be among words.
-        return pa.array(cells)
-    texts = (
-        None if cell is None else str(cell).encode(errors="replace").decode() for cell in cells
-    )
-    return pa.array(list(texts), pa.string())
+    return as_array(cells)
