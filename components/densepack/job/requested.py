@@ -62,7 +62,9 @@ class Settings(Section):
         chosen = {"data", *(sections or Settings.model_fields)}
         dump = self.model_dump(mode="json", include=chosen)
         dump["data"] = {key: value for key, value in dump["data"].items() if key not in PATH_KEYS}
-        return {"model": {"task": self.model.task}} | dump
+        # A gate on coverage is valid only beside the quantiles.
+        needed = {"task", "quantiles"} if "gate" in chosen and "coverage" in self.gate else {"task"}
+        return {"model": self.model.model_dump(mode="json", include=needed)} | dump
 
     def as_config(self) -> dict[str, Any]:
         """Returns the sections as a config would give them, without the keys that are unset."""
