@@ -192,8 +192,20 @@ def verified(version: Version) -> Version:
 
 def withdrawn(root: str) -> list[int]:
     """Returns the numbers of the versions that have been rolled back."""
-    marks = (version.rollback for version in reversed(listed(root)))
-    return next((mark.withdrawn for mark in marks if mark), [])
+    return sorted(_withdrawn(listed(root)))
+
+
+def _withdrawn(found: list[Version]) -> set[int]:
+    """Where the newest mark is damaged, the versions since the model's last copy were withdrawn."""
+    while found:
+        *found, newest = found
+        if mark := newest.rollback:
+            return set(mark.withdrawn)
+        if files.exists(files.join(newest.folder, Rollback.file_name)):
+            copies = [version.number for version in found if version.origin == newest.origin]
+            since = {version.number for version in found if copies and version.number > copies[-1]}
+            return (_withdrawn(found) | since) - set(copies)
+    return set()
 
 
 def _claimed(root: str, number: int) -> bool:

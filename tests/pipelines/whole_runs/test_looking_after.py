@@ -328,6 +328,16 @@ def test_a_damaged_mark_and_a_stray_number_do_not_stop_the_other_versions(home, 
     )
 
 
+def test_a_rollback_lasts_although_its_mark_is_damaged(home, cli):
+    first, _ = served(home.root)
+    cli("rollback", home.root).ok()
+    (served(home.root)[-1] / "assets.extra/rollback.json").write_text("")
+    entries = json.loads(cli("versions", home.root, "--json").ok().out)
+    assert [entry["rolled_back"] for entry in entries] == [False, True, False]
+    cli("rollback", home.root).ok()
+    assert_allclose(predicted(home.root), predicted(first))
+
+
 def test_a_dataframe_may_hold_half_floats_sparse_columns_and_intervals(home):
     model, plain = densepack.load(home.root), days(4).round(dict.fromkeys(TIMES, 0))
     odd = plain.astype({"17:00": "float16", "17:30": pd.SparseDtype(float)})
