@@ -77,6 +77,16 @@ class WindowSpec(BaseModel):
         """Where each target lies among the values."""
         return list(map(self.values.index, self.targets))
 
+    def known_ahead(self, values: np.ndarray, channels: Sequence[str]) -> np.ndarray:
+        """Returns some known covariates as `[windows, channels, horizon]`, out of stored rows."""
+        places = [len(self.values) + self.ahead.index(channel) for channel in channels]
+        return values.reshape(len(values), self.depth, -1)[:, :, -self.horizon :][:, places]
+
+    @property
+    def known_numbers(self) -> list[str]:
+        """The known covariates that are columns of numbers."""
+        return [name for name in self.ahead if self.known.get(name) == "number"]
+
 
 @dataclass(frozen=True)
 class Windows:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import SPLITS
+from densepack.artifacts.windows import WindowSpec
 from densepack.core import gaps, spelling
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
@@ -49,15 +50,26 @@ class DataProfile:
             found.classes[split] = Counter(rows.columns[labels[0]])
         else:
             found.targets[split] = Moments.of(rows.numbers(labels))
-        for name, cells in rows.columns.items() if split == "eval" else ():
-            if cells.ndim == 1 and not name.startswith(examples.PRIVATE):
-                values = pa.array(cells, from_pandas=True).unique()[: MAX_SLICES + 1]
-                found.distinct[name] = frozenset(values.to_pylist())
+        if split == "eval":
+            found._count_distinct(rows, job.window)
         if not job.data.series:  # Each series is examined by itself.
             found._count_gap_markers(rows.values, found.readings[split])
         if rows.values.shape[1] >= 8 and not job.data.horizon:
             found._count_flat_rows(rows, job)
         return found
+
+    def _count_distinct(self, rows: Rows, spec: WindowSpec | None) -> None:
+        """Takes each column that could be a slice."""
+        columns = {
+            name: cells
+            for name, cells in rows.columns.items()
+            if cells.ndim == 1 and not name.startswith(examples.PRIVATE)
+        }
+        if spec:
+            columns |= {n: spec.known_ahead(rows.values, [n]).ravel() for n in spec.known_numbers}
+        for name, cells in columns.items():
+            values = pa.array(cells, from_pandas=True).unique()[: MAX_SLICES + 1]
+            self.distinct[name] = frozenset(values.to_pylist())
 
     def _count_gap_markers(self, values: np.ndarray, moments: Moments) -> None:
         """A marker lies outside the readings, so it is the least or the greatest of all values."""

@@ -31,13 +31,10 @@ class Job(Settings):
 
     def check_slices(self, distinct: Mapping[str, int]) -> None:
         """Refuses to slice by a column with too many values, given their number in each column."""
-        for name, column in self.slice_columns.items():
-            self.check_slice(name, distinct.get(column, 0) if fold(name) == fold(column) else 0)
-
-    @staticmethod
-    def check_slice(name: str, values: int) -> None:
-        """Does the same for one slice."""
-        if values > MAX_SLICES:
-            raise InputError(
-                f"evaluation.slices: {name} has more than {MAX_SLICES:,} values, the limit"
-            )
+        columns = {n: c for n, c in self.slice_columns.items() if fold(n) == fold(c)}
+        columns |= {n: c for n in self.evaluation.slices for c in self.channels_named(n)}
+        for name, column in columns.items():
+            if distinct.get(column, 0) > MAX_SLICES:
+                raise InputError(
+                    f"evaluation.slices: {name} has more than {MAX_SLICES:,} values, the limit"
+                )

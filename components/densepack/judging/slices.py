@@ -53,14 +53,12 @@ def values_ahead(rows: Rows, job: Job) -> Columns:
             times = pa.array(framings.of(job).index(rows)["time"], pa.string())
             found[title] = map_distinct(times, _PARTS[fold(name)])
             continue
-        places = [len(spec.values) + spec.ahead.index(channel) for channel in channels]
-        known = rows.values.reshape(len(rows), spec.depth, -1)[:, places, -spec.horizon :]
+        known = spec.known_ahead(rows.values, channels)
         if "=" in channels[0]:
             names = np.array(["", *(channel.partition("=")[2] for channel in channels)], object)
             found[title] = names[(known.argmax(axis=1) + 1) * (known > 0).any(axis=1)].ravel()
         else:
             numbers = pa.array(known.ravel(), from_pandas=True)
-            job.check_slice(name, len(numbers.unique()))
             found[title] = numbers.cast(pa.string()).fill_null("").to_numpy(False)
     return found
 

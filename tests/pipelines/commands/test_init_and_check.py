@@ -3,7 +3,15 @@ import pandas as pd
 import pytest
 
 from densepack_pipelines import demo_data, load_config
-from support.tables import INPUTS, REPOSITORY, real, two_kinds, waves, write_config, write_csv
+from support.tables import (
+    INPUTS,
+    REPOSITORY,
+    real,
+    two_kinds,
+    waves,
+    write_config,
+    write_csv,
+)
 
 
 def proposed(cli, tmp_path, data, *options):
@@ -233,6 +241,14 @@ def test_check_refuses_too_many_values_of_a_slice(cli, tmp_path):
     config = write_config(tmp_path, data={"columns": "1..2"}, evaluation={"slices": ["site"]})
     result = cli("check", config)
     assert result.status == 2 and "site has more than 5,000 values" in result.err
+
+
+def test_check_refuses_too_many_values_of_a_known_covariate_as_a_slice(cli, tmp_path):
+    waves(16_000, ["flow"]).assign(price=range(16_000)).to_csv(tmp_path / "days.csv")
+    data = {"series": {"time": "time", "values": "flow", "known": "price"}}
+    data |= {"window": {"history": 3, "horizon": 3}, "label": None, "columns": None}
+    result = cli("check", write_config(tmp_path, data=data, evaluation={"slices": ["Price"]}))
+    assert result.status == 2 and "Price has more than 5,000 values" in result.err
 
 
 def test_init_limits_how_much_worse_a_later_model_may_be(cli, tmp_path):
