@@ -151,10 +151,16 @@ class SeriesSource:
         return first
 
     def opening(self) -> dict[str, list[float]]:
-        """Returns the first readings of a few of the columns."""
+        """Returns the first readings of a few of the columns, and their first changes.
+
+        Those tell two files apart that both start with a night of zeros.
+        """
         names, batch = self.dataset.ranges[0].convert.request.numbers, next(self.dataset.batches())
-        first = np.nan_to_num(batch.numbers[:256, :4]).T.tolist()
-        return dict(zip(names, first, strict=False))
+        found = {}
+        for name, cells in zip(names, np.nan_to_num(batch.numbers[:, :4]).T, strict=False):
+            found[name] = cells[:256].tolist()
+            found[f"{name}, as it changes"] = cells[1:][cells[1:] != cells[:-1]][:64].tolist()
+        return found
 
     def tiles(self, reach: tuple[int, int]) -> list[Tile]:
         """Takes a second pass, which sorts the readings into tiles."""

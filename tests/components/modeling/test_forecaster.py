@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -185,3 +187,14 @@ def test_a_warm_start_is_compared_on_unlearned_windows_and_takes_a_new_series(
     later = loaded(tmp_path / "later", more, LONG | {"split": {"at": "2024-02-01"}}, **warm)
     assert [start is not None for start in starts] == [False, False, True]
     assert [len(weights.read(model.folder)[0]) for model in (first, later)] == [1 + 2, 1 + 3]
+
+
+def test_later_rows_need_their_start_although_they_begin_with_the_same_zeros(tmp_path):
+    frame = waves(1200, ["sun"]).reset_index(drop=True)
+    frame[:300] = frame[600:900] = 0
+    model = linear(tmp_path, frame, time=(), start="2024-01-01", every="1min", each="all")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The nights are taken for a stuck sensor.
+        assert set(model.predict(frame[:400])["origin"]) == {"2024-01-01T06:39:00"}
+    with pytest.raises(InputError, match="do not start as training's did"):
+        model.predict(frame[600:])
