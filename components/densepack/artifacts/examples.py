@@ -18,6 +18,7 @@ ROW = f"{PRIVATE}row"  # A table row's place: the number of its range, and its n
 ROW_BITS = 36  # Of the second of those numbers.
 TIME = f"{PRIVATE}time"  # A window's time, in milliseconds since 1970 on its series' clock.
 SERIES = f"{PRIVATE}series"  # The number of an eval window's series.
+WILD = f"{PRIVATE}wild"  # 1 if a wild reading is among its targets or a naive baseline's forecasts.
 # A number that rises from the training rows to the eval rows, as the bits of a float64. It lets the
 # Trainer choose its validation rows as the eval rows were chosen. A split by hash stores none.
 SPLIT_KEY = f"{PRIVATE}split_key"

@@ -197,6 +197,10 @@ class _Windows(Cutter):
         for chosen in self.origins or [_Origins()]:
             usable = self.usable(stretches, own, chosen, counts)
             history, seasons = chosen.history or spec.history, chosen.seasons
+            if is_scored := bool(chosen.history):
+                wild = windows.meet_wild_readings(
+                    stretches, spec, usable[0], usable[1], seasons.values()
+                )
             size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * spec.depth))
             for start in range(0, usable.shape[1], size):
                 which, origins = usable[:, start : start + size]
@@ -206,7 +210,9 @@ class _Windows(Cutter):
                     self._check_the_latest(found, series, origins, counts)
                 rows = found.as_rows(spec)
                 rows.columns[examples.SPLIT_KEY] = origins.astype(float)
-                rows.columns |= {examples.SERIES: series} if chosen.history else {}
+                if is_scored:
+                    rows.columns[examples.SERIES] = series
+                    rows.columns[examples.WILD] = wild[start : start + size].astype(int)
                 yield self.described(rows, series, spec.frequency.times(origins))
 
     def usable(

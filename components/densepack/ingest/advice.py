@@ -55,7 +55,12 @@ def counted(counts: Counter[Any]) -> tuple[list[str], list[str]]:
         [f"{counts[kind]:,} {text}" for kind, text in texts.items() if counts[kind]]
         for texts in (_WARNINGS, _NOTES)
     )
-    named = defaultdict[str, dict[Any, int]](dict)
+    return warnings + on_odd_readings(counts) + on_episodes(health.in_order(counts)), notes
+
+
+def on_odd_readings(counts: Counter[Any]) -> list[str]:
+    """Returns warnings on values that have stopped, on wild readings and on markers of gaps."""
+    warnings, named = [], defaultdict[str, dict[Any, int]](dict)
     for key, count in counts.items():
         if isinstance(key, tuple):
             named[key[0]][key[1:]] = count
@@ -74,7 +79,7 @@ def counted(counts: Counter[Any]) -> tuple[list[str], list[str]]:
             f"{marker:g} is among the readings of {describe([name for _, name in found])}, and "
             f"lies apart from the others; if it stands for a gap, set data.missing: [{marker:g}]"
         )
-    return warnings + on_episodes(health.in_order(counts)), notes
+    return warnings
 
 
 def on_episodes(episodes: list[Episode]) -> list[str]:

@@ -21,7 +21,7 @@ from densepack.job.resolved import Job
 from densepack.judging import predictions, slices
 from densepack.reading import stored
 from densepack.serving.predictor import Predictor
-from densepack.tasks.base import Sums, Task, added
+from densepack.tasks.base import NO_SERIES, Sums, Task, added
 
 CANDIDATE, BASELINE, NAIVE = "candidate", "baseline", "naive: "  # TFMA's names; the last a prefix.
 ROWS, IN_SLICE = "rows", "in_slice_"
@@ -103,6 +103,7 @@ class _Measure(beam.DoFn):
         judges = dict.fromkeys(outputs, task) | {name: m.task for name, m in self._models.items()}
 
         series = rows.columns.get(examples.SERIES, np.zeros(len(rows), int))
+        series = np.where(rows.columns.get(examples.WILD, False), NO_SERIES, series)
         values = slices.values(rows, self._job)
         for key, chosen, actual in slices.groups(
             values, slices.values_ahead(rows, self._job), truth

@@ -3,11 +3,12 @@
 A window is known by its origin, which is the last period of its history.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
 from densepack.artifacts.windows import Windows, WindowSpec
+from densepack.core import outliers
 from densepack.series.stretches import Stretch, Stretches, blank_like, is_blank
 
 
@@ -66,6 +67,27 @@ def have_readings(
     offsets = np.array([[-spec.history], [0], [spec.horizon]])
     before, origin, end = so_far[readings.bounded(which, origins + 1 + offsets)]
     return origin > before, end > origin
+
+
+def meet_wild_readings(
+    readings: Stretches,
+    spec: WindowSpec,
+    which: np.ndarray,
+    origins: np.ndarray,
+    seasons: Iterable[int],
+) -> np.ndarray:
+    """Returns which windows have a wild target, or a wild reading that a naive baseline repeats."""
+    steps = [np.arange(spec.horizon + 1), *(seasonal_steps(n, spec.horizon) for n in seasons)]
+    found = np.zeros(len(which), bool)
+    for stretch in np.unique(which):
+        values = (one := readings[stretch]).values[:, spec.target_channels].T
+        if (is_wild := outliers.are_wild(values)).any():
+            # The last reading is repeated over any gaps that follow it.
+            latest = np.maximum.accumulate(~np.isnan(values) * np.arange(len(one.values)), axis=1)
+            wild = one.start + np.flatnonzero(np.take_along_axis(is_wild, latest, 1).any(axis=0))
+            own = slice(*which.searchsorted([stretch, stretch + 1]))
+            found[own] = np.isin(origins[own], wild[:, None] - np.concatenate(steps))
+    return found
 
 
 def seasonal_steps(season: int, horizon: int) -> np.ndarray:

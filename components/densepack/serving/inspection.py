@@ -8,6 +8,7 @@ from typing import NamedTuple
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.health import Episode
 from densepack.framings.base import Counts, Cutter
+from densepack.ingest import advice
 from densepack.series import health
 from densepack.series.source import SeriesSource
 from densepack.series.stretches import Stretch
@@ -42,6 +43,10 @@ class Inspection:
         self.examiner.examine(stretch, own, found := Counts(), self._checkup)
         self._counts.update(found)
         return health.in_order(found)
+
+    def on_odd_readings(self) -> list[str]:
+        """Returns warnings on wild readings, and on markers of gaps."""
+        return advice.on_odd_readings(self._counts)
 
     def broken(self) -> list[Broken]:
         """Returns the episodes, the longest first, once all the tiles have been read."""

@@ -30,6 +30,7 @@ Tables = dict[str, np.ndarray]
 Plots = dict[str, Callable[["Axes"], object]]  # Functions that draw, by the plot's title.
 
 TRIVIAL = "trivial guess"
+NO_SERIES = -1  # The series of rows that count in pooled figures alone.
 
 
 class Task(ABC):

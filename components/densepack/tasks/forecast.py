@@ -23,6 +23,7 @@ from densepack.settings.model import Model, is_own_code
 from densepack.settings.packing import Packing
 from densepack.tasks import losses
 from densepack.tasks.base import (
+    NO_SERIES,
     Columns,
     Loss,
     Outputs,
@@ -171,8 +172,9 @@ class Forecast(Task):
         series = [key for key in own if isinstance(key, int)]
         model, *rivals = (np.concatenate([sums[n] for n in series]) for sums in (own, *naive))
         pooled = min(float(_skill(model.sum(axis=0), rival.sum(axis=0))) for rival in rivals)
+        counted = np.repeat(series, len(self.label.names)) != NO_SERIES
         # Where a baseline is exact, as it is for a dead sensor, there is no skill to be had.
-        each = [_skill(model, rival)[rival[:, 0] > 0] for rival in rivals]
+        each = [_skill(model, rival)[counted & (rival[:, 0] > 0)] for rival in rivals]
         typical = min(float(np.median(skills)) if skills.size else pooled for skills in each)
         return {"skill": pooled, "series_skill": typical}
 

@@ -134,10 +134,12 @@ def _scored(
                 "series": rows.columns[examples.SERIES],
                 "origin": rows.columns[examples.SPLIT_KEY].astype(int),
                 "day": days.reshape(len(rows), -1),
+                "wild": rows.columns[examples.WILD].astype(bool),
                 "comparable": model.layout.have_history(rows.values),
             }
             parts.append(kept(task, rows, outputs, **columns))
     found.broken = inspection.broken()
+    found.warnings += inspection.on_odd_readings()
     found.rows = Rows.joined(parts) if parts else found.rows
     if parts and (lacking := int((~found.columns["comparable"]).sum())):
         found.warnings.append(

@@ -9,7 +9,7 @@ from densepack.artifacts.examples import Rows
 from densepack.artifacts.scores import Metrics
 from densepack.judging import slices
 from densepack.serving.inspection import Broken
-from densepack.tasks.base import Columns, Outputs, Sums, Task
+from densepack.tasks.base import NO_SERIES, Columns, Outputs, Sums, Task
 
 _MODEL = ""  # Its name among the naive baselines'.
 
@@ -25,7 +25,8 @@ def kept(task: Task, rows: Rows, outputs: Outputs, **columns: np.ndarray) -> Row
 class Scored:
     """The rows may have the columns `series` (a number), `day`, and a forecast's `origin`.
 
-    A forecast has a day for each step, and says which windows have a history in `comparable`.
+    A forecast has a day for each step. It says which windows have a history in `comparable`, and
+    which meet a wild reading in `wild`.
     """
 
     task: Task
@@ -88,7 +89,8 @@ class Scored:
         if (chosen := self.columns.get("comparable")) is None:
             return found
         part = {name: cells[chosen] for name, cells in outputs.items()}
-        return found | self.task.sums_by_series(self.columns["series"][chosen], truth[chosen], part)
+        series = np.where(self.columns["wild"], NO_SERIES, self.columns["series"])
+        return found | self.task.sums_by_series(series[chosen], truth[chosen], part)
 
     def _defined(self, metrics: dict[str, float]) -> Metrics:
         names = (name for name in self.task.metrics if name in metrics)

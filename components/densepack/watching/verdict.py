@@ -37,7 +37,7 @@ class Judgement(NamedTuple):
 
 
 def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episode]]:
-    """Returns which rows no broken series touches, and the episodes that touch the others.
+    """Returns which rows no fault or wild reading touches, and the episodes that touch any.
 
     If most of the series shift together, it is the world that has changed and not a sensor.
     """
@@ -48,6 +48,7 @@ def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episo
         ends = (scored.columns["day"].astype("M8[ms]").astype(int) + DAY) // spec.frequency.step - 1
     shifts = np.array([(n, e.first, e.last) for n, _, e in scored.broken if e.kind == "shifted"])
     sound, rows_of = np.ones(len(series), bool), pd.Series(series).groupby(series).indices
+    wild = scored.columns.get("wild", ~sound).copy()
     # A forecast soon gets over a gap, but not over wrong readings in its history.
     after_a_gap = min(spec.history, Timescale.of(spec.frequency).block)
 
@@ -57,14 +58,15 @@ def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episo
         return 2 * np.count_nonzero(np.bincount(shifts[meanwhile, 0])) > len(rows_of)
 
     for number, _, episode in scored.broken:
-        if episode.kind == "shifted" and most_shift_within(episode.first, episode.last):
-            continue
         back = after_a_gap if episode.kind == "silent" else spec.history
         rows = rows_of.get(number, np.empty(0, int))
         touched = (ends[rows] >= episode.first) & (ends[rows] - spec.horizon - back < episode.last)
-        sound[rows[touched]] = False
-        found += [episode] if touched.any() or episode.kind == "silent" else []
-    return sound, found
+        if episode.kind == "shifted" and most_shift_within(episode.first, episode.last):
+            wild[rows[touched]] = False
+        else:
+            sound[rows[touched]] = False
+            found += [episode] if touched.any() or episode.kind == "silent" else []
+    return sound & ~wild, found
 
 
 def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Metrics) -> Judgement:

@@ -214,3 +214,26 @@ def test_the_data_checks_and_the_report_name_the_sensors_that_broke(cli, tmp_pat
         == list(wide)[:5]
     )
     assert "The readings over time, in 8 of 20 series" in (root / "report.html").read_text()
+
+
+def test_neither_a_spike_nor_the_largest_series_decides_the_gate(cli, tmp_path, saved):
+    """Two waves can be forecast, and a far larger random walk cannot."""
+    wide = waves(900).assign(walk=1e5 * np.random.default_rng(0).normal(size=900).cumsum())
+    wide.iloc[650, :2] = 4294967295
+    saved(wide.to_csv())
+    data = {"path": "days.csv", "series": {"time": "time", "each": "all"}}
+    data |= {"window": {"history": 24, "horizon": 6}, "split": {"at": SPLIT}}
+    model = {"architecture": "linear", "quantiles": [0.1, 0.9]}
+    sections = {"root": "root", "data": data, "model": model, "gate": {"coverage": {"min": 0.5}}}
+    config = saved(json.dumps(sections), "config.yaml")
+    assert "north is 4.294967e+09 at 2024-01-28 02:00" in cli("run", config).ok().err
+    metrics = read_json(tmp_path / "root/summary.json")["metrics"]
+    assert 0.1 < metrics["series_skill"] < 0.29  # The latter is the best possible.
+    watched = json.loads(
+        cli("monitor", tmp_path / "root", tmp_path / "days.csv", "--json").ok().out
+    )
+    assert watched["metrics"]["series_skill"] == pytest.approx(metrics["series_skill"], abs=0.01)
+
+    untrained = "architecture=mlp", "epochs=1", "learning_rate=1e-7"
+    result = cli("run", config, *(f"--set=model.{setting}" for setting in untrained))
+    assert result.status == 3 and "series_skill is -" in result.out
