@@ -16,6 +16,12 @@ class Norm(BaseModel):
     # The usual level of a day or a like block of time, between the bounds for that.
     level: tuple[float, float, float] | None = None
 
+    @property
+    def fences(self) -> tuple[float, float]:
+        """A reading outside these is wild. They lie at least five usual ranges from the others."""
+        low, high = self.bounds
+        return low - 2.25 * (high - low), high + 2.25 * (high - low)
+
     def side_of(self, other: "Norm") -> int:
         """Returns 1 or -1 if another norm lies above or below this one's bounds, and else 0."""
         if self.level and other.level:

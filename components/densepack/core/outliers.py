@@ -4,7 +4,7 @@ import numpy as np
 
 _FEWEST = 20
 _TAIL = 50  # At each end, at most one reading in so many can be wild.
-_GAP = 5
+GAP = 5  # A wild reading lies so many of the others' ranges from them.
 
 
 def fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -28,14 +28,16 @@ def fences(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(enough, lower, -np.inf), np.where(enough, upper, np.inf)
 
 
-def are_wild(values: np.ndarray) -> np.ndarray:
-    """Returns which of `[..., n]` readings lie outside their row's fences."""
+def are_wild(values: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+    """Returns which of `[..., n]` readings lie outside their row's fences, or `[..., 2]` others."""
     low, high = fences(values)
+    if known is not None:
+        low, high = np.maximum(low, known[..., 0]), np.minimum(high, known[..., 1])
     return (values < low[..., None]) | (values > high[..., None])
 
 
 def _upper(tail: np.ndarray, floor: np.ndarray) -> np.ndarray:
     """Takes the highest readings in rising order, and the lowest that cannot be wild."""
-    reach = np.where(tail > floor, _GAP * (tail - floor), np.inf)
+    reach = np.where(tail > floor, GAP * (tail - floor), np.inf)
     first_gap = (np.diff(tail, append=np.inf) >= reach).argmax(axis=-1)
     return np.take_along_axis(tail + reach, first_gap[..., None], -1)[..., 0]

@@ -80,7 +80,9 @@ class Examiner:
         short = np.flatnonzero(~(chosen := lengths >= self.scale.least))
         periods = stretches.starts[short, None] + np.arange(lengths[short].max(initial=0))
         values = stretches.take(short, periods).swapaxes(1, 2)
-        odd = outliers.are_wild(values) | np.isin(values, list(_MARKERS))
+        names = (n for one in stretches.series[short] for n in self.names(self.extents[one]))
+        fences = np.reshape(list(map(self._fences, names)), (*values.shape[:2], 2))
+        odd = outliers.are_wild(values, fences) | np.isin(values, list(_MARKERS))
         chosen[short] = odd.any(axis=(1, 2))
         return map(stretches.__getitem__, np.flatnonzero(chosen))
 
@@ -106,6 +108,11 @@ class Examiner:
             if checkup is not None:
                 checkup.norms[name] = norm
                 self._trace(name, stretch.series, values, start, own, checkup)
+        for column, cells in stretch.beside.items():
+            if cells.dtype != object:
+                self._count_wild(
+                    "/".join([*extent.key, column]), cells, stretch.start, own, [], counts
+                )
 
     def health(self, checkup: Checkup, counts: Counter[Any]) -> Health:
         """Adds to the counts the series that fall silent for good, and returns the whole."""
@@ -164,6 +171,11 @@ class Examiner:
                 if self.scale.is_long(self.periods.stop - first, norm.gap if norm else 0):
                     yield self._episode(name, Fault("silent", first, self.periods[-1]), 0)
 
+    def _fences(self, name: str) -> tuple[float, float]:
+        """A few recent readings cannot show that two of them are wild, but training's can."""
+        norm = self.known.get(spelling.category_name(name))
+        return norm.fences if norm else (-np.inf, np.inf)
+
     def _count_wild(
         self,
         name: str,
@@ -173,7 +185,7 @@ class Examiner:
         found: list[Fault],
         counts: Counter[Any],
     ) -> None:
-        is_wild = outliers.are_wild(values)
+        is_wild = outliers.are_wild(values, np.array(self._fences(name)))
         for fault in found:
             is_wild[fault.first : fault.last + 1] = False
         if wild := [place for place in np.flatnonzero(is_wild).tolist() if start + place in own]:

@@ -1,13 +1,14 @@
 """What the user should hear of the rows that were predicted."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Layout, moments_of
-from densepack.core import spelling
+from densepack.core import outliers, spelling
 from densepack.core.moments import Moments
 from densepack.core.names import describe
 from densepack.framings.base import Counts
@@ -58,6 +59,8 @@ class RowFindings:
                 warnings.append(
                     f"{name}: training did not show {shown}, so the shared slot is used"
                 )
+        if layout.trained_label.ahead:
+            warnings += _on_known_covariates(layout, self.moments)
         if layout.raw and not by_series:
             warnings += far_from_training(
                 moments_of(layout.columns), self.moments, layout.pack.names
@@ -67,6 +70,16 @@ class RowFindings:
 
 def _name(value: str) -> str:
     return spelling.category_name(value) or spelling.PICTURES[""]
+
+
+def _on_known_covariates(layout: Layout, new: Moments) -> Iterator[str]:
+    old, new = (moments.pooled(layout.pack.depth) for moments in (moments_of(layout.columns), new))
+    for name in layout.trained_label.ahead:
+        place = layout.channels.index(name)
+        low, high = old.low[place], old.high[place]
+        for value in {new.low[place], new.high[place]}:
+            if max(low - value, value - high) > outliers.GAP * (high - low) > 0:
+                yield f"{name} reaches {value:.7g}, far outside training's {low:.7g} to {high:.7g}"
 
 
 def far_from_training(old: Moments, new: Moments, names: tuple[str, ...]) -> list[str]:

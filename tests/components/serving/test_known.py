@@ -71,3 +71,27 @@ def test_forecasts_and_quantiles_stay_within_bounds(tmp_path, bounds, ends):
     if not bounds:  # A window that has gone below zero shows that it can.
         below = pd.DataFrame({"sold": frame["sold"] - 3})
         assert model.predict(below, start=frame.index[300])["prediction"].min() < -1
+
+
+def with_a_spike(column, place):
+    spiked = FRAME.copy()
+    spiked.loc[FRAME.index[place], column] = 4294967295
+    return spiked
+
+
+@pytest.mark.parametrize(("column", "place"), [("cold", -3), ("damp", -7)])
+def test_a_wild_covariate_is_named_and_counts_as_the_highest_of_training(model, column, place):
+    highest = FRAME.copy()
+    highest.loc[FRAME.index[place], column] = FRAME[column][:394].max()
+    with pytest.warns(UserWarning, match=rf"{column} (is|reaches) 4.294967e\+09"):
+        found = model.predict(with_a_future(with_a_spike(column, place)))
+    assert_allclose(found["prediction"], model.predict(with_a_future(highest))["prediction"], 1e-4)
+
+
+def test_a_wild_covariate_in_training_does_not_hide_the_others(model, tmp_path):
+    series = {"time": "time", "values": "load", "known": ["cold", "sky"]}
+    data, frame = {"series": series, "window": WINDOW}, with_a_spike("cold", 100).reset_index()
+    spiked = loaded(tmp_path, frame, data, architecture="linear")
+    lines = [one.predict(FRAME, start=FRAME.index[450]) for one in (model, spiked)]
+    clean, found = ((one["prediction"] - one["actual"]).abs().mean() for one in lines)
+    assert found < 1.15 * clean  # Without the covariate, the error is more than twice as large.

@@ -174,3 +174,10 @@ def test_readings_that_end_in_the_second_pass_of_an_hour_are_forecast_from_there
     lines = long_form(WIDE[["s00", "s01"]].set_axis(times)).reset_index()
     found, said = predicted(linear(tmp_path, lines, LONG | {"timezone": "Europe/Berlin"}), lines)
     assert (set(found["origin"]), said) == ({"2024-10-27T02:00:00+01:00"}, "")
+
+
+@pytest.mark.parametrize("hours", [5, 30])
+def test_two_wild_readings_are_named_by_what_training_showed(sums, hours):
+    wide = WIDE[["s00", "s01"]][-hours:].copy()
+    wide.iloc[-2:, 1] = 4294967295
+    assert "2 readings lie far from all others" in predicted(sums, long_form(wide))[1]

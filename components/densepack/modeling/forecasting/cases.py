@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import tensorflow as tf
 
-from densepack.artifacts.layout import Layout, moments_of
+from densepack.artifacts.layout import Layout
 from densepack.artifacts.windows import WindowSpec
 from densepack.core.durations import DAY
 from densepack.modeling import inputs
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.forecasting.base import Cases, Forecaster, Problem
+from densepack.modeling.forecasting.covariates import KnownScale, Tamer
 from densepack.modeling.forecasting.intervals import Intervals
 from densepack.modeling.forecasting.scales import SAMPLED_LAGS, Scales, key_slots, series_codes
 from densepack.packing import calendar, preprocessing
@@ -37,18 +38,11 @@ class CaseMaker:
         self.spec, self.keys, self._pack = spec, key_slots(spec, layout), layout.pack
         self._is_bounded = layout.trained_label.bounds is not None  # The task then applies them.
         self._scaling = [part / np.float32(HALF) for part in fitted_scaling(layout)]
-        known = (
-            moments_of(layout.columns)
-            .pooled(layout.pack.depth)
-            .select(slice(len(spec.values), None))
-        )
-        # A rare flag would be dozens of standard deviations from its mean.
-        unit = np.fmax(known.std, (known.high - known.low) / 4)
-        self._known_scale = np.array([known.mean, np.where(unit > 0, unit, np.inf)], np.float32)[
-            :, :, None
-        ]
         covariates = [side for side in layout.features if side.key not in self.keys]
         self._covariates = inputs.SideVector(covariates) if covariates else None
+        some = data.sample(int(np.clip(_CHUNK_CELLS // len(layout.columns), 64, 4096)))[0]
+        self._known = KnownScale.of(spec, layout, self._history(some)[1].numpy())
+        self._tamer = Tamer.of(self._covariates(some).numpy()) if self._covariates else None
         self.seasons = {s: n for s, n in spec.frequency.seasons.items() if n <= spec.history}
         self.lags = self._shortened(tf.zeros([1, 1, spec.history])).shape[2]
 
@@ -164,9 +158,9 @@ class CaseMaker:
             recent = tf.concat([changes[:, :, -lags - 1 : -1], level], axis=2)
             parts.append(for_each_target(tf.reshape(recent, [-1, depth * recent.shape[2]])))
         if self.spec.ahead:
-            parts.append(for_each_target(self._known(known)))
-        if self._covariates:
-            parts.append(for_each_target(self._covariates(given)))
+            parts.append(for_each_target(self._ahead(known)))
+        if self._covariates and self._tamer:
+            parts.append(for_each_target(self._tamer(self._covariates(given))))
         steps = [
             pack.length - 1 + seasonal_steps(n, self.spec.horizon) for n in self.seasons.values()
         ]
@@ -176,10 +170,9 @@ class CaseMaker:
         cases = Cases(tf.concat(parts, axis=1), for_each_target(series), target, seasonal)
         return cases, own(last), own(spread)
 
-    def _known(self, known: tf.Tensor) -> tf.Tensor:
+    def _ahead(self, known: tf.Tensor) -> tf.Tensor:
         """Returns each covariate over the horizon and just before it, and its mean until then."""
-        horizon, (center, unit) = self.spec.horizon, self._known_scale
-        known = tf.where(tf.math.is_nan(known), 0.0, (known - center) / unit)
+        horizon, known = self.spec.horizon, self._known(known)
         past = known[:, :, : max(1, self.spec.history - horizon)]
         parts = [known[:, :, -horizon - _KNOWN_LAGS :], tf.reduce_mean(past, axis=2, keepdims=True)]
         joined = tf.concat(parts, axis=2)

@@ -1,0 +1,62 @@
+"""Brings a forecast's covariates to a common size, which no wild value among them upsets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+
+from densepack.artifacts.layout import Layout, moments_of
+from densepack.artifacts.windows import WindowSpec
+from densepack.core import outliers
+from densepack.core.moments import Moments
+
+
+@dataclass(frozen=True)
+class Tamer:
+    """Replaces a wild value by the nearest that training showed, in each of `[..., columns]`."""
+
+    low: np.ndarray  # The fences.
+    high: np.ndarray
+    tame: Moments  # Of the values between them.
+
+    @classmethod
+    def of(cls, sample: np.ndarray, chosen: np.ndarray | bool = True) -> "Tamer":
+        """Takes `[n, columns]` values, and the columns in which any can be wild."""
+        low, high = outliers.fences(sample.T)
+        low, high = np.where(chosen, low, -np.inf), np.where(chosen, high, np.inf)
+        return cls(
+            low, high, Moments.of(np.where((sample < low) | (sample > high), np.nan, sample))
+        )
+
+    def __call__(self, values: tf.Tensor) -> tf.Tensor:
+        low, high, least, most = np.array([self.low, self.high, self.tame.low, self.tame.high], "f")
+        return tf.where(values < low, least, tf.where(values > high, most, values))
+
+
+@dataclass(frozen=True)
+class KnownScale:
+    """Centres and scales `[windows, known covariates, steps]`. A gap becomes 0."""
+
+    tamer: Tamer
+    center: np.ndarray
+    unit: np.ndarray
+
+    @classmethod
+    def of(cls, spec: WindowSpec, layout: Layout, sample: np.ndarray) -> "KnownScale":
+        """The layout's statistics are of all the windows, and serve unless a value is wild."""
+        columns = sample.swapaxes(1, 2).reshape(len(sample) * spec.history, len(spec.ahead))
+        tamer = Tamer.of(columns, np.isin(spec.ahead, spec.known_numbers))
+        whole = moments_of(layout.columns).pooled(spec.depth).select(slice(len(spec.values), None))
+        is_upset = (whole.low < tamer.low) | (whole.high > tamer.high)
+        center, unit = np.where(is_upset, _measured(tamer.tame), _measured(whole)).astype("f")
+        return cls(tamer, center, np.where(unit > 0, unit, np.float32("inf")))
+
+    def __call__(self, known: tf.Tensor) -> tf.Tensor:
+        known = self.tamer(tf.transpose(known, [0, 2, 1]))
+        scaled = tf.where(tf.math.is_nan(known), 0.0, (known - self.center) / self.unit)
+        return tf.transpose(scaled, [0, 2, 1])
+
+
+def _measured(moments: Moments) -> np.ndarray:
+    """The unit follows the range too, or a rare flag would lie dozens of units from its mean."""
+    return np.array([moments.mean, np.fmax(moments.std, (moments.high - moments.low) / 4)])
