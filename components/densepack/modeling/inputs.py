@@ -14,6 +14,7 @@ MOST_CATEGORIES = 2048  # The rarer values of a category share slot 0.
 # In training, this share of the rows goes to slot 0, which so learns to stand for any value.
 SHARED_SLOT_RATE = 0.05
 _LARGEST_INPUT = 1e15  # A network's sums and squares of such values still fit a float32.
+_LARGEST_READING = 1e38  # The difference of two such values does.
 
 
 def feature_spec(layout: Layout) -> dict[str, tf.io.FixedLenFeature]:
@@ -33,8 +34,14 @@ def keras_inputs(layout: Layout) -> Tensors:
 class Encoder(tf.Module):
     """Turns the Transform graph's outputs into the network's inputs, in training and in serving."""
 
-    def __init__(self, layout: Layout, codes: Mapping[str, Mapping[int, int]]) -> None:
-        """`codes` gives each category's slots, by the integers that the Transform graph gives."""
+    def __init__(
+        self, layout: Layout, codes: Mapping[str, Mapping[int, int]], scales_itself: bool = False
+    ) -> None:
+        """`codes` gives each category's slots, by the integers that the Transform graph gives.
+
+        A model that `scales_itself` takes readings of nearly any size.
+        """
+        self._limit = _LARGEST_READING if scales_itself else _LARGEST_INPUT
         self._packed, self._features = tuple(layout.pack.keys), tuple(layout.features)
         declared = list(layout.pack.channels)
         self._order = tuple(map(declared.index, layout.network_channels or ()))
@@ -53,7 +60,7 @@ class Encoder(tf.Module):
             else:
                 found[side.key] = self._tables[side.key].lookup(tensor)
         return {
-            key: tf.clip_by_value(t, -_LARGEST_INPUT, _LARGEST_INPUT) if t.dtype.is_floating else t
+            key: tf.clip_by_value(t, -self._limit, self._limit) if t.dtype.is_floating else t
             for key, t in found.items()
         }
 

@@ -72,6 +72,15 @@ def test_shares_beside_bytes_are_forecast_at_their_own_size(tmp_path):
     assert len(errors) == 5 and errors.max() < 0.05
 
 
+@pytest.mark.parametrize("hours", [200, 600])  # The first is short, and so scaled by window.
+def test_a_series_may_be_of_any_size(tmp_path, hours):
+    frame = waves(hours, ["plain"])
+    frame = frame.assign(huge=1e30 * frame["plain"], tiny=1e-25 * frame["plain"])
+    lines = linear(tmp_path, frame.reset_index(), each="all").predict(frame)
+    huge, plain, tiny = lines["prediction"].to_numpy(float).reshape(3, -1)
+    assert_allclose([huge / 1e30, tiny / 1e-25], [plain, plain], rtol=1e-3)
+
+
 def test_a_region_named_na_does_not_capture_a_new_one(tmp_path):
     frame = given("regions.csv")
     model = linear(tmp_path, frame, key="region", values="sales")
@@ -95,11 +104,12 @@ def test_one_spike_is_named_and_does_not_spoil_the_model(tmp_path):
         model.predict(spiked[spiked["time"] < "2024-01-14"])
 
 
-def test_a_key_named_origin_is_kept(tmp_path):
-    frame = given("routes.csv")
-    lines = linear(tmp_path, frame, key=["origin", "destination"], values="trips").predict(frame)
-    assert list(lines) == ["id_origin", "destination", "origin", "time", "prediction"]
-    assert set(lines["id_origin"]) == set(frame["origin"])
+def test_keys_named_origin_and_time_are_kept(tmp_path):
+    frame = given("routes.csv").rename(columns={"time": "when", "destination": "time"})
+    model = linear(tmp_path, frame, time="when", key=["origin", "time"], values="trips")
+    lines = model.predict(frame)
+    assert list(lines) == ["id_origin", "id_time", "origin", "time", "prediction"]
+    assert all(set(lines[f"id_{key}"]) == set(frame[key]) for key in ("origin", "time"))
 
 
 def test_blank_lines_after_the_last_reading_are_the_days_to_forecast(tmp_path):

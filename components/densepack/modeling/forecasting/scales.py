@@ -62,7 +62,7 @@ class Scales:
                 _measured(sample[own, value].ravel()) for value in range(sample.shape[1])
             ]
         center, spread, low, high, shape, least = np.moveaxis(table, 2, 0).astype(np.float32)
-        center, within = np.where(np.isnan(center), usual, center), sample.std(axis=2)
+        center, within = np.where(np.isnan(center), usual, center), sample.std(2, np.float64)
         ratios = np.ma.divide(spread[series + 1], within)
         ratio = np.ma.median(ratios, axis=0).filled(1).clip(1).astype(np.float32)
         ranks = shape.sum(axis=1).argsort().argsort()
@@ -98,10 +98,13 @@ class Scales:
     def of_windows(self, history: tf.Tensor, series: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns `[windows, values, 1]` centres and spreads: the series', or else the window's."""
         center, spread = (tf.gather(a[:, :, None], series) for a in (self.center, self.spread))
-        mean, variance = tf.nn.moments(history - history[:, :, -1:], axes=2, keepdims=True)
+        changes = history - history[:, :, -1:]
+        # Between -1 and 1, the squares can neither overflow nor vanish.
+        reach = tf.maximum(tf.reduce_max(tf.abs(changes), axis=2, keepdims=True), 1e-37)
+        mean, variance = tf.nn.moments(changes / reach, axes=2, keepdims=True)
         return (
-            tf.where(spread > 0, center, history[:, :, -1:] + mean),
-            tf.where(spread > 0, spread, tf.sqrt(variance) * self.ratio[:, None]),
+            tf.where(spread > 0, center, history[:, :, -1:] + mean * reach),
+            tf.where(spread > 0, spread, tf.sqrt(variance) * reach * self.ratio[:, None]),
         )
 
 
