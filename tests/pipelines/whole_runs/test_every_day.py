@@ -15,6 +15,8 @@ from prometheus_client.parser import text_string_to_metric_families
 import densepack
 import densepack_pipelines
 from densepack.core import files
+from densepack.serving import forecast_request, rest
+from densepack.serving.prediction import PushedModel
 from support import browser, serving
 from support.commands import read_json, served
 from support.tables import long_form, waves
@@ -207,6 +209,15 @@ def test_detect_follows_an_event_to_its_end_and_names_a_broken_sensor(cli, root,
 
 def body_of(frame):
     return {"readings": json.loads(frame.astype({"time": str}).to_json(orient="records"))}
+
+
+def test_a_forecasts_reply_has_a_limit(root, monkeypatch):
+    model, body = PushedModel(str(root)), body_of(days(TRAINED - 2, TRAINED))
+    monkeypatch.setattr(forecast_request, "MAX_REPLY", values := 5 * 24 * 6)
+    assert len(forecast_request.answer(model, body)["forecasts"]) == 5 * 24
+    monkeypatch.setattr(forecast_request, "MAX_REPLY", values - 1)
+    with pytest.raises(rest.TooLarge, match="send fewer series"):
+        forecast_request.answer(model, body)
 
 
 def test_forecast_on_the_server_is_predict_and_says_what_is_wrong(root):
