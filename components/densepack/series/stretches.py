@@ -223,12 +223,13 @@ def told_apart(times: np.ndarray, changes: np.ndarray) -> tuple[np.ndarray, np.n
         near = np.flatnonzero((times >= first - 2 * change) & (times < first + 4 * change))
         near = near[::-1] if _are_newest_first(times[near], changes[near] > 0) else near
         twice, left[near] = near[changes[near] > 0], False
-        later = np.delete(twice, np.unique(times[twice], return_index=True)[1])
+        _, firsts, copies = np.unique(times[twice], return_index=True, return_counts=True)
+        is_later = ~np.isin(np.arange(len(twice)), firsts)
+        # A time that comes once belongs to the second pass if that has begun.
+        is_later[firsts[copies == 1]] = is_later.cumsum()[firsts[copies == 1]] > 0
         if (falls := np.flatnonzero(np.diff(times[twice]) < 0)).size == 1:
-            later = twice[falls[0] + 1 :]
-        found[later] += change
-        # With ends, the hour's last time on the new clock is its first on the old one.
-        found[np.setdiff1d(twice[np.isin(times[twice], found[later])], later)] += change
+            is_later = np.arange(len(twice)) > falls[0]
+        found[twice[is_later]] += change
         # Lines in order of their instants, or of their local times, leave no doubt.
         unclear[twice] = all((np.diff(order[near]) < 0).any() for order in (found, times))
     return found, unclear

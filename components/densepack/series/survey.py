@@ -124,6 +124,8 @@ class Survey:
         _refuse_days_that_end_at_their_start(readings, axis)
         of_readings = ends_of(readings.series[seen], periods[seen], len(readings.keys))
         of_lines = ends_of(readings.series, periods, len(readings.keys))
+        if readings.changes.any():  # A line goes to the tile of the first instant that it may mean.
+            np.minimum.at(of_lines[0], readings.series, axis.periods(readings.times))
         counts = np.bincount(readings.series[seen], minlength=len(readings.keys))
         table = np.stack([*of_readings, *of_lines, counts]).T.tolist()
         rows = readings.first_row + readings.lines

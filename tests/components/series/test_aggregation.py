@@ -175,6 +175,14 @@ def test_an_end_at_a_change_may_be_on_either_clock(saved, every, start, before, 
     assert found == {end.isoformat(): number for number, end in enumerate(ends)}
 
 
+@pytest.mark.parametrize(("before", "kept"), [("1ms", range(14, 30)), ("0ms", np.r_[:13, 14:30])])
+def test_ends_that_start_or_lack_a_line_within_the_repeated_hour(saved, before, kept):
+    ends = pd.date_range("2024-10-26 20:00", periods=30, freq="30min", tz=ZONE)[kept]
+    shown = (ends - pd.Timedelta(before)).tz_localize(None) + pd.Timedelta(before)
+    found = on_grid(saved(lines(shown, kept)), timezone=ZONE, stamp="end")
+    assert found == dict(zip((end.isoformat() for end in ends), kept, strict=True))
+
+
 def test_hour_ending_lines_that_keep_the_skipped_hour_are_refused(saved):
     path = saved(lines(pd.date_range("2024-03-30", periods=72, freq="60min")))
     with pytest.raises(InputError, match="ignores summer time"):
