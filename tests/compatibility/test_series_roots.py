@@ -98,7 +98,8 @@ def test_a_model_of_days_names_a_sensor_that_has_fallen_silent(cli, released):
 def test_a_model_of_days_warns_of_a_day_that_is_not_over(cli, released, command):
     folder = released("days")
     data = pd.read_csv(folder / "data.csv")
-    opening_hours = data["time"].str[11:] < "16"
+    times = pd.DatetimeIndex(data["time"])
+    opening_hours = times.hour < np.where(times.weekday == times[-1].weekday(), 10, 18)
     for lines, is_said in (data["time"] < "2024-01-30 03", True), (opening_hours, False):
         data[lines].to_csv(folder / "part.csv", index=False)
         said = cli(command, folder / "root", folder / "part.csv").err

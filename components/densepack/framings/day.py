@@ -49,11 +49,16 @@ class DayFraming(SeriesFraming):
         return _Days(self.spec, source.extents, warnings=self.on_the_last_day(source))
 
     def on_the_last_day(self, source: SeriesSource) -> list[str]:
-        """Warns if the newest day's readings end well before those of other days."""
+        """Warns if the newest day's readings end well before those of earlier days.
+
+        A shop closes early on Sundays, so the same weekday counts where there is one.
+        """
         width, last = self.spec.history, max(e.last for e in source.survey.extents.values())
-        periods = source.survey.periods.times
-        earlier = periods[periods < last // width * width] % width
-        usual = earlier.max() if earlier.size else width - 1
+        days, times = np.divmod(source.survey.periods.times, width)
+        are_ends = np.flatnonzero(np.diff(days))
+        alike = are_ends[(last // width - days[are_ends]) % 7 == 0]
+        ends = times[alike if alike.size else are_ends]
+        usual = np.median(ends) if ends.size else width - 1
         if usual - last % width < Timescale.of(self.spec.frequency).least:
             return []
         return [f"the readings end at {source.axis.name(last)}, so that day is not whole"]
