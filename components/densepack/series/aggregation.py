@@ -45,12 +45,6 @@ def last_finished(latest: np.ndarray, axis: Axis) -> int:
     return int(periods[-1]) - (not are_dates and reached < axis.starts(periods[-1:] + 1)[0])
 
 
-def is_cut_short(period: int, instant: int, latest: np.ndarray, axis: Axis) -> bool:
-    """Whether a period's lines may go on after an instant. Its very start names all of it."""
-    start, end = axis.starts(np.array([period, period + 1]))
-    return start < instant < end - (0 if axis.takes_ends else own_step(latest) or 0)
-
-
 @dataclass(frozen=True)
 class Aggregator:
     """Turns tiles of lines into tiles with one line for each period. It can be sent to a worker."""

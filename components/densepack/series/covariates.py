@@ -30,14 +30,15 @@ class Covariates:
     axis: Axis
     events: Events | None
     holidays: np.ndarray | None
+    last_lines: list[int]  # The period of each series' last line, loaded or not.
 
     @classmethod
-    def of(cls, series: Series, axis: Axis, periods: range) -> "Covariates":
+    def of(cls, series: Series, axis: Axis, periods: range, last_lines: list[int]) -> "Covariates":
         """Reads the events, and lists the holidays of some periods."""
         ends = axis.frequency.times(periods.start) - DAY, axis.frequency.times(periods.stop) + DAY
         holidays = events.holidays_of(series.holidays, *ends) if series.holidays else None
         listed = Events.read(series.events, series.keys, axis) if series.events else None
-        return cls(series, axis, listed, holidays)
+        return cls(series, axis, listed, holidays, last_lines)
 
     def with_categories(self, dataset: Dataset, sum_over: SumOver) -> "Covariates":
         """Lists the values of each category that has none yet. For columns, this takes a pass."""
@@ -81,7 +82,7 @@ class Covariates:
         """
         lines, at = np.flatnonzero(stretch.has_line), periods - stretch.start
         before = np.searchsorted(lines, at, "right") - 1
-        is_known = (before >= 0) & (at <= lines.max(initial=-1))
+        is_known = (before >= 0) & (periods <= self.last_lines[stretch.series])
         cells = stretch.beside[name][np.append(lines, 0)[before]]
         if cells.dtype != object:
             yield np.where(is_known, cells, np.nan)

@@ -76,10 +76,7 @@ class SeriesSource:
         survey = functools.partial(Survey.of, self._reader, self._until)
         self.survey = sum_over(survey, self.dataset.ranges)
         if at and self.at is not None and self.series.aggregate:
-            instant = int(self.axis.of_lines.place(at)[0][0])
-            self.at -= int(
-                aggregation.is_cut_short(self.at, instant, self.survey.latest, self.axis)
-            )
+            self.at -= self._cuts_short(self.at, int(self.axis.of_lines.place(at)[0][0]))
         if training and not self.axis.zone and self.survey.offsets - {np.inf}:
             raise without_a_zone("the times have")
         if data.series and not data.series.timezone:
@@ -157,9 +154,9 @@ class SeriesSource:
         """
         names, batch = self.dataset.ranges[0].convert.request.numbers, next(self.dataset.batches())
         found = {}
-        for name, cells in zip(names, np.nan_to_num(batch.numbers[:, :4]).T, strict=False):
-            found[name] = cells[:256].tolist()
-            found[f"{name}, as it changes"] = cells[1:][cells[1:] != cells[:-1]][:64].tolist()
+        for name, cells in zip(names, batch.numbers[:, :4].T, strict=False):
+            found[name], seen = np.nan_to_num(cells[:256]).tolist(), cells[~np.isnan(cells)]
+            found[f"{name}, as it changes"] = seen[1:][seen[1:] != seen[:-1]][:64].tolist()
         return found
 
     def tiles(self, reach: tuple[int, int]) -> list[Tile]:
@@ -231,6 +228,13 @@ class SeriesSource:
         tiles = self._spilled(of_lines).tiles(of_lines)
         return self.sum_over(aggregator, tiles) if tiles else Spills()
 
+    def _cuts_short(self, period: int, instant: int) -> bool:
+        """Whether a period is not over at an instant within it. Its very start names all of it."""
+        (start, end), latest = self.axis.starts(np.array([period, period + 1])), self.survey.latest
+        if not (latest.size and start < instant < end):
+            return False
+        return self.survey.newest > instant or aggregation.last_finished(latest, self.axis) < period
+
     def _finished(self) -> list[Extent]:
         last = int(min(aggregation.last_finished(self.survey.latest, self.axis), self._until))
         extents = [extent.until(last) for extent in self._of_lines]
@@ -264,7 +268,9 @@ class SeriesSource:
         periods = range(
             self.periods.start - self.spec.history, self.periods.stop + self.spec.horizon
         )
-        found = Covariates.of(self.series, self.axis, periods)
+        found = Covariates.of(
+            self.series, self.axis, periods, [e.last_line for e in self._of_lines]
+        )
         if not is_stored:
             found = found.with_categories(self.dataset, self.sum_over)
             self.data = self.data.changed(series=found.series)

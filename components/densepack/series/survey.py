@@ -94,6 +94,7 @@ class Survey:
     spans: dict[int, range] = field(default_factory=dict)  # The periods of each range's lines.
     bad_lines: list[BadLines] = field(default_factory=list)  # Only a lenient reader lets any pass.
     goes_on: bool = False  # Whether there are values after the period `until`.
+    newest: int = -NEVER  # The time of the last reading up to that period's end.
 
     @classmethod
     def of(cls, reader: SeriesReader, until: float, part: DataRange) -> "Survey":
@@ -138,6 +139,7 @@ class Survey:
             latest=np.unique(times[observed] if axis.aggregates else periods[:0])[-_LATEST:],
             bad_lines=bad_lines,
             goes_on=bool((observed & ~seen).any()),
+            newest=int(times[seen].max(initial=-NEVER)),
         )
         for key, numbers in zip(readings.keys, table, strict=True):
             if (extent := Extent(key, *numbers)).first_line < NEVER:
@@ -163,6 +165,7 @@ class Survey:
             self.spans | other.spans,
             self.bad_lines + other.bad_lines,
             self.goes_on or other.goes_on,
+            max(self.newest, other.newest),
         )
         for name, extent in other.extents.items():
             total._take(name, extent)
