@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
+from densepack.core import outliers
+
 
 class Norm(BaseModel):
     """How one value of one series usually behaves. Its broken stretches have no part in this."""
@@ -18,9 +20,10 @@ class Norm(BaseModel):
 
     @property
     def fences(self) -> tuple[float, float]:
-        """A reading outside these is wild. They lie at least five usual ranges from the others."""
-        low, high = self.bounds
-        return low - 2.25 * (high - low), high + 2.25 * (high - low)
+        """A reading outside these is wild."""
+        low, high = self.bounds  # They lie half the usual range, or more, outside it.
+        reach = (outliers.GAP - 0.5) * (high - low) / 2
+        return low - reach, high + reach
 
     def side_of(self, other: "Norm") -> int:
         """Returns 1 or -1 if another norm lies above or below this one's bounds, and else 0."""

@@ -20,7 +20,7 @@ from densepack.reading.request import BATCH_CELLS
 from densepack.series import windows
 from densepack.series.axis import Axis
 from densepack.series.covariates import Covariates
-from densepack.series.faults import Timescale
+from densepack.series.health import Examiner
 from densepack.series.source import SeriesSource
 from densepack.series.stretches import NEVER, Stretch, Stretches, overlap
 from densepack.series.survey import Extent
@@ -65,7 +65,13 @@ class WindowFraming(SeriesFraming):
             ("train", training),
             (
                 "eval",
-                _Origins(period - 1, end - spec.horizon - 1, seasons=seasons, history=history),
+                _Origins(
+                    period - 1,
+                    end - spec.horizon - 1,
+                    seasons=seasons,
+                    history=history,
+                    judge=Examiner.of(source),
+                ),
             ),
         ):
             stride = job.data.stride or self._stride(source, origins, reach)
@@ -101,12 +107,17 @@ class WindowFraming(SeriesFraming):
             )
         return cutter
 
-    def at_origins(self, source: SeriesSource, origins: np.ndarray, with_seasons: bool) -> Cutter:
-        """Returns the cutter of the windows at some origins, whatever readings they have."""
+    def at_origins(
+        self, source: SeriesSource, origins: np.ndarray, judge: Examiner | None = None
+    ) -> Cutter:
+        """Returns the cutter of the windows at some origins, whatever readings they have.
+
+        With a `judge` of which readings are wild, the windows hold all that it takes to score them.
+        """
         spec, lengths = self.spec, self.spec.frequency.seasons.items()
-        seasons = {name: n for name, n in lengths if with_seasons and n < len(source.periods)}
+        seasons = {name: n for name, n in lengths if judge and n < len(source.periods)}
         reach = max([spec.history, *seasons.values()]), spec.horizon
-        chosen = [_Origins(seasons=seasons, history=spec.history)]
+        chosen = [_Origins(seasons=seasons, judge=judge)]
         cutter = _Windows(spec, source.extents, reach, origins=chosen, only=origins)
         cutter.covariates = source.covariates
         return cutter
@@ -172,6 +183,7 @@ class _Origins:
     staggered: bool = False  # Whether each series starts its strides at another period.
     seasons: dict[str, int] = field(default_factory=dict)
     history: int = 0
+    judge: Examiner | None = None  # Only for windows that are scored.
     padded: bool = False  # Whether every series counts as short.
 
     def of(self, extent: Extent, series: int, spec: WindowSpec) -> range:
@@ -197,10 +209,8 @@ class _Windows(Cutter):
         for chosen in self.origins or [_Origins()]:
             usable = self.usable(stretches, own, chosen, counts)
             history, seasons = chosen.history or spec.history, chosen.seasons
-            if is_scored := bool(chosen.history):
-                wild = windows.meet_wild_readings(
-                    stretches, spec, usable[0], usable[1], seasons.values()
-                )
+            if judge := chosen.judge:
+                wild = windows.meet_wild_readings(stretches, spec, usable, seasons, judge.fences)
             size = max(1, BATCH_CELLS // ((history + 3 * spec.horizon) * spec.depth))
             for start in range(0, usable.shape[1], size):
                 which, origins = usable[:, start : start + size]
@@ -210,7 +220,7 @@ class _Windows(Cutter):
                     self._check_the_latest(found, series, origins, counts)
                 rows = found.as_rows(spec)
                 rows.columns[examples.SPLIT_KEY] = origins.astype(float)
-                if is_scored:
+                if judge:
                     rows.columns[examples.SERIES] = series
                     rows.columns[examples.WILD] = wild[start : start + size].astype(int)
                 yield self.described(rows, series, spec.frequency.times(origins))
@@ -250,10 +260,6 @@ class _Windows(Cutter):
         are_long = origins + 1 - spec.history >= [extent.first for extent in extents]
         are_sparse = (gaps[:, spec.target_channels].mean(axis=2) > 0.5).any(axis=1)
         counts["sparse history"] += np.count_nonzero(are_long & are_sparse)
-        stopped = gaps[:, : len(spec.values), -Timescale.of(spec.frequency).least :].all(axis=2)
-        for window, value in np.argwhere(stopped):
-            if (extent := extents[window]).last == self.now:
-                counts["stopped", "/".join([*extent.key, spec.values[value]])] = 1
         unknown = gaps[:, len(spec.values) :, -spec.horizon :]
         for window in np.flatnonzero(unknown.any(axis=(1, 2))):
             blank = itertools.compress(spec.ahead, unknown[window].all(axis=1))

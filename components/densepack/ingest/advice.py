@@ -59,16 +59,11 @@ def counted(counts: Counter[Any]) -> tuple[list[str], list[str]]:
 
 
 def on_odd_readings(counts: Counter[Any]) -> list[str]:
-    """Returns warnings on values that have stopped, on wild readings and on markers of gaps."""
+    """Returns warnings on wild readings and on markers of gaps."""
     warnings, named = [], defaultdict[str, dict[Any, int]](dict)
     for key, count in counts.items():
         if isinstance(key, tuple):
             named[key[0]][key[1:]] = count
-    if stopped := sorted(name for (name,) in named["stopped"]):
-        warnings.append(
-            f"{len(stopped):,} values have fallen silent, although their series go on, so the "
-            f"forecasts rest on gaps: {describe(stopped)}"
-        )
     if wild := {text: count for (text,), count in named["wild"].items()}:
         warnings.append(
             f"{sum(wild.values()):,} readings lie far from all others of their series: "

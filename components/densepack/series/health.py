@@ -80,8 +80,7 @@ class Examiner:
         short = np.flatnonzero(~(chosen := lengths >= self.scale.least))
         periods = stretches.starts[short, None] + np.arange(lengths[short].max(initial=0))
         values = stretches.take(short, periods).swapaxes(1, 2)
-        names = (n for one in stretches.series[short] for n in self.names(self.extents[one]))
-        fences = np.reshape(list(map(self._fences, names)), (*values.shape[:2], 2))
+        fences = np.reshape(list(map(self.fences, stretches.series[short])), (*values.shape[:2], 2))
         odd = outliers.are_wild(values, fences) | np.isin(values, list(_MARKERS))
         chosen[short] = odd.any(axis=(1, 2))
         return map(stretches.__getitem__, np.flatnonzero(chosen))
@@ -92,11 +91,17 @@ class Examiner:
         """Looks at a stretch, and reports what ends in a tile's own periods."""
         extent = self.extents[stretch.series]
         own = overlap(own, self.periods)
-        for name, values in zip(self.names(extent), stretch.values.T, strict=True):
+        columns = zip(
+            self.names(extent), stretch.values.T, self.fences(stretch.series), strict=True
+        )
+        for name, values, fences in columns if own else ():
             norm = self.known.get(spelling.category_name(name))
             skipped = max(0, own.start - 2 * self.scale.block - stretch.start) if norm else 0
             seen = skipped + np.flatnonzero(~np.isnan(values[skipped:]))
-            if not seen.size or not own:
+            if checkup is None and extent.last in own:  # With a checkup, `health` finds these.
+                since = stretch.start + int(seen[-1] + 1 if seen.size else skipped)
+                counts.update(self._silent(name, since, extent.last, norm))
+            if not seen.size:
                 continue
             start, values = stretch.start + int(seen[0]), values[seen[0] : seen[-1] + 1]
             values = _without_markers(name, values, counts)
@@ -104,15 +109,23 @@ class Examiner:
             found = [f for f in faults.faults(values, norm, self.scale) if start + f.last in own]
             latest = sorted(found, key=lambda fault: fault.last)[-self.most :]
             counts.update(self._episode(name, fault, start, norm) for fault in latest)
-            self._count_wild(name, values, start, own, found, counts)
+            is_wild = outliers.are_wild(values, np.array(fences))
+            for fault in found:
+                is_wild[fault.first : fault.last + 1] = False
+            self._count_wild(name, values, start, own, is_wild, counts)
             if checkup is not None:
                 checkup.norms[name] = norm
                 self._trace(name, stretch.series, values, start, own, checkup)
         for column, cells in stretch.beside.items():
             if cells.dtype != object:
-                self._count_wild(
-                    "/".join([*extent.key, column]), cells, stretch.start, own, [], counts
-                )
+                is_wild = outliers.are_wild(cells, gap=outliers.COVARIATE_GAP)
+                name = "/".join([*extent.key, column])
+                self._count_wild(name, cells, stretch.start, own, is_wild, counts)
+
+    def fences(self, series: int) -> list[tuple[float, float]]:
+        """Returns those of each value in training, which a few recent readings cannot show."""
+        norms = map(self.known.get, map(spelling.category_name, self.names(self.extents[series])))
+        return [norm.fences if norm else (-np.inf, np.inf) for norm in norms]
 
     def health(self, checkup: Checkup, counts: Counter[Any]) -> Health:
         """Adds to the counts the series that fall silent for good, and returns the whole."""
@@ -164,17 +177,13 @@ class Examiner:
     def _silent_at_the_end(self, checkup: Checkup) -> Iterator[Episode]:
         for extent in self.extents:
             for name in self.names(extent):
-                norm, first = (
-                    checkup.norms.get(name),
-                    checkup.lasts.get(name, self.periods[0] - 1) + 1,
-                )
-                if self.scale.is_long(self.periods.stop - first, norm.gap if norm else 0):
-                    yield self._episode(name, Fault("silent", first, self.periods[-1]), 0)
+                first = checkup.lasts.get(name, self.periods[0] - 1) + 1
+                yield from self._silent(name, first, self.periods[-1], checkup.norms.get(name))
 
-    def _fences(self, name: str) -> tuple[float, float]:
-        """A few recent readings cannot show that two of them are wild, but training's can."""
-        norm = self.known.get(spelling.category_name(name))
-        return norm.fences if norm else (-np.inf, np.inf)
+    def _silent(self, name: str, first: int, last: int, norm: Norm | None) -> Iterator[Episode]:
+        """Yields a value's last gap, if that is long for it."""
+        if self.scale.is_long(last + 1 - first, norm.gap if norm else 0):
+            yield self._episode(name, Fault("silent", first, last), 0)
 
     def _count_wild(
         self,
@@ -182,12 +191,9 @@ class Examiner:
         values: np.ndarray,
         start: int,
         own: range,
-        found: list[Fault],
+        is_wild: np.ndarray,
         counts: Counter[Any],
     ) -> None:
-        is_wild = outliers.are_wild(values, np.array(self._fences(name)))
-        for fault in found:
-            is_wild[fault.first : fault.last + 1] = False
         if wild := [place for place in np.flatnonzero(is_wild).tolist() if start + place in own]:
             when = self.axis.name(start + wild[-1])
             counts["wild", f"{name} is {values[wild[-1]]:.7g} at {when}"] = len(wild)

@@ -3,7 +3,7 @@
 A window is known by its origin, which is the last period of its history.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -72,21 +72,37 @@ def have_readings(
 def meet_wild_readings(
     readings: Stretches,
     spec: WindowSpec,
-    which: np.ndarray,
-    origins: np.ndarray,
-    seasons: Iterable[int],
+    windows: np.ndarray,
+    seasons: Mapping[str, int],
+    fences: Callable[[int], list[tuple[float, float]]],
 ) -> np.ndarray:
-    """Returns which windows have a wild target, or a wild reading that a naive baseline repeats."""
-    steps = [np.arange(spec.horizon + 1), *(seasonal_steps(n, spec.horizon) for n in seasons)]
-    found = np.zeros(len(which), bool)
+    """Returns which windows have a wild target, or a wild reading that a naive baseline repeats.
+
+    A peak that comes again a season later can be forecast, and so does not count.
+
+    Args:
+        readings: Parts of some series.
+        spec: What a window holds.
+        windows: `[2, windows]`: what `cut` takes as `which` and `origins`.
+        seasons: Those that the naive baselines repeat.
+        fences: Gives any that a series' values had in training.
+    """
+    steps = [np.arange(spec.horizon + 1)]
+    steps += [seasonal_steps(n, spec.horizon) for n in seasons.values()]
+    (which, origins), found = windows, np.zeros(windows.shape[1], bool)
     for stretch in np.unique(which):
-        values = (one := readings[stretch]).values[:, spec.target_channels].T
-        if (is_wild := outliers.are_wild(values)).any():
-            # The last reading is repeated over any gaps that follow it.
-            latest = np.maximum.accumulate(~np.isnan(values) * np.arange(len(one.values)), axis=1)
-            wild = one.start + np.flatnonzero(np.take_along_axis(is_wild, latest, 1).any(axis=0))
-            own = slice(*which.searchsorted([stretch, stretch + 1]))
-            found[own] = np.isin(origins[own], wild[:, None] - np.concatenate(steps))
+        one, targets = readings[stretch], spec.target_channels
+        values = one.values[:, targets].T
+        if not (is_wild := outliers.are_wild(values, np.array(fences(one.series))[targets])).any():
+            continue
+        peaks = np.flatnonzero(is_wild.any(axis=0))
+        echoes = peaks[:, None] + np.array([side * n for n in seasons.values() for side in (-1, 1)])
+        is_wild[:, peaks[np.isin(echoes, peaks).any(axis=1)]] = False
+        # The last reading is repeated over any gaps that follow it.
+        latest = np.maximum.accumulate(~np.isnan(values) * np.arange(len(one.values)), axis=1)
+        wild = one.start + np.flatnonzero(np.take_along_axis(is_wild, latest, 1).any(axis=0))
+        own = slice(*which.searchsorted([stretch, stretch + 1]))
+        found[own] = np.isin(origins[own], wild[:, None] - np.concatenate(steps))
     return found
 
 

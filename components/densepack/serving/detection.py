@@ -99,7 +99,7 @@ class _Watcher:
         places = places[(stretch.start + places + 1) % spec.horizon == 0]
         so_far = np.pad(changed.cumsum(), (1, 0))
         places = places[so_far[places + 1] > so_far[(places + 1 - spec.history).clip(0)]]
-        cutter = WindowFraming(spec).at_origins(self._source, stretch.start + places, False)
+        cutter = WindowFraming(spec).at_origins(self._source, stretch.start + places)
         shape = size + spec.horizon, len(spec.targets), 1 + len(layout.trained_label.quantiles)
         found, own = np.full(shape, np.nan, np.float32), range(stretch.start, stretch.start + size)
         for rows in cutter.cut(Stretches.of(stretch), own, Counts()):

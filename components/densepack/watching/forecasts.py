@@ -47,7 +47,8 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
         origins, logged = np.unique(lines["period"]), _Logged(lines, source, task)
         found = _scored(model, source, "logged forecasts", origins, logged.forecast)
         found.warnings += warnings + logged.on_absent_series()
-        if unlearned and origins[0] + 1 < source.period_from(unlearned, "census.json"):
+        learned = source.period_from(unlearned, "census.json") if unlearned else -sys.maxsize
+        if found.rows and found.columns["origin"].min() + 1 < learned:
             found.warnings.append(
                 f"the log has forecasts of readings before {unlearned}, which the model has "
                 "learned, so the figures flatter it"
@@ -126,7 +127,7 @@ def _scored(
         return found
     first = max(source.periods.start, int(origins[0]) + 1 - source.spec.history)
     inspection, parts = Inspection(model, source, first), []
-    for batch in inspection.rows(framing.at_origins(source, origins, True)):
+    for batch in inspection.rows(framing.at_origins(source, origins, inspection.examiner)):
         rows, outputs = forecast(batch[~np.isnan(task.truth(batch)).all(axis=(1, 2))])
         if len(rows):
             days = map_distinct(pa.array(framing.index(rows)["time"]), lambda time: time[:10])

@@ -179,3 +179,12 @@ def test_train_and_eval_files_are_split_where_the_second_starts(saved):
         InputError, match=r"data.eval starts at 2024-01-01 00:00:00, and data.train"
     ):
         ingested(None, train=str(late), eval=str(early), series=ONE, window=window)
+
+
+def test_eval_windows_that_meet_a_spike_are_marked_unless_it_comes_every_week(saved):
+    values = np.arange(24 * 28) % 5.0
+    values[3::168], values[600] = 1000, 1100
+    rows = cut(saved(lines(hours(len(values)), values)), at="2024-01-15").eval
+    origins = rows.columns["densepack_split_key"].view(float) - hours(1)[0].value // 3600e9
+    # It is a target, then the last reading, and then the reading of a day earlier.
+    assert origins[rows.columns["densepack_wild"] == 1].tolist() == [598, 599, 600, 622, 623]

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from densepack import InputError
+from densepack.modeling.forecasting.covariates import Tamer
 from support.tables import waves
 from support.training import loaded
 
@@ -95,3 +96,17 @@ def test_a_wild_covariate_in_training_does_not_hide_the_others(model, tmp_path):
     lines = [one.predict(FRAME, start=FRAME.index[450]) for one in (model, spiked)]
     clean, found = ((one["prediction"] - one["actual"]).abs().mean() for one in lines)
     assert found < 1.15 * clean  # Without the covariate, the error is more than twice as large.
+
+
+def test_a_sales_price_is_rare_but_only_an_overflow_is_wild():
+    prices = np.float32([9.99, 10.49] * 200 + [4.99, 4294967295])[:, None]
+    assert_allclose(Tamer.of(prices)(prices[-3:]), [[10.49], [4.99], [10.49]])
+
+
+def test_at_finds_the_known_values_between_lines_that_lie_far_apart(model):
+    frame = FRAME[(FRAME.index.hour > 6) & (FRAME.index.hour < 22)]
+    found, expected = (
+        model.predict(frame, **{key: time}).query("origin == '2024-01-22T21:00:00'")["prediction"]
+        for key, time in (("at", "2024-01-22 21:00"), ("start", "2024-01-22"))
+    )
+    assert_allclose(found, expected, rtol=1e-5)

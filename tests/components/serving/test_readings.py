@@ -142,7 +142,7 @@ def test_a_value_that_goes_blank_is_named_and_stays_near_its_own_level(tmp_path)
     for hours in 8, 24:
         blank = (lines["sensor"] == "s02") & (lines["time"] >= WIDE.index[-hours])
         found, said = predicted(model, lines.assign(speed=lines["speed"].mask(blank)))
-        assert "have fallen silent, although their series go on" in said and "s02/speed" in said
+        assert f"s02/speed is silent from {WIDE.index[-hours]} to {WIDE.index[-1]}" in said
         assert found["prediction_speed"][-3:].tolist() == pytest.approx([level] * 3, abs=50)
 
 

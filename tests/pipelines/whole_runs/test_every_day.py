@@ -120,15 +120,15 @@ def test_broken_sensors_are_no_reason_to_retrain_but_a_shift_of_all_is(cli, root
 
 
 def test_spikes_are_no_reason_to_retrain_but_a_leap_of_all_is(cli, root, saved):
-    def monitored(hours, factor):
+    def monitored(hours, first):
         wide = WIDE.copy()
-        wide[24 * (TRAINED + 25) - hours :] *= factor
-        path = saved(days(TRAINED - 3, TRAINED + 24, wide).to_csv(index=False))
+        wide[24 * (TRAINED + 25) - hours :] *= 1e6
+        path = saved(days(first, TRAINED + 24, wide).to_csv(index=False))
         return json.loads(cli("monitor", root, path, "--json").out)
 
-    found = monitored(1, 1e6)
-    assert not found["degraded"] and "5 readings lie far from all others" in found["warnings"][0]
-    assert monitored(10, 1e6)["degraded"]
+    found = monitored(2, first=TRAINED + 21)  # So few readings do not show that two are wild.
+    assert not found["degraded"] and "10 readings lie far from all others" in found["warnings"][0]
+    assert monitored(10, first=TRAINED - 3)["degraded"]
 
 
 def test_the_log_keeps_one_copy_and_is_whole_after_a_failed_write(cli, root, saved, monkeypatch):

@@ -20,10 +20,9 @@ class Tamer:
     tame: Moments  # Of the values between them.
 
     @classmethod
-    def of(cls, sample: np.ndarray, chosen: np.ndarray | bool = True) -> "Tamer":
-        """Takes `[n, columns]` values, and the columns in which any can be wild."""
-        low, high = outliers.fences(sample.T)
-        low, high = np.where(chosen, low, -np.inf), np.where(chosen, high, np.inf)
+    def of(cls, sample: np.ndarray) -> "Tamer":
+        """Takes `[n, columns]` values."""
+        low, high = outliers.fences(sample.T, outliers.COVARIATE_GAP)
         return cls(
             low, high, Moments.of(np.where((sample < low) | (sample > high), np.nan, sample))
         )
@@ -45,7 +44,7 @@ class KnownScale:
     def of(cls, spec: WindowSpec, layout: Layout, sample: np.ndarray) -> "KnownScale":
         """The layout's statistics are of all the windows, and serve unless a value is wild."""
         columns = sample.swapaxes(1, 2).reshape(len(sample) * spec.history, len(spec.ahead))
-        tamer = Tamer.of(columns, np.isin(spec.ahead, spec.known_numbers))
+        tamer = Tamer.of(columns)
         whole = moments_of(layout.columns).pooled(spec.depth).select(slice(len(spec.values), None))
         is_upset = (whole.low < tamer.low) | (whole.high > tamer.high)
         center, unit = np.where(is_upset, _measured(tamer.tame), _measured(whole)).astype("f")
