@@ -39,8 +39,11 @@ def eval_config(plan: scoring.Plan) -> EvalConfig:
         module=scoring.__name__,
         config=json.dumps({"plan": plan.model_dump_json()}),
     )
-    held = [(name, limit, [SlicingSpec()]) for name, limit in job.gate.items()]
-    held += [(IN_SLICE + name, limit, by_value) for name, limit in job.gate.items() if limit.slices]
+    limits = dict(job.gate)
+    for name in limits.keys() & plan.incomparable:
+        limits[name] = limits[name].model_copy(update={"worse_by": None})
+    held = [(name, limit, [SlicingSpec()]) for name, limit in limits.items()]
+    held += [(IN_SLICE + name, limit, by_value) for name, limit in limits.items() if limit.slices]
     for name, limit, where in held:
         threshold = spec.per_slice_thresholds[name].thresholds.add(slicing_specs=where).threshold
         if limit.min is not None:

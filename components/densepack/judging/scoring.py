@@ -37,6 +37,7 @@ class Plan(BaseModel):
     candidate: str = ""
     baseline: str | None = None
     output: str = ""
+    incomparable: tuple[str, ...] = ()  # Metrics to which `worse_by` cannot apply.
 
     @classmethod
     def of(cls, config: tfma.EvalConfig) -> "Plan":
@@ -177,7 +178,7 @@ class _Total(beam.CombineFn):
     def _for_the_gate(self, metrics: dict[str, float], judged: set[str]) -> dict[str, float]:
         """TFMA holds a limit against every slice, so a slice that is exempt gets a pass."""
         return {
-            IN_SLICE + name: metrics[name] if name in judged else limit.inside
+            IN_SLICE + name: metrics.get(name, limit.inside) if name in judged else limit.inside
             for name, limit in self._job.gate.items()
             if limit.slices
         }

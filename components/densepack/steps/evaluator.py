@@ -39,6 +39,11 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
         known = {*job.data.ids, *(side.column for side in layout.inputs)}
         if served and old and (gone := [s.column for s in old.inputs if s.column not in known]):
             warnings.append(f"the served model is scored without its feature {describe(gone)}")
+        if served and old and _ends(old) != _ends(layout) and "coverage" in job.gate:
+            plan.incomparable = ("coverage",)
+            warnings.append("the served model has other quantiles, so coverage is not compared")
+        if job.data.horizon and (own := {*job.slice_columns.values()} & {*job.data.labels}):
+            warnings.append(f"{describe(sorted(own))} is forecast, and so gives no slices")
 
         plan.candidate, plan.baseline, plan.output = candidate, served, uri(outputs, "evaluation")
         config = {"eval_config": json_format.MessageToJson(gate.eval_config(plan))}
@@ -55,6 +60,10 @@ class EvaluatorExecutor(Executor, BeamExecutor, evaluator.Executor):
         if not scores.limited:  # TFX gives no verdict without a threshold.
             files.write(files.join(blessing.uri, "BLESSED"), "")
             blessing.set_int_custom_property("blessed", 1)
+
+
+def _ends(layout: Layout) -> tuple[float, ...]:
+    return layout.trained_label.quantiles[:1] + layout.trained_label.quantiles[-1:]
 
 
 class Evaluator(components.Evaluator):

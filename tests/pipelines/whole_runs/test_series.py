@@ -224,7 +224,8 @@ def test_neither_a_spike_nor_the_largest_series_decides_the_gate(cli, tmp_path, 
     data = {"path": "days.csv", "series": {"time": "time", "each": "all"}}
     data |= {"window": {"history": 24, "horizon": 6}, "split": {"at": SPLIT}}
     model = {"architecture": "linear", "quantiles": [0.1, 0.9]}
-    sections = {"root": "root", "data": data, "model": model, "gate": {"coverage": {"min": 0.5}}}
+    sections = {"root": "root", "data": data, "model": model, "evaluation": {"slices": "series"}}
+    sections["gate"] = {"coverage": {"min": 0.1, "worse_by": 0.05, "slices": True}}
     config = saved(json.dumps(sections), "config.yaml")
     assert "north is 4.294967e+09 at 2024-01-28 02:00" in cli("run", config).ok().err
     metrics = read_json(tmp_path / "root/summary.json")["metrics"]
@@ -234,6 +235,7 @@ def test_neither_a_spike_nor_the_largest_series_decides_the_gate(cli, tmp_path, 
     )
     assert watched["metrics"]["series_skill"] == pytest.approx(metrics["series_skill"], abs=0.01)
 
-    untrained = "architecture=mlp", "epochs=1", "learning_rate=1e-7"
+    untrained = "architecture=mlp", "epochs=1", "learning_rate=1e-7", "quantiles=[0.25, 0.75]"
     result = cli("run", config, *(f"--set=model.{setting}" for setting in untrained))
     assert result.status == 3 and "series_skill is -" in result.out
+    assert "coverage is not compared" in result.err and "coverage is" not in result.out
