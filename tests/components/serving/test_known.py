@@ -3,12 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from densepack import InputError
+from densepack.artifacts.examples import Rows
 from densepack.modeling.forecasting.covariates import Tamer
 from support.tables import waves
-from support.training import loaded
+from support.training import loaded, train_on
 
 pytestmark = pytest.mark.pipeline
 
@@ -110,3 +112,19 @@ def test_at_finds_the_known_values_between_lines_that_lie_far_apart(model):
         for key, time in (("at", "2024-01-22 21:00"), ("start", "2024-01-22"))
     )
     assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_a_forecast_without_text_inputs_runs_in_tflite(tmp_path):
+    series = {"time": "time", "values": "load", "known": "cold"}
+    data = {"series": series, "window": WINDOW, "features": {"time": "none"}}
+    model = train_on(
+        tmp_path, FRAME.reset_index(), data, tflite=True, quantiles=[0.1, 0.9], epochs=2
+    )
+    windows = [
+        FRAME[["load", "cold"]][end - 24 : end].to_numpy("f").T.ravel() for end in (450, 500)
+    ]
+    rows = Rows(np.stack(windows))
+    rows.values[0, 20] = np.nan
+    found = tf.lite.Interpreter(str(tmp_path / "model/model.tflite")).get_signature_runner()
+    for name, expected in model(rows).items():
+        assert_allclose(found(values=rows.values)[name], expected, rtol=1e-4)

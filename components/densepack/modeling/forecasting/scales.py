@@ -70,6 +70,8 @@ class Scales:
 
     def series(self, codes: tf.Tensor) -> tf.Tensor:
         """Returns each window's row of the arrays."""
+        if len(self.codes) == 1:  # TFLite cannot search, and takes only models with no keys.
+            return tf.cast(codes == self.codes[0], tf.int32)
         place = tf.minimum(tf.searchsorted(self.codes, codes), len(self.codes) - 1)
         return tf.where(tf.gather(self.codes, place) == codes, place + 1, 0)
 
