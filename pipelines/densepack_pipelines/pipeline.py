@@ -48,7 +48,9 @@ def build_pipeline(
 
     add(components.Baseline(root, cache_is_on=cache), baseline="model")
     served = made["baseline"]
-    needed = config.data.horizon and (remote or _served_history(config) > config.spec.length)
+    needed = config.data.horizon and (
+        remote or _served_history(config) > config.data.readings.length
+    )
     ingest = components.ExampleGen(
         config, whole_rows=True, paths=paths, baseline=served if needed else None
     )

@@ -9,7 +9,7 @@ from densepack.artifacts.record import Record
 from densepack.core import files, frequencies
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
-from densepack.core.names import column_of, describe
+from densepack.core.names import column_of, describe, fold
 from densepack.settings.data import FeatureKind
 from densepack.settings.packing import PackSpec
 
@@ -178,8 +178,8 @@ class Layout(Record):
 
     def mismatch(self, other: "Layout") -> str | None:
         """Says why another model does not take the same columns, in any order, for the same job."""
-        old, new = (x.channels if x.history else x.pack.names for x in (other, self))
-        ahead, was_ahead = set(self.trained_label.ahead), set(other.trained_label.ahead)
+        old, new = ([*map(fold, x.channels if x.history else x.pack.names)] for x in (other, self))
+        ahead, was_ahead = ({*map(fold, x.trained_label.ahead)} for x in (self, other))
         if moved := sorted((ahead ^ was_ahead) & set(old) & set(new)):
             return f"only one of the two takes {describe(moved)} as known ahead"
         if len(old) != len(set(new) - (ahead - set(old))):  # It can do without a new covariate.

@@ -13,6 +13,7 @@ from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.windows import WindowSpec
 from densepack.core import clock
+from densepack.core.names import fold
 from densepack.job.resolved import Job
 from densepack.series.axis import Axis
 from densepack.series.health import Checkup, Examiner
@@ -42,8 +43,8 @@ class Framing(ABC):
 
     def readings_for(self, rows: Rows, own: PackSpec, other: PackSpec) -> np.ndarray:
         """Returns the readings as another model takes them, which may be in another order."""
-        places = {name: place for place, name in enumerate(own.names)}
-        return rows.values[:, [places[name] for name in other.names]]
+        places = {fold(name): place for place, name in enumerate(own.names)}
+        return rows.values[:, [places[fold(name)] for name in other.names]]
 
 
 def indexed(index: Columns, results: Columns) -> Columns:

@@ -13,7 +13,7 @@ from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.windows import Windows, WindowSpec
 from densepack.core.errors import InputError
-from densepack.core.names import describe
+from densepack.core.names import describe, fold
 from densepack.framings.base import Counts, Cutter, SeriesFraming, indexed
 from densepack.job.resolved import Job
 from densepack.reading.request import BATCH_CELLS
@@ -145,7 +145,8 @@ class WindowFraming(SeriesFraming):
     def readings_for(self, rows: Rows, own: PackSpec, other: PackSpec) -> np.ndarray:
         """The other model may also look back over another number of readings."""
         history = Windows.of_rows(rows, own.depth, self.spec.targets).history
-        channels = [list(own.channels).index(name) for name in other.channels] or [0]
+        names = list(map(fold, own.channels))
+        channels = [names.index(fold(name)) for name in other.channels] or [0]
         return history[:, channels, -other.length :].reshape(len(rows), -1)
 
     def _too_short(self, extents: list[Extent]) -> list[str]:

@@ -11,7 +11,7 @@ from densepack.artifacts.health import Health
 from densepack.artifacts.ingest import SPLITS, IngestRecord
 from densepack.artifacts.layout import Layout
 from densepack.core import files, spelling
-from densepack.core.names import describe
+from densepack.core.names import describe, fold
 from densepack.ingest import advice
 from densepack.job.resolved import Job
 from densepack.judging import drift
@@ -25,9 +25,7 @@ def compare(job: Job, record: IngestRecord, statistics: str, served: versions.Ve
     old_record = IngestRecord.read(served.extras)
     same_label = (label.task, label.names) == (job.model.task, data.labels)
     targets = task.label_features(data) if same_label and not data.horizon else ()
-    is_comparable = (
-        record.window and old_record.window and record.window.every == old_record.window.every
-    )
+    is_comparable = _naming(record) == _naming(old_record)
     old_health, health = (old_record.health, record.health) if is_comparable else (None, None)
     by_series = _by_series(old_health, health) if old_health and health else []
     # A window's lags mix all the series, so one that breaks would hardly move them.
@@ -76,6 +74,12 @@ def compare(job: Job, record: IngestRecord, statistics: str, served: versions.Ve
             0, advice.on_flat_rows(record.flat_rows, record.flat_row_names)
         )
     return found
+
+
+def _naming(record: IngestRecord) -> object:
+    """Returns all that decides what the names and the periods in a record's health mean."""
+    spec = record.window
+    return spec and (spec.every, len(spec.keys), {*map(fold, spec.values)})
 
 
 def _by_series(old: Health, new: Health) -> list[str]:

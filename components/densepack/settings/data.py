@@ -103,7 +103,8 @@ class Data(ColumnList, Format):
     def width_is_known(self) -> bool:
         """False while the number of readings in a row may depend on what the files hold."""
         if self.series:
-            return bool(self.horizon or self.series.every)
+            has_more_channels = self.series.known or self.series.events  # One for each category.
+            return bool(self.horizon or self.series.every) and not has_more_channels
         groups = self.channels.values() or [self.columns]
         return not any(len(expand(g)) == 1 or any(map(clock_range, g)) for g in groups)
 

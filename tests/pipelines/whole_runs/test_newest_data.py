@@ -10,7 +10,7 @@ import densepack
 import densepack_pipelines
 from densepack.judging import uncertainty
 from support.commands import read_json, served
-from support.tables import two_kinds, waves, write_config, write_csv
+from support.tables import long_form, two_kinds, waves, write_config, write_csv
 
 pytestmark = pytest.mark.pipeline
 
@@ -85,6 +85,22 @@ def test_the_skills_interval_is_a_jackknife_over_blocks_of_time():
     )
     reach = 2.262157 * errors.std(ddof=1) / np.sqrt(10)
     assert uncertainty.skill_interval(lines, 0.775) == pytest.approx((0.775 - reach, 0.775 + reach))
+
+
+@pytest.mark.slow
+def test_another_spelling_or_a_second_value_is_no_change_in_the_data(cli, tmp_path, saved):
+    sky = np.random.default_rng(0).choice(["Fog", "Sun"], 1000)
+    saved(long_form(waves(500)).assign(speed=lambda lines: 2 * lines["flow"], sky=sky).to_csv())
+    series = {"time": "time", "key": "sensor", "values": "flow", "known": "sky"}
+    data = {"path": "days.csv", "series": series, "window": {"history": 24, "horizon": 6}}
+    sections = {"root": "root", "data": data, "model": {"architecture": "linear"}}
+    cli(
+        "run", config := saved(json.dumps(sections), "config.yaml"), "--set=pack.shape=[4,6,3]"
+    ).ok()
+    before = read_json(tmp_path / "root/summary.json")["metrics"]
+    cli("run", config, "--set=data.series.categories={sky: [Sun, Fog]}").ok()
+    assert read_json(tmp_path / "root/summary.json")["baseline_metrics"] == pytest.approx(before)
+    cli("run", config, "--set=data.series.values=[flow, speed]", "--set=checks.on_drift=stop").ok()
 
 
 def test_a_model_with_covariates_is_compared_with_the_served_one_without(cli, tmp_path, saved):
