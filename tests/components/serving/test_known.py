@@ -6,9 +6,11 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from densepack import InputError
+from densepack import InputError, Settings
 from densepack.artifacts.examples import Rows
-from densepack.modeling.forecasting.covariates import Tamer
+from densepack.artifacts.windows import WindowSpec
+from densepack.modeling.forecasting.covariates import KnownScale, Tamer
+from support.fitting import fit
 from support.tables import waves
 from support.training import loaded, train_on
 
@@ -103,6 +105,18 @@ def test_a_wild_covariate_in_training_does_not_hide_the_others(model, tmp_path):
 def test_a_sales_price_is_rare_but_only_an_overflow_is_wild():
     prices = np.float32([9.99, 10.49] * 200 + [4.99, 4294967295])[:, None]
     assert_allclose(Tamer.of(prices)(prices[-3:]), [[10.49], [4.99], [10.49]])
+
+
+def test_rounding_does_not_make_a_rare_flag_wild():
+    series = {"time": "time", "values": "load", "every": "1h", "known": "fair"}
+    settings = Settings(
+        data={"series": series, "window": WINDOW}, pack={"scale": "z_score", "per": "column"}
+    )
+    flags = np.float32(np.arange(2400) % 100 == 0).reshape(100, 1, 24)
+    layout = fit(settings.spec, np.hstack([flags[:, 0], flags[:, 0]]))
+    rounded = flags + np.float32(1e-9) * np.arange(24, dtype="f")
+    scaled = KnownScale.of(WindowSpec.of(settings.data), layout, rounded)(rounded).numpy()
+    assert np.ptp(scaled) == pytest.approx(4)  # The unit is a quarter of the range.
 
 
 def test_at_finds_the_known_values_between_lines_that_lie_far_apart(model):

@@ -44,7 +44,9 @@ class KnownScale:
     def of(cls, spec: WindowSpec, layout: Layout, sample: np.ndarray) -> "KnownScale":
         """The layout's statistics are of all the windows, and serve unless a value is wild."""
         columns = sample.swapaxes(1, 2).reshape(len(sample) * spec.history, len(spec.ahead))
-        tamer = Tamer.of(columns)
+        # Scaled column by column, equal values differ by rounding, and a rare flag would seem wild.
+        is_exact = layout.pack.scale == "none" or layout.pack.per == "channel"
+        tamer = Tamer.of(columns if is_exact else columns[:0])
         whole = moments_of(layout.columns).pooled(spec.depth).select(slice(len(spec.values), None))
         is_upset = (whole.low < tamer.low) | (whole.high > tamer.high)
         center, unit = np.where(is_upset, _measured(tamer.tame), _measured(whole)).astype("f")
