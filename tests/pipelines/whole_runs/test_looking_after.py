@@ -3,11 +3,8 @@
 import asyncio
 import base64
 import json
-import os
 import shutil
 import socket
-import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -23,26 +20,13 @@ from numpy.testing import assert_allclose
 from sklearn import metrics as sk
 
 import densepack
-import densepack_pipelines
 from densepack.serving import rest, server
 from support import browser, serving
-from support.commands import cached_steps, read_json, served
+from support.commands import read_json, served
+from support.roads import NEW, TIMES, days
 from support.training import example
 
 pytestmark = pytest.mark.pipeline
-
-TIMES = [f"{minute // 60:02}:{minute % 60:02}" for minute in range(0, 1440, 30)]
-
-
-def days(count=600, seed=0):
-    """The load depends on the hour from 17:00 and on the road. On the west road it is noisy."""
-    rng = np.random.default_rng(seed)
-    frame = pd.DataFrame(rng.normal(50, 5, (count, 48)).round(2), columns=TIMES)
-    road = rng.choice(["north", "east", "west"], count)
-    noise = rng.normal(size=count) * np.where(road == "west", 5, 0.5)
-    load = frame["17:00"] + frame["17:30"] + 6 * (road == "north") + noise
-    dates = pd.date_range("2023-01-01", periods=count).strftime("%Y-%m-%d")
-    return frame.assign(road=road, date=dates, load=load.round(2))
 
 
 @pytest.fixture
@@ -71,8 +55,6 @@ SECOND = [
     "--set=model.epochs=60",
     "--set=model.learning_rate=0.01",
 ]
-NEW = days(4, seed=1).assign(road=["north", "NORTH ", "unseen", None])
-NEW.iloc[0, 3] = np.nan
 
 
 def predicted(model):
@@ -267,49 +249,6 @@ def test_the_report_names_the_planted_hour_and_the_worst_slice(home):
     assert text.partition("The worst values of road")[2].split("\n")[2].startswith("west")
 
 
-def test_a_run_from_python_is_quiet_and_can_be_repeated(tmp_path, capfd):
-    config = {"root": tmp_path, "data": {"label": "load", "columns": "16:00..18:00"}}
-    config |= {"model": {"task": "regression"}, "gate": {"r2": {"min": 0.5}}}
-    capfd.readouterr()
-    first, again = (densepack_pipelines.run(config, data=days()) for _ in range(2))
-    refused = densepack_pipelines.run(config | {"gate": {"r2": {"min": 0.99}}}, data=days())
-    assert [result.verdict for result in (first, again, refused)] == [
-        "pushed",
-        "unchanged",
-        "refused",
-    ]
-    assert (
-        first.pushed and first.metrics["r2"] > 0.5 and first.report == str(tmp_path / "report.html")
-    )
-    found = densepack.load(tmp_path).predict(NEW.set_index("date"))
-    assert list(found.index) == list(NEW["date"]) and capfd.readouterr() == ("", "")
-    with pytest.raises(densepack.InputError, match="the DataFrame has no column 17:00"):
-        densepack.load(tmp_path).predict(NEW.drop(columns="17:00"))
-
-
-@pytest.mark.slow
-def test_tuning_improves_a_poor_mlp_whatever_the_eval_rows_are(cli, tmp_path):
-    days(400).to_csv(tmp_path / "train.csv", index=False)
-    days(100, 1).to_csv(tmp_path / "eval.csv", index=False)
-    data = {"train": "train.csv", "eval": "eval.csv", "label": "load", "columns": "16:00..18:00"}
-    model = {"task": "regression", "hidden": 2, "learning_rate": 1e-5, "epochs": 10}
-    (config := tmp_path / "config.yaml").write_text(
-        json.dumps({"root": ".", "data": data, "model": model})
-    )
-
-    def run(*settings):
-        cli("run", config, *settings).ok()
-        return read_json(tmp_path / "summary.json")
-
-    poor, tuned = run(), run("--set=model.tune.trials=3")
-    assert tuned["metrics"]["mae"] < 0.7 * poor["metrics"]["mae"]
-    run("--set=model.tune.trials=3", "--set=gate.r2.min=0")
-    assert {"Tuner", "Trainer"} <= cached_steps(tmp_path)
-    days(100, 2).eval("load = -load").to_csv(tmp_path / "eval.csv", index=False)
-    assert run("--set=model.tune.trials=3")["tuned"] == tuned["tuned"]
-    assert "Tuner" not in cached_steps(tmp_path)
-
-
 def test_a_model_that_is_worse_than_the_served_one_is_pushed_with_a_warning(home, cli):
     result = cli("run", home.config, "--set=model.architecture=linear", "--set=model.epochs=1").ok()
     assert "Pushed" in result.out and "set gate.mae.worse_by" in result.err
@@ -369,41 +308,3 @@ def test_a_stalled_client_does_not_keep_the_server_from_stopping(home):
         assert serving.ask(url)[0] == 200
     with pytest.raises(OSError, match="refused"):
         serving.ask(url)
-
-
-CALLER = """
-import csv, gc, logging, os, sys, threading, warnings
-from concurrent.futures import ThreadPoolExecutor
-import pandas, densepack, densepack_pipelines
-
-def state():
-    return (
-        sys.stdout, sys.stderr, os.fstat(1).st_ino, os.fstat(2).st_ino, dict(os.environ),
-        list(sys.path), gc.get_threshold(), csv.field_size_limit(), logging.root.manager.disable,
-        list(logging.root.handlers), "apache_beam" in sys.modules,
-    )
-
-def work(name):
-    config = {"root": name, "data": {"label": name, "columns": ["16:00", "16:30"]}}
-    result = densepack_pipelines.run(config | {"model": {"task": "regression"}}, data=frame)
-    return densepack.load(result.root).predict(frame)["prediction"].mean()
-
-before, frame = state(), pandas.read_csv("days.csv").assign(low=lambda f: f["load"] - 100)
-with ThreadPoolExecutor() as pool:
-    means = [pool.submit(work, name) for name in ("load", "low")]
-    while not all(mean.done() for mean in means):
-        assert state() == before
-        threading.Event().wait(0.05)
-assert state() == before
-print(round(means[0].result() - means[1].result()))
-"""
-
-
-@pytest.mark.slow
-def test_runs_in_two_threads_are_independent_and_leave_the_process_as_it_was(tmp_path):
-    days(200).to_csv(tmp_path / "days.csv", index=False)
-    environment = {k: v for k, v in os.environ.items() if k != "TF_CPP_MIN_LOG_LEVEL"}
-    done = subprocess.run(
-        [sys.executable, "-c", CALLER], cwd=tmp_path, env=environment, capture_output=True
-    )
-    assert (done.stdout, done.stderr) == (b"100\n", b"")
