@@ -48,7 +48,7 @@ def sound_rows(scored: Scored, spec: WindowSpec) -> tuple[np.ndarray, list[Episo
         ends = (scored.columns["day"].astype("M8[ms]").astype(int) + DAY) // spec.frequency.step - 1
     shifts = np.array([(n, e.first, e.last) for n, _, e in scored.broken if e.kind == "shifted"])
     sound, rows_of = np.ones(len(series), bool), pd.Series(series).groupby(series).indices
-    wild = scored.columns.get("wild", ~sound).copy()
+    wild = scored.columns.get("wild", np.zeros(len(series), bool)).copy()
     # A forecast soon gets over a gap, but not over wrong readings in its history.
     after_a_gap = min(spec.history, Timescale.of(spec.frequency).block)
 
