@@ -79,6 +79,7 @@ class IngestRecord(Record):
     health: Health | None = None
     trained_until: str | None = None  # The first time that a forecast has not learned.
     mostly_zero: bool = False  # Whether most of the targets of a forecast's training windows are.
+    parts: list[tuple[str, ...]] = []  # With totals, the keys of the series that they add up.
     closed: list[int] = []  # The periods of the day that a forecast leaves blank.
     # With no time column, only the first readings can tell whether a file starts as this one did.
     opening: dict[str, list[float]] | None = None

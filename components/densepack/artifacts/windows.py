@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from densepack.artifacts.examples import PRIVATE, Rows
 from densepack.core import frequencies
 from densepack.core.frequencies.base import Frequency
+from densepack.core.names import expand
 from densepack.settings.data import Data, FeatureKind
 from densepack.settings.series import Window
 
@@ -30,6 +31,7 @@ class WindowSpec(BaseModel):
     horizon: int
     time: str
     keys: tuple[str, ...]
+    attributes: tuple[str, ...] = ()  # Those of the keys that only describe a series.
     values: tuple[str, ...]
     targets: tuple[str, ...]  # Those of the values that are forecast.
     # The covariates: known up to the origin, known for any time, and fixed for each series.
@@ -60,6 +62,7 @@ class WindowSpec(BaseModel):
             horizon=data.horizon,
             time=series.time_feature,
             keys=series.keys,
+            attributes=expand(series.static),
             values=series.channels,
             targets=data.labels if data.horizon else (),
             past={n: kind for n, kind in features if n not in (*series.keys, series.time_feature)},

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from densepack.core import spelling
 
-Key = tuple[str, ...]  # A series' cells in the columns of `data.series.key`.
+Key = tuple[str, ...]  # A series' cells in the columns of `data.series.key` and `static`.
+ALL = "(all)"  # A total's cell in a column that is summed over.
 
 
 def identity(key: Sequence[str]) -> str:

@@ -14,7 +14,13 @@ from densepack.core.errors import InputError
 from densepack.core.names import describe
 from densepack.core.parallel import SumOver
 from densepack.framings.base import Cutting, SeriesFraming, SplitTimes, indexed
-from densepack.framings.origins import LatestOrigins, Origins, SharedOrigins, StridedOrigins
+from densepack.framings.origins import (
+    LatestOrigins,
+    Origins,
+    SharedOrigins,
+    StridedOrigins,
+    SummedOrigins,
+)
 from densepack.framings.served import ServedWindows
 from densepack.framings.window_cutter import Scoring, WindowCutter
 from densepack.job.resolved import Job
@@ -61,7 +67,11 @@ class ForecastFraming(SeriesFraming):
         for name, origins, scored in ("train", training, None), ("eval", evaluation, scoring):
             stride = job.data.stride or self._stride(panel, origins, sum_over)
             origins = replace(origins, stride=stride, is_staggered=not job.data.stride)
-            cutters.append(self._cutter(panel, origins, scored))
+            chosen: Origins = origins
+            if scored and panel.hierarchy:
+                last = min(origins.last, panel.periods[-1] - spec.horizon)
+                chosen = SummedOrigins(spec, range(origins.first, last + 1, stride))
+            cutters.append(replace(self._cutter(panel, chosen, scored), keeps_origins_whole=False))
             if stride > 1 and not job.data.stride:
                 notes.append(
                     f"the data is long, so one {name} window in {stride} is used; "
@@ -79,12 +89,18 @@ class ForecastFraming(SeriesFraming):
         spec = self.spec
         catalog = panel.catalog
         if first is not None:
-            origins = StridedOrigins(spec, catalog, first - 1, needs_targets=False)
+            origins: Origins = StridedOrigins(spec, catalog, first - 1, needs_targets=False)
+            if panel.hierarchy:
+                wanted = range(first - 1, panel.periods.stop - spec.horizon)
+                origins = SummedOrigins(spec, wanted, len(panel.hierarchy.parts))
             warnings = _on_padding(extent for extent in catalog if spec.is_short(extent.length))
             return Cutting([self._cutter(panel, origins)], warnings=warnings)
         ends = cataloguing.latest_origins(catalog, panel.series, panel.at)
         now = max(panel.periods[-1], *ends)
-        cutter = replace(self._cutter(panel, LatestOrigins(spec, ends)), now=now)
+        origins = LatestOrigins(spec, ends)
+        if panel.hierarchy:
+            origins = SummedOrigins(spec, range(ends[0], ends[0] + 1), len(panel.hierarchy.parts))
+        cutter = replace(self._cutter(panel, origins), now=now)
         pairs = zip(catalog, ends, strict=True)
         padded = (e for e, end in pairs if spec.is_short(end + spec.horizon + 1 - e.first))
         return Cutting([cutter], warnings=_on_padding(padded) + _on_stopped_series(panel, now))
@@ -128,6 +144,7 @@ class ForecastFraming(SeriesFraming):
             origins=origins,
             covariates=panel.covariates,
             scoring=scoring,
+            keeps_origins_whole=bool(panel.hierarchy),
         )
 
     def _seasons(self, panel: Panel) -> dict[str, int]:

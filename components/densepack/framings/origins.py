@@ -86,6 +86,23 @@ class SharedOrigins(Origins):
         return Places(which.repeat(len(origins)), np.tile(origins, len(which)))
 
 
+@dataclass(frozen=True)
+class SummedOrigins(Origins):
+    """The same origins for all the series, so that their forecasts can be added up."""
+
+    spec: WindowSpec
+    origins: range
+    first_sum: int = NEVER  # The series from this one on need no history, since they are totals.
+
+    def among(self, stretches: Stretches, own: range, counts: Counts) -> Places:
+        origins = np.array(overlap(self.origins, own), np.int64)
+        places = SharedOrigins(origins).among(stretches, own, counts)
+        has_history, _ = windows.have_readings(stretches, self.spec, places)
+        is_kept = has_history | (stretches.series[places.which] >= self.first_sum)
+        counts["no history"] += np.count_nonzero(~is_kept)
+        return places.only(is_kept)
+
+
 def _with_readings(
     stretches: Stretches, spec: WindowSpec, wanted: list[range], needs_targets: bool, counts: Counts
 ) -> Places:

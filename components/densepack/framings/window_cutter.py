@@ -41,6 +41,7 @@ class WindowCutter(Cutter):
     origins: Origins
     covariates: Covariates | None
     scoring: Scoring | None = None
+    keeps_origins_whole: bool = False  # Whether all the windows of an origin come in one batch.
     now: int | None = None  # For forecasts of the future, the period of the newest reading of all.
 
     @property
@@ -60,10 +61,16 @@ class WindowCutter(Cutter):
         if self.scoring:
             fences = self.scoring.check.fences
             meets_outlier = windows.meet_outliers(stretches, spec, places, self._seasons, fences)
-        size = max(1, BATCH_CELLS // ((spec.history + 3 * spec.horizon) * spec.depth))
-        for start in range(0, len(places.origins), size):
-            batch = slice(start, start + size)
+        for batch in self._batches(places.origins):
             yield self._rows(stretches, places.only(batch), meets_outlier[batch], counts)
+
+    def _batches(self, origins: np.ndarray) -> Iterator[slice | np.ndarray]:
+        spec = self.spec
+        size = max(1, BATCH_CELLS // ((spec.history + 3 * spec.horizon) * spec.depth))
+        if not self.keeps_origins_whole:
+            return (slice(start, start + size) for start in range(0, len(origins), size))
+        batches = np.unique(origins, return_inverse=True)[1] // max(1, size // len(self.catalog))
+        return (batches == number for number in np.unique(batches))
 
     @property
     def _seasons(self) -> Mapping[str, int]:
@@ -81,8 +88,9 @@ class WindowCutter(Cutter):
         rows = batch.as_rows(self.spec)
         rows.columns[examples.SPLIT_KEY] = places.origins.astype(float)
         rows.columns[examples.AGE] = ages
-        if self.scoring:
+        if self.scoring or self.keeps_origins_whole:
             rows.columns[examples.SERIES] = series
+        if self.scoring:
             rows.columns[examples.OUTLIER] = meets_outlier.astype(int)
         if self.scoring and self.scoring.served:
             rows.columns[examples.SERVED] = self.scoring.served.cut(stretches, places)

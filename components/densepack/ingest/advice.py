@@ -27,6 +27,14 @@ _WARNINGS = {
         "periods lack some of their readings, so their sums are gaps; "
         "if no line means that nothing happened, set data.series.absent: 0"
     ),
+    "total lacks a part": (
+        "forecasts of totals are blank, because one of their parts has no reading in its history; "
+        "if no line means 0, set data.series.absent: 0"
+    ),
+    "total unread": (
+        "forecasts of totals have no interval, because at each time of their history a part has a "
+        "gap; `densepack fill` can close those"
+    ),
     "sparse history": "series have a history that is mostly gaps, so forecasts rest on little",
     "partly known": "series lack known values for some of the horizon, which are filled in",
     "unclear": (

@@ -91,7 +91,13 @@ class SeriesIngest(Ingest):
         if self.panel.spec.horizon and "train" in profile.targets:
             zeros = profile.counts["zero targets", "train"]
             record.mostly_zero = bool(2 * zeros > profile.targets["train"].count.sum())
-        if record.mostly_zero:
+        if self.panel.hierarchy:
+            record.parts = list(self.panel.hierarchy.parts)
+            record.notes.append(
+                f"{len(self.panel.hierarchy.totals):,} totals are forecast too; means add up and "
+                "medians do not, so the default loss is mse"
+            )
+        elif record.mostly_zero:
             record.notes.append(
                 "most readings are 0, and so is their median; the default loss is therefore mse, "
                 "which forecasts their mean"

@@ -20,6 +20,8 @@ from densepack.settings.series import Window
 if TYPE_CHECKING:
     from densepack.tasks.base import Task
 
+_OF_TOTALS = (None, (None, None), (0, None))  # The bounds that a sum keeps.
+
 
 class Settings(Section):
     """What to read, how to pack it, what to train and how to judge the result.
@@ -84,6 +86,11 @@ class Settings(Section):
     def task(self) -> "type[Task]":
         """The class of the task."""
         return _task_named(self.model.task)
+
+    @property
+    def has_totals(self) -> bool:
+        """Whether sums of the series are forecast too."""
+        return bool(self.data.series and self.data.series.totals)
 
     @property
     def limits(self) -> dict[str, Limit]:
@@ -190,6 +197,8 @@ class Settings(Section):
         if self.data.horizon and not self.task.looks_ahead:
             raise InputError(f"a window with a horizon is for a forecast, not {self.model.task}")
         self.task.check(self.data, self.pack, self.model)
+        if self.has_totals and self.model.bounds not in _OF_TOTALS:
+            raise InputError("with totals, model.bounds can only be [0, null], which a sum keeps")
         if "coverage" in self.limits and self.task.looks_ahead and len(self.model.quantiles) < 2:
             raise InputError("a gate on coverage needs at least two model.quantiles")
         if unknown := [name for name in self.limits if name not in self.task.metrics]:

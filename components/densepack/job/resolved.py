@@ -28,7 +28,8 @@ class Job(Settings):
             sections |= {"data": record.data, "window": record.window}
         elif settings.data.series:
             sections["window"] = WindowSpec.of(settings.data)
-        if record and record.mostly_zero and isinstance(settings.model.loss, DefaultLoss):
+        needs_the_mean = settings.has_totals or (record and record.mostly_zero)
+        if needs_the_mean and isinstance(settings.model.loss, DefaultLoss):
             sections["model"] = settings.model.changed(loss="mse")
         return cls(**sections)
 

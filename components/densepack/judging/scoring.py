@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import apache_beam as beam
@@ -14,7 +14,7 @@ from tensorflow_model_analysis.metrics import metric_types
 
 from densepack import tasks
 from densepack.artifacts import examples, versions
-from densepack.artifacts.examples import RowSample
+from densepack.artifacts.examples import Rows, RowSample
 from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.layout import Layout
 from densepack.framings.served import Served
@@ -22,8 +22,11 @@ from densepack.job.resolved import Job
 from densepack.judging import default_gate, predictions, slices
 from densepack.judging.rival import Learned
 from densepack.reading import stored
+from densepack.series.hierarchy import Hierarchy
+from densepack.series.reconciliation import reconciled
 from densepack.serving.predictor import Predictor
-from densepack.tasks.base import NO_SERIES, Sums, Task, added
+from densepack.tasks.base import NO_SERIES, Outputs, Sums, Task, added
+from densepack.tasks.forecast import Forecast
 
 CANDIDATE, BASELINE, NAIVE = "candidate", "baseline", "naive: "  # TFMA's names; the last a prefix.
 ROWS, IN_SLICE = "rows", "in_slice_"
@@ -48,6 +51,11 @@ class Plan(BaseModel):
             json.loads(config.metrics_specs[0].metrics[0].config)["plan"]
         )
 
+    def layouts(self) -> list[Layout]:
+        """Returns the candidate's, and then the served model's if there is one."""
+        folders = self.candidate, self.baseline and versions.judged(self.baseline)
+        return [Layout.read(folder) for folder in folders if folder]
+
     def job(self) -> Job:
         """Returns the settings, as the ingest resolved them."""
         return Job.resolved(
@@ -66,7 +74,10 @@ def custom_extractors(
 
 @beam.ptransform_fn
 def _Score(batches: beam.PCollection, plan: Plan, name: str) -> beam.PCollection:
-    found = batches | beam.ParDo(_Measure(plan, name)).with_outputs("sample", main="measured")
+    rows = batches | beam.ParDo(_Parse(plan))
+    if plan.job().has_totals:  # Forecasts are made to add up, so each needs all of its origin.
+        rows = rows | beam.FlatMap(_by_origin) | beam.GroupByKey() | beam.MapTuple(_joined)
+    found = rows | beam.ParDo(_Measure(plan, name)).with_outputs("sample", main="measured")
     _ = (
         found.sample
         | beam.CombineGlobally(predictions.merged).without_defaults()
@@ -81,6 +92,33 @@ def _write_predictions(sample: RowSample, plan: Plan) -> None:
     predictions.write(sample, plan.job(), plan.candidate, range_rows, plan.output)
 
 
+class _Parse(beam.DoFn):
+    """Gives the rows of each batch, with the inputs of both models."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+
+    def setup(self) -> None:
+        self._job = self._plan.job()
+        self._inputs = [side for layout in self._plan.layouts() for side in layout.inputs]
+
+    def process(self, extracts: tfma.Extracts) -> Iterator[Rows]:
+        batch = extracts[tfma.constants.ARROW_RECORD_BATCH_KEY]
+        # A window with no reading to predict still has a part in the others' forecasts.
+        parse = stored.every_row_of if self._job.has_totals else stored.rows_of
+        if len(rows := parse(batch, self._job, self._inputs)):
+            yield rows
+
+
+def _by_origin(rows: Rows) -> Iterator[tuple[int, Rows]]:
+    origins = rows.columns[examples.TIME]
+    return ((origin, rows[origins == origin]) for origin in np.unique(origins).tolist())
+
+
+def _joined(origin: int, parts: Iterable[Rows]) -> Rows:
+    return Rows.joined(list(parts))
+
+
 class _Measure(beam.DoFn):
     """Scores each model through its own serving graph, and each naive baseline, on raw rows."""
 
@@ -90,17 +128,17 @@ class _Measure(beam.DoFn):
     def setup(self) -> None:
         self._job = self._plan.job()
         self._models = {self._name: Predictor(self._plan.candidate)}
+        self._hierarchy = None
+        if self._job.has_totals and self._job.data.series:
+            parts = IngestRecord.read(self._plan.examples).parts
+            self._hierarchy = Hierarchy.of(self._job.data.series, parts)
         self._served = None
         if folder := self._plan.baseline:
             self._models[BASELINE] = Predictor(versions.judged(folder))
             self._served = Served.read(folder)
             self._learned = Learned(folder, self._served)
 
-    def process(self, extracts: tfma.Extracts) -> Iterator[Any]:
-        inputs = [side for model in self._models.values() for side in model.layout.inputs]
-        rows = stored.rows_of(extracts[tfma.constants.ARROW_RECORD_BATCH_KEY], self._job, inputs)
-        if not len(rows):
-            return
+    def process(self, rows: Rows) -> Iterator[Any]:
         task = self._models[self._name].task
         outputs = {self._name: self._models[self._name](rows)}
         unlearned = np.ones(len(rows), bool)
@@ -108,6 +146,19 @@ class _Measure(beam.DoFn):
             rival, as_taken = self._models[BASELINE], self._served.in_own_form(rows, self._job)
             outputs[BASELINE] = rival.task.in_order_of(task, rival(as_taken))
             unlearned = ~self._learned(rows, as_taken)
+        if self._hierarchy and self._job.window and isinstance(task, Forecast):
+            reconcile = partial(reconciled, self._hierarchy, self._job.window, rows)
+            outputs = {name: reconcile(own) for name, own in outputs.items()}
+            kept = task.can_be_scored(rows, outputs[self._name])
+            rows, unlearned = rows[kept], unlearned[kept]
+            outputs = {name: {k: c[kept] for k, c in own.items()} for name, own in outputs.items()}
+        if len(rows):
+            yield from self._measured(rows, outputs, unlearned)
+
+    def _measured(
+        self, rows: Rows, outputs: dict[str, Outputs], unlearned: np.ndarray
+    ) -> Iterator[Any]:
+        task = self._models[self._name].task
         naive, truth = task.naive(rows), task.truth(rows)
         outputs |= {NAIVE + name: found for name, found in naive.items()}
         judges = dict.fromkeys(outputs, task) | {name: m.task for name, m in self._models.items()}
@@ -153,10 +204,7 @@ class _Total(beam.CombineFn):
     @cached_property
     def _tasks(self) -> list[Task]:
         """The candidate's task, and then the served model's if there is one."""
-        plan = Plan.model_validate_json(self._plan)
-        folders = plan.candidate, plan.baseline and versions.judged(plan.baseline)
-        layouts = map(Layout.read, filter(None, folders))
-        return [tasks.of(layout) for layout in layouts]
+        return [tasks.of(layout) for layout in Plan.model_validate_json(self._plan).layouts()]
 
     def create_accumulator(self) -> _Measured:
         return {}

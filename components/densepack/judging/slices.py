@@ -1,7 +1,8 @@
 """The groups of eval rows that get metrics of their own."""
 
 import functools
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 
 import numpy as np
@@ -10,10 +11,12 @@ import pyarrow as pa
 from densepack import framings
 from densepack.artifacts.examples import Rows
 from densepack.core.names import fold
+from densepack.core.series_names import ALL
 from densepack.job.resolved import Job
 from densepack.reading.cells import map_distinct
 from densepack.tasks.base import Columns
 
+LEVEL = "level"  # The slice that a job with totals always has.
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _PARTS = {  # Each takes ISO text.
     "weekday": lambda time: _WEEKDAYS[date.fromisoformat(time[:10]).weekday()],
@@ -27,17 +30,25 @@ SliceKey = tuple[tuple[str, str], ...]
 
 def titles(job: Job) -> list[str]:
     """Returns what every slice is called."""
-    return [*job.slice_columns, *job.slices_ahead]
+    return [*dict.fromkeys([*[LEVEL] * job.has_totals, *job.slice_columns]), *job.slices_ahead]
 
 
 def values(rows: Rows, job: Job) -> Columns:
     """Returns each row's value, as text, for each of `evaluation.slices`."""
-    found = {}
+    found = {LEVEL: _levels(rows, job.data.ids)} if job.has_totals else {}
     for name, column in job.slice_columns.items():
         texts = pa.array(rows.columns[column], from_pandas=True).cast(pa.string()).fill_null("")
         part = _PARTS[fold(name)] if fold(name) != fold(column) else str
         found[name] = map_distinct(texts, functools.partial(_unless_blank, part))
     return found
+
+
+def _levels(rows: Rows, keys: Sequence[str]) -> np.ndarray:
+    """Names each row's level by the columns that it is not summed over."""
+    kept = np.stack([rows.columns[name] != ALL for name in keys], axis=1)
+    levels, which = np.unique(kept, axis=0, return_inverse=True)
+    names = [", ".join(itertools.compress(keys, level)) or ALL for level in levels]
+    return np.array(names, object)[which.ravel()]
 
 
 def _unless_blank(part: Callable[[str], str], text: str) -> str:

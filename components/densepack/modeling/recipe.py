@@ -15,7 +15,7 @@ _ADDED_LATER: list[tuple[str, object]] = [
     *((f"data.series.{key}", None) for key in ("aggregate", "absent", "holidays", "events")),
     ("data.series.corrections", None),
     ("data.series.stamp", "start"),
-    ("data.series.known", []),
+    *((f"data.series.{key}", []) for key in ("known", "static", "totals")),
     ("data.series.categories", {}),
     ("data.units", {}),
     ("data.not_missing", []),

@@ -28,7 +28,16 @@ def readings(batch: pa.RecordBatch, names: Sequence[str]) -> np.ndarray:
 
 
 def rows_of(batch: pa.RecordBatch, job: Job, others: Sequence[SideInput] = ()) -> Rows:
-    """Returns the rows that have a label. Text and numbers are told apart by their stored type.
+    """Returns the rows that have a label. The arguments are those of `every_row_of`."""
+    rows = every_row_of(batch, job, others)
+    labels = job.task.label_features(job.data)
+    if job.task.has_classes:
+        return rows[rows.columns[labels[0]] != ""]
+    return rows[job.task.labelled(rows.numbers(labels))]
+
+
+def every_row_of(batch: pa.RecordBatch, job: Job, others: Sequence[SideInput] = ()) -> Rows:
+    """Returns a batch as rows. Text and numbers are told apart by their stored type.
 
     Args:
         batch: Some rows as TFX reads them, with a list in each cell.
@@ -51,10 +60,9 @@ def rows_of(batch: pa.RecordBatch, job: Job, others: Sequence[SideInput] = ()) -
     if task.has_classes:
         cells = pa.array(columns[labels[0]].astype(str))
         columns[labels[0]] = map_distinct(cells, data.class_name)
-        return rows[columns[labels[0]] != ""]
     for name in labels if task.label_in_units else ():
         columns[name] = gaps.as_nan(columns[name], data.missing_numbers)
-    return rows[task.labelled(rows.numbers(labels))]
+    return rows
 
 
 def batches(artifact: str, split: str, most_files: int | None = None) -> Iterator[pa.RecordBatch]:

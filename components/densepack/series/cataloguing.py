@@ -7,6 +7,7 @@ import numpy as np
 from densepack.artifacts.windows import WindowSpec
 from densepack.core.errors import InputError
 from densepack.core.names import describe
+from densepack.core.series_names import identity, joined
 from densepack.reading.times import Times
 from densepack.series import aggregation, time_checks
 from densepack.series.axis import Axis, without_a_zone
@@ -42,6 +43,8 @@ def catalogue(
     time_checks.refuse_stray_times(contents.lines, contents.outermost, axis, place, only_late)
 
     of_lines = Catalog.of(contents.extents.values())
+    if series.static:
+        _refuse_changing_statics(of_lines, series)
     if not _has_readings(of_lines):
         if contents.bad_lines:
             raise InputError(contents.bad_lines[0].message)
@@ -77,9 +80,24 @@ def latest_origins(catalog: Catalog, series: Series, at: int | None) -> list[int
     """
     if at is not None:
         return [at] * len(catalog)
+    if series.totals:  # Only forecasts from one origin can be added up.
+        return [catalog.periods[-1]] * len(catalog)
     if series.across:
         return [extent.last for extent in catalog]
     return [min(extent.last_line, catalog.periods[-1]) for extent in catalog]
+
+
+def _refuse_changing_statics(catalog: Catalog, series: Series) -> None:
+    seen = dict[str, Extent]()
+    for extent in catalog:
+        first = seen.setdefault(series.identity(extent.key), extent)
+        for column, one, other in zip(series.keys, first.key, extent.key, strict=True):
+            if identity([one]) != identity([other]):
+                name = joined(series.without_static(extent.key))
+                raise InputError(
+                    f"the static column {column} is both {one!r} and {other!r} in the series "
+                    f"{name}; mend the file, or move the column to data.series.key"
+                )
 
 
 def _on_stray_readings(files: SeriesFiles, contents: Contents, end: int) -> str:

@@ -15,11 +15,12 @@ from densepack.artifacts.windows import WindowSpec
 from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
 from densepack.reading.dataset import DataRange
-from densepack.series import cataloguing
+from densepack.series import cataloguing, summing
 from densepack.series.catalog import Catalog
 from densepack.series.contents import Contents
 from densepack.series.covariates import Covariates
 from densepack.series.faults import Timescale
+from densepack.series.hierarchy import Hierarchy
 from densepack.series.panel import Panel
 from densepack.series.readings import SeriesReader
 from densepack.series.scope import ForecastTimes, Scope
@@ -78,6 +79,10 @@ def read_panel(
         at=catalogued.at,
     )
     keys = [*range_keys, *(span.key for span in panel.spans)] if range_keys else []
+    if series.totals:
+        hierarchy = Hierarchy.of(series, [extent.key for extent in catalog], files.trained_parts)
+        warnings += [*hierarchy.warnings, *summing.on_ragged_parts(catalog, hierarchy)]
+        panel = summing.with_totals(panel, hierarchy, workspace)
     return Loaded(panel, files, contents, keys, warnings, catalogued.notes)
 
 

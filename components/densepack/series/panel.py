@@ -10,6 +10,7 @@ from densepack.core.timeline import Timeline
 from densepack.series.axis import Axis
 from densepack.series.catalog import Catalog
 from densepack.series.covariates import Covariates
+from densepack.series.hierarchy import Hierarchy
 from densepack.series.span_plan import groups_of
 from densepack.series.spans import Span
 from densepack.series.stretches import Stretches, overlap
@@ -17,6 +18,7 @@ from densepack.settings.data import Data
 from densepack.settings.series import Series
 
 PART_CELLS = 1 << 19  # About so many values are in memory at once.
+_PARTS_IN_A_SECTION = 4
 
 Reach = tuple[int, int]  # How many periods before and after its own a part needs.
 
@@ -63,6 +65,7 @@ class Panel:
     timeline: Timeline  # How many readings the lines give for each period.
     days: Timeline  # How many lines there are on each day.
     at: int | None  # The one origin that is wanted, if there is one.
+    hierarchy: Hierarchy | None = None  # With totals, which then end the catalog.
 
     @property
     def series(self) -> Series:
@@ -82,10 +85,28 @@ class Panel:
 
     def parts(self, reach: Reach) -> list[PanelPart]:
         """Returns the parts that have readings, or whose windows reach some."""
+        channels = len(self.spec.values)
+        length = max(PART_CELLS // channels, 2 * sum(reach), 1)
+        lengths = np.array([extent.last_line + 1 - extent.first_line for extent in self.loaded])
+        groups = list(groups_of(lengths.clip(1, length) * channels, PART_CELLS))
+        return self._cut(reach, length, groups)
+
+    def cross_sections(self, reach: Reach, most_series: int | None = None) -> list[PanelPart]:
+        """Like `parts`, but each holds all the series, or so many of them, for a shorter time."""
+        numbers = np.arange(len(self.loaded))
+        groups = np.array_split(numbers, -(-len(numbers) // (most_series or len(numbers))))
+        cells = len(groups[0]) * len(self.spec.values)
+        length = max(_PARTS_IN_A_SECTION * PART_CELLS // cells, 2 * sum(reach), 1)
+        return self._cut(reach, length, groups)
+
+    def parts_to_predict(self, reach: Reach) -> list[PanelPart]:
+        """Forecasts can be made to add up only where all the series are at hand."""
+        return self.cross_sections(reach) if self.hierarchy else self.parts(reach)
+
+    def _cut(self, reach: Reach, length: int, groups: list[np.ndarray]) -> list[PanelPart]:
         absent = self.series.absent
         unit = 1 if self.spec.horizon else self.spec.history  # No day is cut in two.
-        channels = len(self.spec.values)
-        length = -(-max(PART_CELLS // channels, 2 * sum(reach), 1) // unit) * unit
+        length = -(-length // unit) * unit
         firsts = np.array([extent.first_line for extent in self.loaded])
         lasts = np.array([extent.last_line for extent in self.loaded])
         origin = (int(firsts.min()) - reach[1]) // unit * unit
@@ -95,7 +116,6 @@ class Panel:
             lowest = origin + (first - reach[1] - origin) // length * length
             return range(max(origin, lowest), last + reach[0] + 1, length)
 
-        groups = list(groups_of((lasts + 1 - firsts).clip(1, length) * channels, PART_CELLS))
         group_of = np.repeat(np.arange(len(groups)), list(map(len, groups)))
         spans = defaultdict[tuple[int, int], list[Span]](list)
         for span in self.spans:

@@ -58,9 +58,9 @@ def request_for(data: Data, base: Request, context: Context) -> Request:
     request = replace(
         base,
         numbers=() if all_others else expand(series.values or series.each or series.across),
-        texts=tuple(dict.fromkeys((*series.time, *expand(series.key)))),
+        texts=tuple(dict.fromkeys((*series.time, *series.key_columns))),
         all_others=all_others,
-        series_keys=expand(series.key),
+        series_keys=series.key_columns,
         has_zone=bool(series.timezone),
         rows_are_steps=not (series.time or series.key),
     )
@@ -137,7 +137,7 @@ class SeriesReader:
         """Returns the distinct keys, and each line's position among them."""
         keys: list[Key] = [()]
         positions = np.zeros(len(batch), np.int64)
-        for name in expand(self.series.key):
+        for name in self.series.key_columns:
             encoded = batch.texts[name].dictionary_encode()
             texts = list(map(spelling.composed, encoded.dictionary.to_pylist()))
             pairs = positions * len(texts) + encoded.indices.to_numpy()

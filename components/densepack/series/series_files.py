@@ -1,6 +1,6 @@
 """Files of readings in time, opened, and with all settled that decides how they are read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from densepack.artifacts.ingest import DateStyle, IngestRecord
 from densepack.artifacts.windows import WindowSpec
 from densepack.core import fingerprints
 from densepack.core.parallel import SumOver
+from densepack.core.series_names import Key
 from densepack.reading.context import Context
 from densepack.reading.dataset import Dataset
 from densepack.reading.formats.base import Table
@@ -31,6 +32,7 @@ class SeriesFiles:
     context: Context  # The columns beside the readings.
     spec: WindowSpec
     is_for_training: bool
+    trained_parts: Sequence[Key]  # The series that a model's totals were made of.
     zone_is_given: bool  # Otherwise any zone is the first offset that the times state.
     warnings: list[str]
 
@@ -56,6 +58,7 @@ class SeriesFiles:
             context=context,
             spec=spec,
             is_for_training=not training,
+            trained_parts=training.parts if training else (),
             zone_is_given=bool(data.series.timezone),
             warnings=warnings,
         )

@@ -67,6 +67,20 @@ class Stretches:
     def __iter__(self) -> Iterator[Stretch]:
         return map(self.__getitem__, range(len(self.series)))
 
+    @property
+    def periods(self) -> range:
+        """From the first period of any stretch to the last."""
+        stops = self.starts + np.diff(self.edges)
+        return range(self.starts.min(initial=NEVER), stops.max(initial=-NEVER))
+
+    def table(self, series: range, periods: range, cells: np.ndarray) -> np.ndarray:
+        """Returns the values, or some other cells, as `[series, periods, ...]`."""
+        shape = len(series), len(periods), *cells.shape[1:]
+        found = np.full(shape, blank_like(cells), cells.dtype)
+        which = np.arange(len(self.series))
+        found[self.series - series.start] = self.take(which, np.array([periods], np.int64), cells)
+        return found
+
     def observed(self, channels: Sequence[int]) -> np.ndarray:
         """Returns which places have a reading in some channels or, with none given, in any."""
         return ~np.isnan(self.values[:, list(channels) or slice(None)]).all(axis=1)

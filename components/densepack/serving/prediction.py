@@ -15,7 +15,9 @@ from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.core.parallel import SumOver, in_a_loop
 from densepack.framings.base import indexed
+from densepack.series import reconciliation
 from densepack.series.findings import Findings
+from densepack.series.hierarchy import Hierarchy
 from densepack.serving import sources
 from densepack.serving.findings import RowFindings
 from densepack.serving.pushed import PushedModel
@@ -43,7 +45,9 @@ class Prediction:
         self._model = model
         self._scratch = scratch
         self._sum_over = sum_over
-        self._scorer = _Scorer(self._source.read, backtest=query.backtest_from is not None)
+        self._scorer = _Scorer(
+            self._source.read, query.backtest_from is not None, self._source.hierarchy
+        )
         self.lines = 0
         self.warnings = list[str]()
         self.notes = list[str]()
@@ -79,6 +83,7 @@ class Prediction:
 class _Scorer:
     read: Callable[[Any, Findings], Iterator[tuple[Columns, Rows]]]
     backtest: bool
+    hierarchy: Hierarchy | None
 
     def __call__(self, model: PushedModel, part: Any) -> Generator[Columns, None, RowFindings]:
         """Yields a part's lines, and returns what its rows held."""
@@ -89,7 +94,9 @@ class _Scorer:
             if not len(rows):
                 continue
             seen += RowFindings.of(rows, model.categories)
-            outputs = model.predict(rows)
+            outputs = model.predict(rows, self.hierarchy)
+            if self.hierarchy:
+                findings.counts.update(reconciliation.blanks(outputs))
             columns = task.columns(outputs)
             if self.backtest:
                 columns |= task.actual_columns(task.truth(rows), outputs)

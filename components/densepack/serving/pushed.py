@@ -11,6 +11,8 @@ from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.layout import Layout
 from densepack.artifacts.store import Store
 from densepack.core import gaps, spelling
+from densepack.series.hierarchy import Hierarchy
+from densepack.series.reconciliation import reconciled
 from densepack.serving.predictor import Predictor
 from densepack.tasks.base import Outputs
 
@@ -34,9 +36,14 @@ class PushedModel:
         is_a_root = self.version.folder != path.rstrip("/") and self.version.is_under_a_root
         self.store = Store.under(self.version.root) if is_a_root else None
 
-    def predict(self, rows: Rows) -> Outputs:
-        """Returns the model's outputs. Times of day that training never read are left blank."""
+    def predict(self, rows: Rows, hierarchy: Hierarchy | None = None) -> Outputs:
+        """Returns the model's outputs. Times of day that training never read are left blank.
+
+        With a `hierarchy`, the rows are all the windows of some origins, and the forecasts add up.
+        """
         outputs = self.predictor(rows)
+        if hierarchy and self.window:
+            outputs = reconciled(hierarchy, self.window, rows, outputs)
         if not (self.window and self.record and self.record.closed):
             return outputs
         frequency = self.window.frequency

@@ -25,6 +25,7 @@ from densepack.reading.times import one_time, plain_style
 from densepack.series.axis import Axis
 from densepack.series.findings import Counts, Findings
 from densepack.series.health import HealthCheck
+from densepack.series.hierarchy import Hierarchy
 from densepack.series.loading import Loaded, read_panel
 from densepack.series.panel import PanelPart
 from densepack.series.scope import ForecastTimes
@@ -61,6 +62,7 @@ class Source:
     warnings: Sequence[str] = ()
     notes: Sequence[str] = ()
     counts: Counts = field(default_factory=Counts)  # Of what opening it has passed over.
+    hierarchy: Hierarchy | None = None
 
 
 def opened(query: Query, model: PushedModel, workspace: Workspace) -> Source:
@@ -192,11 +194,12 @@ def _series(query: Query, model: PushedModel, workspace: Workspace) -> Source:
     check = HealthCheck.of(panel, examined, record.health, is_thorough=False)
     return Source(
         dataset=files.dataset,
-        parts=panel.parts(cutting.reach),
+        parts=panel.parts_to_predict(cutting.reach),
         read=functools.partial(_read_part, framing, cutting, check),
         warnings=warnings + cutting.warnings,
         notes=loaded.notes,
         counts=panel.counts,
+        hierarchy=panel.hierarchy,
     )
 
 

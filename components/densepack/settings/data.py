@@ -222,6 +222,8 @@ class Data(ColumnList, Format):
             raise InputError("train and eval need a time column, and take the place of split")
         if not self.window:
             raise InputError("series needs window: {history: ..., horizon: ...} or window: day")
+        if series.totals and not self.horizon:
+            raise InputError("totals are for a forecast")
         if series.known_channels:
             self._check_known(series)
         if self.horizon:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from densepack.core import frequencies
+from densepack.core import frequencies, series_names
 from densepack.core.errors import InputError
 from densepack.core.frequencies.base import Frequency
 from densepack.core.names import MAX_COLUMNS, clock_range, clock_seconds, describe, expand, fold
@@ -38,6 +38,8 @@ class Series(Section):
 
     time: Names = Field(default=(), max_length=6)  # Or a date and a clock, or a year, a month...
     key: Names = ()
+    static: Names = ()  # Columns that do not change within a series.
+    totals: tuple[Names, ...] = ()  # For each level, the columns to sum by.
     values: Names = ()  # The long form: a line for each reading.
     each: Names = ()  # The wide form: a column for each series.
     across: Names = ()  # The day form: a row of consecutive readings.
@@ -58,8 +60,29 @@ class Series(Section):
 
     @property
     def keys(self) -> tuple[str, ...]:
-        """The columns that tell one series from another. The wide form adds `series`."""
-        return (*expand(self.key), *(("series",) if self.each else ()))
+        """The columns that describe a series. The wide form adds `series`."""
+        return (*self.key_columns, *(("series",) if self.each else ()))
+
+    @property
+    def key_columns(self) -> tuple[str, ...]:
+        """Those of them that the files hold."""
+        return (*expand(self.key), *expand(self.static))
+
+    def without_static(self, key: series_names.Key) -> series_names.Key:
+        """Takes a series' cells in `keys`, and returns those that tell it from the others."""
+        return key[: len(expand(self.key))] + key[len(self.key_columns) :]
+
+    def identity(self, key: series_names.Key) -> str:
+        """Returns the text by which a series is known, whatever its static columns hold."""
+        return series_names.identity(self.without_static(key))
+
+    @property
+    def levels(self) -> list[tuple[bool, ...]]:
+        """For each level of totals, which of `keys` it sums by. The series' own level is none."""
+        named = ({*map(fold, expand(level))} for level in self.totals)
+        own = {*map(fold, self.without_static(self.keys))}
+        levels = (tuple(fold(n) in by for n in self.keys) for by in named if not own <= by)
+        return list(dict.fromkeys(levels))
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -134,6 +157,22 @@ class Series(Section):
             raise InputError("key needs a time column, to say where each series' readings lie")
         if self.zone and not self.has_dates:
             raise InputError("step numbers have no timezone")
+        return self
+
+    @model_validator(mode="after")
+    def _check_totals(self) -> "Series":
+        names = [*map(fold, (*self.keys, *self.time, *self.channels))]
+        if twice := [name for name in expand(self.static) if names.count(fold(name)) > 1]:
+            raise InputError(f"static: {describe(twice)} is also a key, the time or a reading")
+        if self.static and not self.key:
+            raise InputError("static needs a key, to say which series each value belongs to")
+        keys = {*map(fold, self.keys)}
+        if others := [n for level in self.totals for n in expand(level) if fold(n) not in keys]:
+            raise InputError(f"totals: {describe(others)} is neither in key nor in static")
+        if self.totals and not self.levels:
+            raise InputError("totals has no level that sums over a key; [[]] is the grand total")
+        if self.totals and self.absent:
+            raise InputError("with totals, absent can only be 0")
         return self
 
     @model_validator(mode="before")

@@ -121,6 +121,10 @@ class Forecast(Task):
         """The form is `[rows, horizon, values]`."""
         return self._windows(rows).targets.astype(np.float64)
 
+    def can_be_scored(self, rows: examples.Rows, outputs: Outputs) -> np.ndarray:
+        """Returns which windows have both a forecast and a reading at some step."""
+        return ~np.isnan(self.errors(self.truth(rows), outputs).reshape(len(rows), -1)).all(axis=1)
+
     def _windows(self, rows: examples.Rows, seasons: Iterable[str] = ()) -> Windows:
         return Windows.of_rows(rows, self.layout.pack.depth, self.label.names, seasons)
 

@@ -65,7 +65,7 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
 
     def forecast(rows: Rows) -> tuple[Rows, Outputs]:
         rows = rows[model.layout.have_history(rows.values)]
-        return rows, model.predict(rows) if len(rows) else {}
+        return rows, model.predict(rows, panel.hierarchy) if len(rows) else {}
 
     first = max(panel.periods.start + panel.spec.min_history, learned)
     origins = np.arange(first - 1, panel.periods[-1])
@@ -124,6 +124,7 @@ def _scored(
 ) -> Scored:
     assert model.record
     task = model.task
+    assert isinstance(task, Forecast)
     panel = loaded.panel
     found = Scored(task, what, [extent.name for extent in panel.catalog], panel.catalog.identities)
     found.warnings += loaded.warnings
@@ -135,12 +136,12 @@ def _scored(
     cutting = Cutting([framing.at_origins(panel, origins, check)])
     findings = Findings()
     parts = []
-    batches = (
-        b for part in panel.parts(cutting.reach) for b in cutting.read(part, check, findings)
-    )
-    for batch in batches:
-        rows, outputs = forecast(batch[~np.isnan(task.truth(batch)).all(axis=(1, 2))])
-        if len(rows):
+    pieces = panel.parts_to_predict(cutting.reach)
+    for batch in (b for part in pieces for b in cutting.read(part, check, findings)):
+        rows, outputs = forecast(batch)
+        if len(rows) and (is_scored := task.can_be_scored(rows, outputs)).any():
+            rows = rows[is_scored]
+            outputs = {name: cells[is_scored] for name, cells in outputs.items()}
             days = map_distinct(pa.array(framing.index(rows)["time"]), lambda time: time[:10])
             columns = {
                 "series": rows.columns[examples.SERIES],

@@ -19,6 +19,7 @@ from densepack.modeling.forecasting.scales import SAMPLED_LAGS, Scales
 from densepack.modeling.forecasting.series_codes import UNKNOWN, key_slots, series_codes
 from densepack.packing import calendar, preprocessing
 from densepack.packing.scaling import HALF, fitted_scaling
+from densepack.series.covariates import MAX_VALUES
 from densepack.series.windows import seasonal_steps
 from densepack.settings.model import Model
 from densepack.settings.series import MOST_SMOOTHED
@@ -57,7 +58,10 @@ class CaseMaker:
         self.target_order = np.argsort(spec.targets)
         self._targets = np.take(spec.target_channels, self.target_order).tolist()
         self._scaling = [part / np.float32(HALF) for part in fitted_scaling(layout)]
-        covariates = [side for side in layout.features if side.key not in self.keys]
+        # A static column is a covariate too, unless it has so many values that it names a series.
+        static = set(map(preprocessing.side_key, spec.attributes))
+        names = {key for key, slots in self.keys.items() if key not in static or slots > MAX_VALUES}
+        covariates = [side for side in layout.features if side.key not in names]
         self._covariates = inputs.SideVector(covariates) if covariates else None
         some = data.sample(int(np.clip(_CHUNK_CELLS // len(layout.columns), 64, 4096)))[0]
         self._known = KnownScale.of(spec, layout, self._known_history(some).numpy())
