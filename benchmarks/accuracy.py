@@ -9,6 +9,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import filling
 import forecast_table
 import forecasts
 import numpy as np
@@ -149,6 +150,7 @@ if __name__ == "__main__":
     series = forecasts.los_angeles, forecasts.etth1, forecasts.random_walks, forecasts.game_days
     series += forecasts.nord_pool, forecasts.bikes, forecasts.game_ends, forecast_table.table
     series += forecasts.madrid, forecasts.new_sensors, forecasts.detection, hindsight
+    series += forecasts.totals, filling.gaps
     tables = traffic, shapes, unordered, last_hour, interval
     parts = {part.__name__: part for part in (*tables, *series)}
     usual = list(parts)

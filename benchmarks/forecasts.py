@@ -199,3 +199,36 @@ def new_sensors(folder):
             found.append(np.mean([abs(lines.prediction - actual), abs(last - actual), covered], 1))
         text = "MAE {:.2f} (the last reading: {:.2f}); coverage {:.1%}"
         print(f"New sensors with {length} readings: {text.format(*np.mean(found, 0))}", flush=True)
+
+
+def totals(folder):
+    """Tourism's last eight quarters, for 304 series and their 121 totals."""
+    lines = pandas.read_csv(DATA / "tourism/australia_tourism.csv")
+    earlier = lines[lines.date_time < "2016"]
+    earlier.to_csv(path := folder / "trips.csv", index=False)
+    keys = ["Region", "Purpose", "State"]
+    levels = [[], ["State"], ["Purpose"], ["Region"], ["State", "Purpose"]]
+    series = {"key": keys[:2], "static": "State", "totals": levels}
+    config = initial(folder, path, "--horizon=8")
+    changes = {"root": folder, "data": {"series": series}}
+    result = densepack_pipelines.run(densepack_pipelines.load_config(config, changes))
+    assert result.pushed, result.reason
+    found = densepack.load(folder).predict(earlier)
+
+    def with_totals(table, time, value):
+        parts = (
+            table.assign(**{n: "(all)" for n in keys if n not in by}) for by in [*levels, keys]
+        )
+        return pandas.concat(parts).groupby([*keys, time])[value].sum().unstack()
+
+    actual = with_totals(lines, "date_time", "Trips")
+    forecasts = found.pivot(index=keys, columns="time", values="prediction").loc[actual.index]
+    parts = found[(found[keys] != "(all)").all(axis=1)]
+    excess = (with_totals(parts, "time", "prediction") / forecasts - 1).abs().max().max()
+    errors = forecasts - actual.to_numpy()[:, -8:]
+    mase = errors.abs().mean(axis=1) / actual.iloc[:, :-8].diff(4, axis=1).abs().mean(axis=1)
+    nation = np.sqrt((errors.loc[("(all)",) * 3] ** 2).mean())
+    print(
+        f"Tourism, {len(mase)} series: mean MASE {mase.mean():.3f}; the nation's RMSE "
+        f"{nation:,.0f}; totals differ from their parts' sums by at most {excess:.0e}"
+    )

@@ -8,10 +8,10 @@ from densepack.job.requested import Settings
 from densepack.settings.packing import PackSpec
 
 if TYPE_CHECKING:
+    from densepack.loaded import Model, load
     from densepack.modeling.trainer import run_fn
     from densepack.packing.preprocessing import pack, preprocessing_fn
     from densepack.packing.schema import feature_spec
-    from densepack.serving.model import Model, load
 
 __all__ = [
     "InputError",
@@ -27,9 +27,9 @@ __all__ = [
 
 # These load libraries that take seconds, so they are imported on first use.
 _DEFERRED = {
-    "Model": "serving.model",
+    "Model": "loaded",
     "feature_spec": "packing.schema",
-    "load": "serving.model",
+    "load": "loaded",
     "pack": "packing.preprocessing",
     "preprocessing_fn": "packing.preprocessing",
     "run_fn": "modeling.trainer",

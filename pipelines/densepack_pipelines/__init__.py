@@ -7,6 +7,7 @@ from densepack_pipelines.config import Config, load_config
 
 if TYPE_CHECKING:
     from densepack_pipelines.pipeline import build_pipeline, build_predict_pipeline
+    from densepack_pipelines.runners.filling import fill
     from densepack_pipelines.runners.python import Result, backtest, run
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "backtest",
     "build_pipeline",
     "build_predict_pipeline",
+    "fill",
     "load_config",
     "run",
 ]
@@ -22,6 +24,7 @@ __all__ = [
 # These load libraries that take seconds, so they are imported on first use.
 _DEFERRED = dict.fromkeys(("Result", "backtest", "run"), "runners.python")
 _DEFERRED |= dict.fromkeys(("build_pipeline", "build_predict_pipeline"), "pipeline")
+_DEFERRED |= {"fill": "runners.filling"}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,8 +13,10 @@ from densepack_pipelines.commands.check import check
 from densepack_pipelines.commands.clean import clean
 from densepack_pipelines.commands.demo import demo
 from densepack_pipelines.commands.detect import detect
+from densepack_pipelines.commands.fill import fill
 from densepack_pipelines.commands.init import init
 from densepack_pipelines.commands.monitor import monitor
+from densepack_pipelines.commands.plot import plot
 from densepack_pipelines.commands.predict import predict
 from densepack_pipelines.commands.rollback import rollback
 from densepack_pipelines.commands.run import run
@@ -22,8 +24,8 @@ from densepack_pipelines.commands.serve import serve
 from densepack_pipelines.commands.versions import versions
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-_UNTIL_THE_PUSH = demo, init, check, run, backtest
-for command in (*_UNTIL_THE_PUSH, predict, monitor, detect, serve, versions, rollback, clean):
+_UNTIL_THE_PUSH = demo, init, check, fill, run, backtest
+for command in (*_UNTIL_THE_PUSH, predict, plot, monitor, detect, serve, versions, rollback, clean):
     app.command()(command)
 app.add_typer(kubeflow.app, name="kubeflow")
 

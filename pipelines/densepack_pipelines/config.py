@@ -1,7 +1,7 @@
 """A whole config: densepack's settings, and where and on what they run."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -150,6 +150,28 @@ def load_config(
     Raises:
         InputError: With each fault and its remedy.
     """
+    return _loaded(sources, overrides, lambda _: {})
+
+
+def load_config_to_fill(
+    *sources: str | os.PathLike[str] | Mapping[str, Any], overrides: Iterable[str] = ()
+) -> Config:
+    """Like `load_config`, but the label and the window may be left out."""
+    return _loaded(sources, overrides, _without_a_model)
+
+
+def _without_a_model(data: Mapping[str, Any]) -> layers.Layer:
+    if data.get("series") and not data.get("window"):
+        return {"window": {"history": 1, "horizon": 1}}
+    is_a_forecast = isinstance(data.get("window"), Mapping)
+    return {} if is_a_forecast or data.get("label") else {"label": "no label"}
+
+
+def _loaded(
+    sources: Sequence[str | os.PathLike[str] | Mapping[str, Any]],
+    overrides: Iterable[str],
+    more_data: Callable[[Mapping[str, Any]], layers.Layer],
+) -> Config:
     merged: layers.Layer = {}
     for source in sources:
         layer = (
@@ -160,6 +182,8 @@ def load_config(
         merged = layers.merge(merged, layer)
     for setting in overrides:
         merged = layers.merge(merged, layers.of_setting(setting))
+    if isinstance(data := merged.get("data"), dict):
+        merged["data"] = data | more_data(data)
     named = [str(source) for source in sources if not isinstance(source, Mapping)]
     home = Path(named[0]).absolute().parent if named else Path.cwd()
     merged.setdefault(

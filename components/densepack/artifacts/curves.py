@@ -15,4 +15,5 @@ class Curves(Record):
     x: list[float]
     lines: dict[str, list[float]]
     log_x: bool = False
+    candidates: dict[str, float] = {}  # Each forecaster's loss on the validation windows.
     notes: list[str] = []

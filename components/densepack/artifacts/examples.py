@@ -24,7 +24,7 @@ SERVED = f"{PRIVATE}served"  # An eval row's readings for the served model, if t
 # A number that rises from the training rows to the eval rows, as the bits of a float64. It lets the
 # Trainer choose its validation rows as the eval rows were chosen. A split by hash stores none.
 SPLIT_KEY = f"{PRIVATE}split_key"
-_ROWS_IN_A_CALL = 2048
+ROWS_IN_A_CALL = 2048
 
 
 def whole_row(names: Sequence[str]) -> str:
@@ -67,7 +67,7 @@ class Rows:
         waiting, size = list[Rows](), 0
         for part in parts:
             waiting.append(part)
-            if (size := size + len(part)) >= _ROWS_IN_A_CALL:
+            if (size := size + len(part)) >= ROWS_IN_A_CALL:
                 yield cls.joined(waiting)
                 waiting, size = [], 0
         if waiting:

@@ -1,6 +1,9 @@
 """`monitor.json`: how the served model does on data that it has not learned."""
 
-from typing import ClassVar, Literal
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
 
 from densepack.artifacts.record import Record
 from densepack.artifacts.scores import Metrics
@@ -27,10 +30,13 @@ class Monitoring(Record):
     metrics: Metrics = {}
     expected: Metrics = {}  # The version's own, on its eval rows.
     trivial_metrics: Metrics = {}  # Those of the best naive baseline, on the same rows.
+    period: str = "day"  # What `by_day` goes by. Where readings are rarer, it is their own step.
     by_day: dict[str, Metrics] = {}  # Each of these also has `rows`.
     by_series: dict[str, Metrics] = {}
     broken: list[str] = []  # What is wrong with single series, which retraining would not mend.
     warnings: list[str] = []
+    # For the page alone: functions that draw the worst series' forecasts, by their names.
+    pictures: dict[str, Callable[[Any], object]] = Field(default={}, exclude=True)
 
     @property
     def headline(self) -> str:

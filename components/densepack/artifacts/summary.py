@@ -41,6 +41,7 @@ class Summary(Record):
     error_by_step: dict[str, list[float | None]] = {}
     slices: Slices = {}
     importance: dict[str, float] = {}
+    candidates: dict[str, float | None] = {}  # Each forecaster's loss on the validation windows.
     tuned: dict[str, Any] = {}
     rows: dict[str, int]
     unlabelled_rows: int

@@ -1,7 +1,7 @@
 """What counts as a gap, in files and in graphs."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
@@ -18,13 +18,15 @@ def stands_apart(marker: float, low: float, high: float) -> bool:
     return far or marker < 0 <= low < high - 1
 
 
-def as_nan(values: "np.ndarray", missing: Sequence[float]) -> "np.ndarray":
-    """Returns a float32 copy with NaN in place of infinities and of the `missing` values."""
+def as_nan(
+    values: "np.ndarray", missing: Sequence[float], precision: Any = "float32"
+) -> "np.ndarray":
+    """Returns a copy with NaN in place of infinities and of the `missing` values."""
     import numpy as np  # The settings import this module, and `--help` must not wait for NumPy.
 
-    values = values.astype(np.float32)
+    values = values.astype(precision)
     gaps = np.isinf(values)
     for value in missing:
-        gaps |= values == np.float32(value)
+        gaps |= values.astype(np.float32, copy=False) == np.float32(value)
     np.copyto(values, np.nan, where=gaps)
     return values

@@ -63,3 +63,8 @@ def check_count(classes: int) -> None:
             f"the label has more than {MAX_CLASSES:,} classes, which is the limit; "
             "check data.label, or set model.task: regression"
         )
+
+
+def printable(text: str, most: int) -> str:
+    """Returns at most so many of the characters that a picture can show."""
+    return "".join(filter(str.isprintable, text))[:most]

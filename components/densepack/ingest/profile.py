@@ -59,7 +59,7 @@ class DataProfile:
         if split == "eval":
             found._count_distinct(rows, job.window)
         if not job.data.series:  # Each series is examined by itself.
-            found._count_gap_markers(rows.values, found.readings[split])
+            found.count_gap_markers(rows.values, found.readings[split])
         if rows.values.shape[1] >= 8 and not job.data.horizon:
             found._count_flat_rows(rows, job)
         return found
@@ -77,7 +77,7 @@ class DataProfile:
             values = pa.array(cells, from_pandas=True).unique()[: MAX_SLICES + 1]
             self.distinct[name] = frozenset(values.to_pylist())
 
-    def _count_gap_markers(self, values: np.ndarray, moments: Moments) -> None:
+    def count_gap_markers(self, values: np.ndarray, moments: Moments) -> None:
         """A marker lies outside the readings, so it is the least or the greatest of all values."""
         ends = np.array([np.fmin.reduce(moments.low), np.fmax.reduce(moments.high)], np.float32)
         if markers := [marker for marker in gaps.MARKERS if np.float32(marker) in ends]:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -12,15 +12,13 @@ from densepack.core.errors import InputError
 from densepack.core.names import describe
 from densepack.ingest.profile import DataProfile
 from densepack.job.resolved import Job
+from densepack.series.findings import Findings
+from densepack.settings.data import Data
 
 
 def ask(profile: DataProfile, job: Job) -> None:
     """Raises with each open question, and with the settings that answer it."""
-    lines = [
-        f"{marker:g} lies apart from the other readings{where}; if it stands for a gap, set "
-        f"data.missing: [{marker:g}], and if it is a reading, data.not_missing: [{marker:g}]"
-        for marker, where in gap_markers(profile, job).items()
-    ]
+    lines = on_markers(markers_in(profile.findings) | markers_among(profile), job.data)
     if job.data.label_type != "text":
         remedy = "mend the file or, if they are classes of their own, set data.label_type: text"
         lines += [f"{doubt}; {remedy}" for doubt in _on_classes(profile)]
@@ -28,19 +26,44 @@ def ask(profile: DataProfile, job: Job) -> None:
         raise InputError("\n".join(lines))
 
 
-def gap_markers(profile: DataProfile, job: Job) -> dict[float, str]:
-    """Returns numbers such as -999 that the settings do not explain, and where each was found."""
+def on_markers(found: dict[float, str], data: Data) -> list[str]:
+    """Asks of each number such as -999 that the settings do not explain, given where it lies."""
+    return [
+        f"{marker:g} lies apart from the other readings{found[marker]}; if it stands for a gap, "
+        f"set data.missing: [{marker:g}], and if it is a reading, data.not_missing: [{marker:g}]"
+        for marker in _unexplained(found, data)
+    ]
+
+
+def gap_markers(profile: DataProfile, job: Job) -> list[float]:
+    """Returns the numbers that would be asked about."""
+    return _unexplained(markers_in(profile.findings) | markers_among(profile), job.data)
+
+
+def markers_in(findings: Findings) -> dict[float, str]:
+    """Returns those of series, and where each was found."""
     series: dict[float, list[str]] = {}
-    for marker, name in profile.findings.markers:
+    for marker, name in findings.markers:
         series.setdefault(marker, []).append(name)
-    found = {marker: f" of {describe(sorted(names))}" for marker, names in sorted(series.items())}
-    if (rest := profile.unmarked) and rest.count[0]:
-        low, high = rest.low[0], rest.high[0]
-        for marker in gaps.MARKERS:
-            if profile.counts["marker", marker] and gaps.stands_apart(marker, low, high):
-                found[marker] = f", which lie from {low:g} to {high:g}"
-    real = np.array(job.data.not_missing, np.float32)
-    return {marker: where for marker, where in found.items() if np.float32(marker) not in real}
+    return {marker: f" of {describe(sorted(names))}" for marker, names in sorted(series.items())}
+
+
+def markers_among(profile: DataProfile) -> dict[float, str]:
+    """Returns those of a table's rows."""
+    rest = profile.unmarked
+    if not (rest and rest.count[0]):
+        return {}
+    low, high = rest.low[0], rest.high[0]
+    return {
+        marker: f", which lie from {low:g} to {high:g}"
+        for marker in gaps.MARKERS
+        if profile.counts["marker", marker] and gaps.stands_apart(marker, low, high)
+    }
+
+
+def _unexplained(markers: Iterable[float], data: Data) -> list[float]:
+    real = np.array(data.not_missing, np.float32)
+    return [marker for marker in markers if np.float32(marker) not in real]
 
 
 def _on_classes(profile: DataProfile) -> Iterator[str]:

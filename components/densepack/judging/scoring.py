@@ -76,7 +76,8 @@ def custom_extractors(
 def _Score(batches: beam.PCollection, plan: Plan, name: str) -> beam.PCollection:
     rows = batches | beam.ParDo(_Parse(plan))
     if plan.job().has_totals:  # Forecasts are made to add up, so each needs all of its origin.
-        rows = rows | beam.FlatMap(_by_origin) | beam.GroupByKey() | beam.MapTuple(_joined)
+        keyed = rows | beam.FlatMap(_by_origins, _span_of_a_batch(plan))
+        rows = keyed | beam.GroupByKey() | beam.MapTuple(_joined)
     found = rows | beam.ParDo(_Measure(plan, name)).with_outputs("sample", main="measured")
     _ = (
         found.sample
@@ -110,12 +111,19 @@ class _Parse(beam.DoFn):
             yield rows
 
 
-def _by_origin(rows: Rows) -> Iterator[tuple[int, Rows]]:
-    origins = rows.columns[examples.TIME]
-    return ((origin, rows[origins == origin]) for origin in np.unique(origins).tolist())
+def _span_of_a_batch(plan: Plan) -> int:
+    """Returns the milliseconds whose origins together give a model enough rows for one call."""
+    record = IngestRecord.read(plan.examples)
+    assert record.window
+    return record.window.frequency.step * max(1, examples.ROWS_IN_A_CALL // len(record.parts))
 
 
-def _joined(origin: int, parts: Iterable[Rows]) -> Rows:
+def _by_origins(rows: Rows, span: int) -> Iterator[tuple[int, Rows]]:
+    keys = rows.columns[examples.TIME] // span
+    return ((key, rows[keys == key]) for key in np.unique(keys).tolist())
+
+
+def _joined(key: int, parts: Iterable[Rows]) -> Rows:
     return Rows.joined(list(parts))
 
 

@@ -10,14 +10,15 @@ from densepack.reading.request import Request
 from densepack.settings.data import Data
 
 
-def with_columns(data: Data, path: str) -> Data:
+def with_columns(data: Data, path: str | Table) -> Data:
     """Returns `data` with names in place of clock-time ranges, and of columns that hold lists."""
     across = data.series.across if data.series else ()
     if not across and (data.series or data.width_is_known):
         return data
     groups = [across] if across else list(data.channels.values()) or [data.columns]
     ends = (name for group in groups for e in group for name in clock_range(e) or expand([e]))
-    _, table = first_table(path, replace(Request.of(data), numbers=tuple(ends)))
+    request = replace(Request.of(data), numbers=tuple(ends))
+    table = path if isinstance(path, Table) else first_table(path, request)[1]
     spelled = [_spelled_out(group, table) for group in groups]
     if data.series:
         return data.changed(series=data.series.changed(across=spelled[0]))

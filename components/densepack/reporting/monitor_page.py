@@ -27,17 +27,19 @@ def publish(found: Monitoring, task: Task, root: str) -> None:
 
 
 def _chapters(found: Monitoring, task: Task) -> list[Chapter]:
-    days, series = Chapter("By day"), Chapter("By series")
+    days, series = Chapter(f"By {found.period}"), Chapter("By series")
     if len(found.by_day) > 1:
         for name in (n for n in (task.metrics[0], "skill", "coverage") if n in found.metrics):
-            days.figures[f"{name} by day"] = plots.drawn_by(functools.partial(_draw, found, name))
+            draw = functools.partial(_draw, found, name)
+            days.figures[f"{name} by {found.period}"] = plots.drawn_by(draw)
     if found.by_day:
         latest = list(found.by_day.items())[::-1][:_DAYS_SHOWN]
-        days.tables["The latest days"] = _table("day", latest, found)
+        days.tables[f"The latest {found.period}s"] = _table(found.period, latest, found)
     if len(found.by_series) > 1:
         ranked = sorted(found.by_series.items(), key=lambda entry: -task.badness(entry[1]))
         series.tables["The worst series"] = _table("series", ranked[:_SERIES_SHOWN], found)
-    return [chapter for chapter in (days, series) if chapter.tables]
+    forecasts = templates.forecasts_to_pick(found.pictures)
+    return forecasts + [chapter for chapter in (days, series) if chapter.tables]
 
 
 def _table(title: str, entries: list[tuple[str, Metrics]], found: Monitoring) -> TextRows:

@@ -1,6 +1,5 @@
 """`report.html`: what a run did, and what its model and its data are like."""
 
-import functools
 from dataclasses import dataclass
 
 import matplotlib
@@ -89,8 +88,9 @@ def _on_the_model(material: Material, trained: Trained) -> list[Chapter]:
     ranked = sorted(material.summary.importance.items(), key=lambda entry: -entry[1])
     if ranked[0][1] > 0:
         matters.text = (
-            f"The model depends most on {ranked[0][0]}. Each figure is how much the mean error "
-            "rises when that input is shuffled among a sample of the eval rows."
+            f"The model depends most on {_in_words(ranked[0][0], job, trained)}. Each figure is "
+            "how much the mean error rises when that input is shuffled among a sample of the eval "
+            "rows."
         )
         if any(trained.blocks.values()):
             matters.figures["Along the row"] = plots.bars(trained.blocks, "rise in error")
@@ -105,12 +105,32 @@ def _on_the_model(material: Material, trained: Trained) -> list[Chapter]:
     training = Chapter("Training")
     if trained.curves and trained.curves.lines:
         training.figures["Learning curves"] = plots.learning(trained.curves)
+    if candidates := material.summary.candidates:
+        training.tables["The candidates, on the validation windows"] = [
+            ["candidate", f"{job.model.loss}, in each series' spread"],
+            *([name, figure(loss)] for name, loss in candidates.items()),
+        ]
     if tuned := material.summary.tuned:
         body = (
             [key, "its default" if value is None else str(value)] for key, value in tuned.items()
         )
         training.tables["What tuning chose"] = [["key", "value"], *body]
-    return [errors, matters, *([training] if training.figures or training.tables else [])]
+    forecasts = templates.forecasts_to_pick(task.plots_by_series(scores, lines))
+    return [
+        *forecasts,
+        errors,
+        matters,
+        *([training] if training.figures or training.tables else []),
+    ]
+
+
+def _in_words(name: str, job: Job, trained: Trained) -> str:
+    """A forecast's readings are named by their age, which alone makes no sentence."""
+    if not job.data.horizon or name not in trained.blocks:
+        return name
+    if name == "now":
+        return "the newest reading"
+    return f"the readings from {name}" if " to " in name else f"the reading at {name}"
 
 
 def _on_the_data(material: Material) -> Chapter:
@@ -120,7 +140,7 @@ def _on_the_data(material: Material) -> Chapter:
     title = f"The mean row and its spread, in {len(values):,} training rows"
     chapter = Chapter("The data")
     if (health := material.record.health) and health.traces and material.record.window:
-        times = functools.partial(_as_plotted, Axis.of(material.record.window))
+        times = Axis.of(material.record.window).as_plotted
         shown = f"{len(health.traces)} of {len(health.norms):,} series"
         heading = f"The readings over time, in {shown} (gaps in red, findings in orange)"
         chapter.figures[heading] = plots.over_time(health, times)
@@ -144,8 +164,3 @@ def _on_the_data(material: Material) -> Chapter:
         title = "Drift by position: the mean, against the served model's data"
         chapter.figures[title] = plots.by_position(shift, names, "standard deviations")
     return chapter
-
-
-def _as_plotted(axis: Axis, periods: np.ndarray) -> np.ndarray:
-    times = axis.on_the_clock(axis.frequency.times(periods))
-    return times.astype("M8[ms]") if axis.frequency.has_dates else times

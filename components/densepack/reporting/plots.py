@@ -1,21 +1,27 @@
 """The report's pictures. With hundreds of columns, they are curves and heat maps over position."""
 
+import io
 from collections.abc import Callable, Sequence
 
+import matplotlib
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator
 from matplotlib.figure import Figure
 
 from densepack.artifacts.curves import Curves
 from densepack.artifacts.health import Health
 from densepack.core.moments import Moments
+from densepack.core.spelling import printable
 from densepack.settings.packing import PackSpec
 
 STYLE = {
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "date.converter": "concise",
+    # Each tick names its own day. One date in a corner would be wrong for all but the last.
+    **dict.fromkeys(("date.autoformatter.hour", "date.autoformatter.minute"), "%H:%M\n%Y-%m-%d"),
+    "date.autoformatter.second": "%H:%M:%S\n%Y-%m-%d",
     "font.size": 9,
     "legend.frameon": False,
     "lines.linewidth": 1.2,
@@ -28,12 +34,12 @@ _MOST_CLASSES = 8
 
 def _canvas(height: float, rows: int = 1) -> tuple[Figure, list[Axes]]:
     figure = Figure((9.6, height))
-    figure.subplots_adjust(0.08, 0.5 / height, 0.85, 1 - 0.25 / height, hspace=0.45)
+    figure.subplots_adjust(0.08, 0.5 / height, 0.85, 1 - 0.3 / height, hspace=0.45)
     return figure, list(figure.subplots(rows, squeeze=False)[:, 0])
 
 
 def _short(name: str) -> str:
-    return "".join(filter(str.isprintable, name))[:18]
+    return printable(name, 18)
 
 
 def name_positions(axes: Axes, names: Sequence[str]) -> None:
@@ -44,9 +50,8 @@ def name_positions(axes: Axes, names: Sequence[str]) -> None:
 
 
 def _legend(axes: Axes, names: Sequence[str]) -> None:
-    axes.legend(
-        axes.lines[: len(names)], map(_short, names), loc="upper left", bbox_to_anchor=(1, 1)
-    )
+    short = [printable(name, 12) for name in names]
+    axes.legend(axes.lines[: len(names)], short, loc="upper left", bbox_to_anchor=(1, 1))
 
 
 def mean_rows(
@@ -118,7 +123,7 @@ def over_time(health: Health, times: Callable[[np.ndarray], np.ndarray]) -> Figu
         axes.text(1.01, 0.5, "\n".join(words), transform=axes.transAxes, va="center")
         axes.set_xlim(edges[0], edges[-1])
         axes.tick_params(labelbottom=axes is panels[-1])
-        axes.xaxis.get_offset_text().set_visible(axes is panels[-1])
+        _thin_dates(axes)
     return figure
 
 
@@ -129,7 +134,7 @@ def learning(curves: Curves) -> Figure:
         axes.plot(np.log10(curves.x) if curves.log_x else curves.x, line, marker=".", label=name)
     axes.set(xlabel=f"log10 of the {curves.x_label}" if curves.log_x else curves.x_label)
     axes.set(ylabel=curves.y_label)
-    axes.legend()
+    _legend_above(axes)
     return figure
 
 
@@ -144,8 +149,55 @@ def bars(values: dict[str, float], y_label: str) -> Figure:
 
 def drawn_by(draw: Callable[[Axes], object]) -> Figure:
     """A plot that a task draws."""
-    figure, (axes,) = _canvas(2.8)
-    draw(axes)
-    if axes.get_legend():
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    figure = Figure((9.6, 3), layout="constrained")
+    draw(axes := figure.subplots())
+    _finish(axes)
     return figure
+
+
+def one_of_many(draw: Callable[[Axes], object]) -> Figure:
+    """Like `drawn_by`, with fixed margins. Those are quicker, and hold still between pictures."""
+    figure, (axes,) = _canvas(3)
+    figure.subplots_adjust(right=0.96)
+    draw(axes)
+    _finish(axes)
+    return figure
+
+
+def stacked(pictures: Sequence[tuple[str, Callable[[Axes], object]]]) -> Figure:
+    """Some plots below one another, each under its title."""
+    figure = Figure((9.6, 2.8 * len(pictures)), layout="constrained")
+    every = figure.subplots(len(pictures), squeeze=False)[:, 0]
+    for axes, (title, draw) in zip(every, pictures, strict=True):
+        draw(axes)
+        axes.set_title(printable(title, 60), loc="left", parse_math=False)
+        _finish(axes)
+    return figure
+
+
+def encoded(figure: Figure, kind: str) -> bytes:
+    """Returns a picture as the content of a `png`, `svg` or `pdf` file."""
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        figure.savefig(
+            buffer, format=kind, dpi=120, metadata={"Date": None} if kind == "svg" else None
+        )
+    return buffer.getvalue()
+
+
+def _finish(axes: Axes) -> None:
+    _thin_dates(axes)
+    if axes.get_legend():
+        _legend_above(axes)
+
+
+def _thin_dates(axes: Axes) -> None:
+    """Leaves room for whole dates."""
+    if isinstance(locator := axes.xaxis.get_major_locator(), AutoDateLocator):
+        locator.minticks = 3
+        locator.maxticks = dict.fromkeys(locator.maxticks, 9)
+
+
+def _legend_above(axes: Axes) -> None:
+    """There it covers no line, and long names have the whole width."""
+    axes.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, borderaxespad=0)

@@ -1,12 +1,14 @@
 """Fills a template, to give one page that needs nothing but itself."""
 
 import base64
-import io
 from dataclasses import dataclass, field
 from typing import Any
 
 import jinja2
 from matplotlib.figure import Figure
+
+from densepack.reporting import plots
+from densepack.tasks.base import Plots
 
 TextRows = list[list[str]]  # The first row is the header.
 
@@ -19,6 +21,14 @@ class Chapter:
     text: str = ""
     tables: dict[str, TextRows] = field(default_factory=dict)
     figures: dict[str, Figure] = field(default_factory=dict)
+    choices: dict[str, Figure] = field(default_factory=dict)  # The reader picks one to see.
+
+
+def forecasts_to_pick(pictures: Plots) -> list[Chapter]:
+    """Takes the pictures of the worst series, by their names."""
+    text = "The series are listed by their mean error, the largest first." * (len(pictures) > 1)
+    choices = {name: plots.one_of_many(draw) for name, draw in pictures.items()}
+    return [Chapter("Forecasts against readings", text, choices=choices)] if pictures else []
 
 
 def fill(template: str, lists: dict[str, list[str]], chapters: list[Chapter], **more: Any) -> str:
@@ -33,6 +43,4 @@ def fill(template: str, lists: dict[str, list[str]], chapters: list[Chapter], **
 
 
 def _data_url(picture: Figure) -> str:
-    buffer = io.BytesIO()
-    picture.savefig(buffer, format="svg", metadata={"Date": None})
-    return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"
+    return f"data:image/svg+xml;base64,{base64.b64encode(plots.encoded(picture, 'svg')).decode()}"

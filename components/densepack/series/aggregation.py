@@ -155,7 +155,7 @@ class _Groups:
         partial = (given < due) & self._beside_a_hole(seen) & ~np.isnan(sums)
         # The data may start within the first period.
         counts["partial sums"] += int((partial & self.is_counted)[1:].sum())
-        return np.where(partial, np.nan, sums).astype(np.float32)
+        return np.where(partial, np.nan, sums).astype(self.lines.values.dtype)
 
     def _beside_a_hole(self, seen: np.ndarray) -> np.ndarray:
         """Returns which periods a missing line borders on. A clock that slips leaves no hole."""
@@ -172,6 +172,7 @@ class _Groups:
         return found
 
     def _reduced(self, cells: np.ndarray, chosen: np.ndarray, method: str) -> np.ndarray:
+        precision = cells.dtype
         found, cells = np.full(self.size, np.nan), cells[chosen].astype(np.float64)
         periods, starts, sizes = np.unique(self.at[chosen], return_index=True, return_counts=True)
         if method in ("first", "last"):
@@ -179,4 +180,4 @@ class _Groups:
         else:
             combine: Any = {"min": np.minimum, "max": np.maximum}.get(method, np.add)
             found[periods] = combine.reduceat(cells, starts) / (sizes if method == "mean" else 1)
-        return found.clip(-FLOAT32_MAX, FLOAT32_MAX).astype(np.float32)
+        return found.clip(-FLOAT32_MAX, FLOAT32_MAX).astype(precision)

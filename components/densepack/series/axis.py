@@ -132,6 +132,11 @@ class Axis:
         shown = self.on_the_clock(times)
         return clock.iso(shown, shown - times if self.zone and not self.local else None)
 
+    def as_plotted(self, periods: np.ndarray) -> np.ndarray:
+        """Returns where some periods lie on a picture's axis."""
+        times = self.on_the_clock(self.frequency.times(periods))
+        return times.astype("M8[ms]") if self.frequency.has_dates else times
+
     def lacks_the_skipped_hour(self, first: int, has_line: np.ndarray) -> bool:
         """Whether exactly one hour of lines is absent, early on a Sunday in spring."""
         if self.zone or self.takes_ends or HOUR % self.frequency.step or has_line.all():

@@ -72,7 +72,7 @@ def read_panel(
         of_lines=catalogued.of_lines,
         loaded=scope.narrowed(catalog) if scope else catalog,
         spans=load_spans(files, contents, catalogued, scope, workspace, range_keys),
-        blank=Stretches.none(len(spec.values), files.context.types),
+        blank=Stretches.none(len(spec.values), files.context.types, files.reader.precision),
         covariates=covariates,
         timeline=contents.readings,
         days=contents.lines,

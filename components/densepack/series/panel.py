@@ -97,13 +97,15 @@ class Panel:
         groups = np.array_split(numbers, -(-len(numbers) // (most_series or len(numbers))))
         cells = len(groups[0]) * len(self.spec.values)
         length = max(_PARTS_IN_A_SECTION * PART_CELLS // cells, 2 * sum(reach), 1)
-        return self._cut(reach, length, groups)
+        return self._cut(reach, length, groups, keeps_empty_parts=True)
 
     def parts_to_predict(self, reach: Reach) -> list[PanelPart]:
         """Forecasts can be made to add up only where all the series are at hand."""
         return self.cross_sections(reach) if self.hierarchy else self.parts(reach)
 
-    def _cut(self, reach: Reach, length: int, groups: list[np.ndarray]) -> list[PanelPart]:
+    def _cut(
+        self, reach: Reach, length: int, groups: list[np.ndarray], keeps_empty_parts: bool = False
+    ) -> list[PanelPart]:
         absent = self.series.absent
         unit = 1 if self.spec.horizon else self.spec.history  # No day is cut in two.
         length = -(-length // unit) * unit
@@ -124,6 +126,9 @@ class Panel:
                 last = min(span.periods[-1], int(lasts[groups[group]].max()))
                 for start in starts(first, last):
                     spans[group, start].append(span)
+        for group, own in enumerate(groups if keeps_empty_parts else ()):
+            for start in starts(int(firsts[own].min()), int(lasts[own].max())):
+                spans.setdefault((group, start), [])
         filled = defaultdict[tuple[int, int], dict[int, range]](dict)
         for number, extent in enumerate(self.loaded if absent is not None else ()):
             for start in starts(extent.first, extent.last) if extent.length else ():

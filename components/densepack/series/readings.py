@@ -86,6 +86,7 @@ class SeriesReader:
     numbers_beside: int = 0  # How many of a batch's numbers, at their end, are not readings.
     rows_before: Mapping[int, int] = field(default_factory=dict)  # By range, if no time is given.
     is_lenient: bool = False  # Whether a bad line is only noted, since it may not be needed.
+    precision: type = np.float32  # That of a model. Readings that are written out again need more.
 
     @property
     def series(self) -> Series:
@@ -108,7 +109,9 @@ class SeriesReader:
         for first_row, batch in part.batches():
             if not self.is_lenient or batch.suspects is None:
                 batch.checked()
-            values = gaps.as_nan(batch.numbers[:, : len(names)], self.data.missing_numbers)
+            values = gaps.as_nan(
+                batch.numbers[:, : len(names)], self.data.missing_numbers, self.precision
+            )
             spread = 1 if self.series.values else len(names)
             lines = np.repeat(np.arange(len(batch)), spread)
             keys, series = self._keys(batch)

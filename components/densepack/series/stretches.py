@@ -47,10 +47,12 @@ class Stretches:
     beside: dict[str, np.ndarray]
 
     @classmethod
-    def none(cls, channels: int, beside: Mapping[str, type]) -> "Stretches":
+    def none(
+        cls, channels: int, beside: Mapping[str, type], precision: type = np.float32
+    ) -> "Stretches":
         """Returns no series at all, given the types of the other columns."""
         lines = Lines.none(channels, beside)
-        return _gaps(lines.series, lines.periods, lines.values, lines.beside)
+        return _gaps(lines.series, lines.periods, lines.values.astype(precision), lines.beside)
 
     @classmethod
     def of(cls, one: Stretch) -> "Stretches":
@@ -134,7 +136,9 @@ class Stretches:
         starts = self.places(which, np.array([own.start for own in periods.values()]))
         stops = self.places(which, np.array([own.stop for own in periods.values()]))
         is_absent = _marked(starts, stops, len(self.values)) & ~self.has_line
-        return replace(self, values=np.where(is_absent[:, None], np.float32(value), self.values))
+        return replace(
+            self, values=np.where(is_absent[:, None], self.values.dtype.type(value), self.values)
+        )
 
     def _outermost(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns the stretches that have chosen places, with the first and the last of each."""
@@ -231,7 +235,7 @@ def _gaps(
         series=numbers,
         starts=firsts[numbers],
         edges=edges,
-        values=np.full((size, values.shape[1]), np.nan, np.float32),
+        values=np.full((size, values.shape[1]), np.nan, values.dtype),
         has_line=np.zeros(size, bool),
         beside={name: np.full(size, blank_like(c), c.dtype) for name, c in beside.items()},
     )

@@ -14,6 +14,8 @@ from densepack.core import files, spelling
 from densepack.reading.cells import map_distinct
 from densepack.tasks.base import Columns
 
+# What marks the gaps that `fill` has closed: the end of a series' column, and a table's last one.
+FILLED, FILLED_COLUMNS = "_filled", "filled_columns"
 _ENDS_A_CELL = re.compile(r'[",;\t\r\n]')
 
 

@@ -1,16 +1,14 @@
 """Streams a dataset through a pushed model. `densepack predict` and `densepack.load` share it."""
 
 import functools
-import pickle
 from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Layout
 from densepack.artifacts.workspace import Workspace
-from densepack.core import files
+from densepack.core import parallel
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.core.parallel import SumOver, in_a_loop
@@ -57,15 +55,9 @@ class Prediction:
         source = self._source
         layout = self._model.layout
         seen = _nothing(layout)
-        if self._sum_over and self._scratch and source.parts:
-            folder = self._model.version.folder
-            work = functools.partial(_to_file, self._scorer, folder, self._scratch)
-            seen = self._sum_over(work, list(enumerate(source.parts)))
-            for number in range(len(source.parts)):
-                yield from _from_file(self._scratch, number)
-        else:
-            for part in source.parts:
-                seen += yield from self._scorer(self._model, part)
+        if source.parts:
+            score = functools.partial(self._scorer, self._model)
+            seen = yield from parallel.streamed(score, source.parts, self._scratch, self._sum_over)
         seen.findings.counts.update(source.counts)
         record = self._model.record
         warnings, notes = seen.in_words(layout, bool(layout.history and record and record.health))
@@ -107,23 +99,3 @@ class _Scorer:
 
 def _nothing(layout: Layout) -> RowFindings:
     return RowFindings(Moments.empty(len(layout.columns)))
-
-
-_loaded_once = functools.lru_cache(1)(PushedModel)
-
-
-def _to_file(scorer: _Scorer, model: str, scratch: str, numbered: tuple[int, Any]) -> RowFindings:
-    """Runs on a worker. A second try replaces the first one's file."""
-    batches = scorer(_loaded_once(model), numbered[1])
-    with files.replacing(files.join(scratch, f"{numbered[0]}.lines")) as file:
-        while True:
-            try:
-                pickle.dump(next(batches), file)
-            except StopIteration as end:
-                return end.value
-
-
-def _from_file(scratch: str, number: int) -> Iterator[Columns]:
-    with files.reader(files.join(scratch, f"{number}.lines")) as file, suppress(EOFError):
-        while True:
-            yield pickle.load(file)

@@ -1,6 +1,7 @@
 """A pushed model, and the one call by which every command gets its predictions."""
 
 import functools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -35,6 +36,9 @@ class PushedModel:
         self.window = self.record.window if self.record else None
         is_a_root = self.version.folder != path.rstrip("/") and self.version.is_under_a_root
         self.store = Store.under(self.version.root) if is_a_root else None
+
+    def __reduce__(self) -> tuple[Callable[[str], "PushedModel"], tuple[str]]:
+        return _on_a_worker, (self.version.folder,)
 
     def predict(self, rows: Rows, hierarchy: Hierarchy | None = None) -> Outputs:
         """Returns the model's outputs. Times of day that training never read are left blank.
@@ -74,3 +78,8 @@ class PushedModel:
             for side in self.layout.inputs
             if data and side.column in data.features_of("category") and f"{side.name}_x" in known
         }
+
+
+@functools.lru_cache(1)
+def _on_a_worker(folder: str) -> PushedModel:
+    return PushedModel(folder)

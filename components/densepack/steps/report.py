@@ -126,6 +126,7 @@ def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
     summary.checked = found.limited
     summary.warnings += found.warnings
     summary.notes += found.notes + (curves.notes if curves else [])
+    summary.candidates = {**curves.candidates} if curves else {}
     if inputs.get("hyperparameters"):
         summary.tuned = outcomes.read_tuned_keys(uri(inputs, "hyperparameters"))
     _add_verdict(summary, found, inputs)

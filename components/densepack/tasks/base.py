@@ -166,6 +166,10 @@ class Task(ABC):
     def plots(self, scores: Scores, predictions: pd.DataFrame) -> Plots:
         """Returns the pictures of the model's errors."""
 
+    def plots_by_series(self, scores: Scores, predictions: pd.DataFrame) -> Plots:
+        """Returns pictures by their series' names, of which the reader picks one."""
+        return {}
+
     def text_tables(self, scores: Scores) -> dict[str, list[list[str]]]:
         """Returns tables of the model's errors, by title. The first row of each is its header."""
         return {}

@@ -203,6 +203,10 @@ class Forecast(Task):
         quantiles = list(map(_column, self.label.quantiles))
         return ForecastPlots(self.label, quantiles, scores).of(predictions)
 
+    def plots_by_series(self, scores: Scores, predictions: pd.DataFrame) -> Plots:
+        quantiles = list(map(_column, self.label.quantiles))
+        return ForecastPlots(self.label, quantiles, scores).by_series(predictions)
+
 
 def naive_name(season: str | None) -> str:
     """Returns the name of the naive baseline that repeats a season, or else the last reading."""

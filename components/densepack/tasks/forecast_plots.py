@@ -9,14 +9,16 @@ import numpy as np
 
 from densepack.artifacts.layout import Label
 from densepack.artifacts.scores import Scores
-from densepack.core import frequencies
+from densepack.core import frequencies, series_names
+from densepack.core.spelling import printable
 from densepack.tasks.base import Plots
+from densepack.tasks.forecast_picture import MOST_SERIES, ForecastPicture, as_plotted
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-_MOST_FORECASTS_DRAWN = 12
+_MOST_BARS = 12
 
 
 class ForecastPlots:
@@ -31,52 +33,38 @@ class ForecastPlots:
 
     def of(self, predictions: pd.DataFrame) -> Plots:
         """Returns the pictures that have something to show."""
-        keys = list(predictions.columns[: predictions.columns.get_loc("origin")])
-        series = predictions[keys[0]] if keys else np.full(len(predictions), "")
-        for key in keys[1:]:
-            series = series + ", " + predictions[key]
-        lines = predictions.assign(series=series)
-        ranked = lines.groupby("series")["error"].mean().dropna().sort_values().index
-        shown = {"a typical series": ranked[len(ranked) // 2], "the worst series": ranked[-1]}
-        found: Plots = {
-            f"Forecast against actual{f' for {kind}: {name}' if ranked.size > 1 else ''}": (
-                functools.partial(self._forecasts, lines[lines["series"] == name])
-            )
-            for kind, name in shown.items()
-        }
-        found["Error by step ahead"] = self._steps
+        lines = predictions.assign(series=_names(predictions))
+        found: Plots = {"Error by step ahead": self._steps}
         times = lines["time"].astype("category")  # So each distinct one is taken apart once.
         dates = times.str[:10] if self._has_dates else times.astype("int64")
         hours = times.map(lambda time: f"{time[11:13]}:00").astype(object)
         for title, groups in ("date", dates), ("time of day", hours), ("series", lines["series"]):
             means = lines.groupby(groups)[["error", "naive_error"]].mean().dropna()
             if len(means) > 1:
-                means = means.sort_values("error", ascending=False) if title == "series" else means
-                found[f"Error by {title}"] = functools.partial(self._means, means)
+                draw = self._worst if title == "series" else self._means
+                found[f"Error by {title}"] = functools.partial(draw, means)
         if self._interval and dates.nunique() > 1:
             found["Coverage by date"] = functools.partial(self._coverage, lines, dates)
         return found
 
-    def _forecasts(self, lines: pd.DataFrame, axes: Axes) -> None:
-        """Draws the latest forecasts that do not overlap."""
-        kind = "M8[ms]" if self._has_dates else "int64"
-        lines = lines.assign(at=lines["time"].str[:19].astype(kind)).sort_values("at")
-        chosen: list[pd.DataFrame] = []
-        for _, window in reversed(list(lines.groupby("origin", sort=False))):
-            if not chosen or window["at"].max() < chosen[-1]["at"].min():
-                chosen.append(window)
-            if len(chosen) == max(_MOST_FORECASTS_DRAWN, 100 // self._label.horizon):
-                break
-        actual = lines[lines["at"] >= chosen[-1]["at"].min()].drop_duplicates("at")
-        axes.plot(actual["at"], actual[self._actual], color="black", lw=0.9, label="actual")
-        for number, window in enumerate(chosen):
-            label = None if number else "forecast"
-            axes.plot(window["at"], window[self._prediction], "C0.-", ms=3, label=label)
-            if self._interval:
-                edges = (window[name].to_numpy() for name in ("at", *self._interval))
-                axes.fill_between(*edges, color="C0", alpha=0.2, lw=0)
-        axes.set_ylabel(self._label.names[0][:30])
-        axes.legend()
+    def by_series(self, predictions: pd.DataFrame) -> Plots:
+        """Returns the forecasts of the worst series, by their names. The very worst comes first."""
+        groups = predictions.groupby(_names(predictions))
+        worst = groups["error"].mean().nlargest(MOST_SERIES).index
+        return {name: self._picture(groups.get_group(name)).latest() for name in worst}
+
+    def _picture(self, lines: pd.DataFrame) -> ForecastPicture:
+        shape = len(lines) // self._label.horizon, self._label.horizon
+        times = as_plotted(lines["time"].to_numpy(), self._has_dates).reshape(shape)
+        return ForecastPicture(
+            value=self._label.names[0],
+            times=times,
+            forecasts=lines[self._prediction].to_numpy().reshape(shape),
+            quantiles=lines[self._interval].to_numpy().reshape(*shape, len(self._interval)),
+            shares=self._label.quantiles,
+            read_at=times,
+            readings=lines[self._actual].to_numpy().reshape(shape),
+        )
 
     def _steps(self, axes: Axes) -> None:
         for name, errors in self._scores.error_by_step.items():
@@ -92,6 +80,16 @@ class ForecastPlots:
         axes.set(ylabel="mean absolute error", ylim=0)
         axes.legend()
 
+    def _worst(self, means: pd.DataFrame, axes: Axes) -> None:
+        shown = means.nlargest(_MOST_BARS, "error")
+        places = -np.arange(len(shown))
+        axes.barh(places + 0.2, shown["error"], 0.4, label="this model")
+        axes.barh(places - 0.2, shown["naive_error"], 0.4, label=next(iter(self._scores.guesses)))
+        axes.set_yticks(places, [printable(name, 40) for name in shown.index])
+        some = f", in the worst {len(shown)} of {len(means):,} series" * (len(shown) < len(means))
+        axes.set_xlabel(f"mean absolute error{some}")
+        axes.legend()
+
     def _coverage(self, lines: pd.DataFrame, dates: pd.Series, axes: Axes) -> None:
         shares, actual = self._label.quantiles, lines[self._actual]
         low, high = (lines[name] for name in self._interval)
@@ -103,6 +101,16 @@ class ForecastPlots:
         axes.legend()
 
 
+def _names(predictions: pd.DataFrame) -> np.ndarray:
+    """Returns each line's series."""
+    keys = predictions.iloc[:, : predictions.columns.get_loc("origin")]
+    if keys.columns.empty:
+        return np.full(len(keys), "the series", object)
+    numbers, distinct = keys.set_index(list(keys)).index.factorize()
+    distinct = distinct.to_frame().itertuples(index=False)
+    return np.array([series_names.joined(key) for key in distinct], object)[numbers]
+
+
 def _name_ticks(names: pd.Index, axes: Axes) -> None:
     ticks = range(0, len(names), -(-len(names) // 8) or 1)
-    axes.set_xticks(ticks, ["".join(filter(str.isprintable, str(names[n])))[:12] for n in ticks])
+    axes.set_xticks(ticks, [printable(str(names[n]), 12) for n in ticks])

@@ -1,5 +1,6 @@
 """Scores a forecast: what was logged of it, or else the windows that it has not learned."""
 
+import heapq
 import sys
 from collections.abc import Callable
 
@@ -9,6 +10,8 @@ import pyarrow as pa
 
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows
+from densepack.artifacts.scores import Metrics
+from densepack.artifacts.windows import WindowSpec
 from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
 from densepack.core.names import describe
@@ -26,8 +29,9 @@ from densepack.series.scope import ForecastTimes
 from densepack.serving import log, sources
 from densepack.serving.pushed import PushedModel
 from densepack.serving.sources import Query
-from densepack.tasks.base import Outputs
+from densepack.tasks.base import Outputs, Plots
 from densepack.tasks.forecast import Forecast
+from densepack.tasks.forecast_picture import MOST_SERIES, ForecastPicture
 from densepack.watching import reference
 from densepack.watching.scored import Scored, kept
 
@@ -72,6 +76,30 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
     most = max(1, MOST_FORECAST_LINES // (len(panel.catalog) * panel.spec.horizon))
     chosen = np.sort(np.random.default_rng(0).permutation(origins)[:most])
     return _scored(model, loaded, "windows that it has not learned", chosen, forecast)
+
+
+def pictures(found: Scored, spec: WindowSpec, by_series: dict[str, Metrics]) -> Plots:
+    """Returns those of the series with the largest errors, by their names."""
+    axis = Axis.of(spec)
+    numbers = {name: number for number, name in enumerate(found.series)}
+    drawn: Plots = {}
+    for name in heapq.nlargest(MOST_SERIES, by_series, lambda name: by_series[name]["mae"] or 0):
+        own = found.only(found.columns["series"] == numbers[name])
+        truth = own.rows.values
+        periods = own.columns["origin"][:, None] + np.arange(1, spec.horizon + 1)
+        times = axis.as_plotted(periods.ravel()).reshape(periods.shape)
+        shares = found.task.label.quantiles
+        quantiles = own.outputs.get("quantiles", np.empty(0)).reshape(*truth.shape, len(shares))
+        drawn[name] = ForecastPicture(
+            value=spec.targets[0],
+            times=times,
+            forecasts=own.outputs["prediction"].reshape(truth.shape)[:, :, 0],
+            quantiles=quantiles[:, :, 0],
+            shares=shares,
+            read_at=times,
+            readings=truth[:, :, 0],
+        ).latest()
+    return drawn
 
 
 def _logged(model: PushedModel) -> tuple[pd.DataFrame | None, list[str]]:

@@ -42,6 +42,9 @@ def monitor(model: PushedModel, query: Query) -> Monitoring:
     found.rows, (found.metrics, _, found.trivial_metrics) = len(scored.rows), scored.metrics()
     found.by_day = dict(sorted(scored.by("day").items(), key=lambda entry: natural(entry[0])))
     found.by_series = scored.by("series")
+    if spec and spec.horizon:
+        found.period = verdict.period_of(spec)
+        found.pictures = forecasts.pictures(scored, spec, found.by_series)
     if spec:
         sound, episodes = verdict.sound_rows(scored, spec)
         found.broken = advice.on_episodes(episodes)

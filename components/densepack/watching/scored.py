@@ -57,6 +57,11 @@ class Scored:
         found = self.task.errors(self.rows.values, self._outputs()[model])
         return found.reshape(len(self.rows), -1)
 
+    @property
+    def outputs(self) -> Outputs:
+        """Those of the model."""
+        return self._outputs()[_MODEL]
+
     def metrics(self) -> tuple[Metrics, str, Metrics]:
         """Returns the model's metrics, and the best naive baseline's name and metrics."""
         with np.errstate(invalid="ignore", divide="ignore"):

@@ -118,7 +118,7 @@ def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Me
     )
     rows["ratio"] = rows["error"] / units[series]
     rated, usual_days = rows.dropna(), _usual_days(known, set(origins.str[11:16]))
-    if rise := _rise(rated, usual_days):
+    if rise := _rise(rated, usual_days, period_of(spec)):
         days, text = rise
         latest = rated[rated["day"] > rated["day"].max() - days]
         worst = (latest["ratio"] - latest["lines"]).groupby(latest["series"]).sum().idxmax()
@@ -127,7 +127,7 @@ def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Me
             return Judgement(True, text)
         alone = f"{scored.series[worst]} alone is forecast far worse than in the eval period"
         return Judgement(False, "the error has risen in one series only", [alone])
-    if behind := _behind_naive(rows[scored.columns["comparable"]]):
+    if behind := _behind_naive(rows[scored.columns["comparable"]], period_of(spec)):
         return Judgement(True, behind)
     return Judgement(
         False, "the error is as in the eval period, as far as chance allows one to tell"
@@ -144,7 +144,7 @@ def _usual_days(known: Reference, clock_times: set[str]) -> np.ndarray:
     return np.log(ratios.groupby(ratios.index.str[:10]).mean().to_numpy().clip(1e-3))
 
 
-def _rise(rows: pd.DataFrame, usual: np.ndarray) -> tuple[int, str] | None:
+def _rise(rows: pd.DataFrame, usual: np.ndarray, period: str = "day") -> tuple[int, str] | None:
     days = rows.groupby("day")[["ratio", "lines"]].sum()
     logs = np.log((days["ratio"] / days["lines"]).clip(1e-3)) - (usual.mean() if usual.size else 0)
     for span in _SPANS if len(days) else ():
@@ -155,17 +155,19 @@ def _rise(rows: pd.DataFrame, usual: np.ndarray) -> tuple[int, str] | None:
         if _is_sure(mean, weights.sum() / days["lines"].max(), usual, 1 / max(1, len(usual))):
             text = f"the error is {np.exp(mean):.2f} times that of the eval period"
             reach = int(days.index[-1] - days.index[-len(latest)]) + 1
-            return reach, f"{_over(len(latest))}, {text}"
+            return reach, f"{_over(len(latest), period)}, {text}"
     return None
 
 
-def _behind_naive(rows: pd.DataFrame) -> str | None:
+def _behind_naive(rows: pd.DataFrame, period: str) -> str | None:
     days = rows.groupby("day")[["error", "naive"]].sum().query("error > 0 and naive > 0")
     logs = np.log(days["error"] / days["naive"]).to_numpy()
     for latest in (logs[-7:], logs) if len(logs) > 2 else ():
         if _is_sure(latest.mean(), len(latest), latest):
             ratio = np.exp(latest.mean())
-            return f"{_over(len(latest))}, the error is {ratio:.2f} times a naive baseline's"
+            return (
+                f"{_over(len(latest), period)}, the error is {ratio:.2f} times a naive baseline's"
+            )
     return None
 
 
@@ -178,8 +180,10 @@ def _is_sure(rise: float, days: float, sample: np.ndarray, more_variance: float 
     return bool(rise > max(np.log(_NOTABLE), special.stdtrit(freedom, 1 - _CHANCE) * deviation))
 
 
-def _over(days: int) -> str:
-    return "on the latest day" if days == 1 else f"over the latest {days} days"
+def _over(count: int, period: str = "day") -> str:
+    if count > 1:
+        return f"over the latest {count} {period}s"
+    return "on the latest day" if period == "day" else f"in the latest {period}"
 
 
 def of_rows(scored: Scored, expected: Metrics, eval_rows: int) -> Judgement:
@@ -220,3 +224,10 @@ def _worse(scored: Scored, expected: Metrics, eval_rows: int) -> str | None:
         if task.badness(now) > limit:
             return f"{name} is {figure(now[name])}, against {figure(metrics[name])} {rival}"
     return None
+
+
+def period_of(spec: WindowSpec) -> str:
+    """Returns what the scores' "days" are. Where readings are rarer, each step is one."""
+    if spec.frequency.has_dates and spec.frequency.step <= DAY:
+        return "day"
+    return {"1w": "week", "1mo": "month", "1q": "quarter", "1y": "year"}.get(spec.every, "period")

@@ -28,6 +28,18 @@ Start = Annotated[
     str | None,
     Option("--start", metavar="TIME", help="The first row's time, if there is no time column."),
 ]
+At = Annotated[
+    str | None,
+    Option(metavar="TIME", help="Forecast every series from the history that ends at this time."),
+]
+Future = Annotated[
+    str | None,
+    Option(metavar="FILE", help="The known columns over the horizon, if DATA lacks them."),
+]
+BeamArgs = Annotated[
+    list[str] | None,
+    Option("--beam-arg", metavar="FLAG", help="Work on a Beam runner, with this flag."),
+]
 PredictData = Annotated[
     str | None,
     Option(metavar="DATA", help="Take the second pipeline, which predicts for DATA and monitors."),

@@ -12,7 +12,7 @@ from densepack.artifacts.summary import REPORT, Outcome, Summary
 from densepack.core import files, imports, quiet
 from densepack.reading.frames import FrameTable
 from densepack_pipelines.config import Config, load_config
-from densepack_pipelines.runners import apart, backtesting, local, roots
+from densepack_pipelines.runners import apart, backtesting, given, local, roots
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,9 @@ def run(
     Raises:
         InputError: If the settings or the data cannot be used as they are.
     """
-    frame = None if isinstance(data, str | os.PathLike) else data
-    source = config.model_dump(mode="json") if isinstance(config, Config) else config
-    paths = {"path": data if frame is None else roots.FRAME, "train": None, "eval": None}
-    config = load_config(source, {} if data is None else {"data": paths})
-    table = None if frame is None else FrameTable(frame, config.data)
-    summary = apart.call(_run, config.model_dump(mode="json"), table, _beside(source), push, force)
+    beside = _beside(given.source_of(config))
+    config, table = given.config_and_frame(config, data)
+    summary = apart.call(_run, config.model_dump(mode="json"), table, beside, push, force)
     return Result(
         verdict=summary.verdict,
         reason=summary.reason,
@@ -86,7 +83,7 @@ def backtest(
     Raises:
         InputError: If the settings or the data cannot be used as they are.
     """
-    source = config.model_dump(mode="json") if isinstance(config, Config) else config
+    source = given.source_of(config)
     sections = load_config(source).model_dump(mode="json")
     return pd.DataFrame(apart.call(_backtest, sections, _beside(source), folds))
 

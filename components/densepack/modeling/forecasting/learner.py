@@ -137,21 +137,17 @@ def _curves(
 ) -> Curves:
     loss = chosen.problem.model.loss
     curve = next((forecaster.curve for forecaster, _ in trials if forecaster.curve), {})
-    scores = ", ".join(
-        f"{forecaster.name} {validation.losses(forecasts, loss).mean():.4g}"
-        for forecaster, forecasts in trials
-    )
+    losses = {one.name: float(validation.losses(found, loss).mean()) for one, found in trials}
     note = [f"the forecaster is {chosen.name}"]
     if chosen.is_naive and not all(trial.forecaster.is_naive for trial in trials):
         note.append("it did better than the blend of the others, in the periods that were tried")
     if not enough:
         note.append("there are too few windows to learn from")
-    if trials:
-        note.append(f"on the validation windows, the {loss} in each series' spread was: {scores}")
     return Curves(
         x_label="step",
         y_label=f"{loss}, in each series' spread",
         x=list(curve),
         lines={"the network, on the validation windows": list(curve.values())} if curve else {},
+        candidates={name: own for name, own in losses.items() if np.isfinite(own)},
         notes=["; ".join(note)],
     )

@@ -3,10 +3,13 @@
 import os
 import tempfile
 import warnings
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from densepack.reading.frames import FrameTable
 from densepack.serving import detection
@@ -14,6 +17,9 @@ from densepack.serving.prediction import Prediction
 from densepack.serving.pushed import PushedModel
 from densepack.serving.sources import Query
 from densepack.settings.format import Format
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Model:
@@ -81,6 +87,36 @@ class Model:
         for warning in doubts:
             warnings.warn(warning, stacklevel=2)
         return pd.DataFrame(found)
+
+    def plot(
+        self,
+        data: pd.DataFrame | str | os.PathLike[str],
+        series: str | tuple[str, ...] | Sequence[str | tuple[str, ...]] | None = None,
+        at: str | datetime | None = None,
+        *,
+        first_time: str | datetime | None = None,
+        future: pd.DataFrame | str | os.PathLike[str] | None = None,
+    ) -> "Figure":
+        """Returns what `densepack plot` would draw. The other arguments are those of `predict`.
+
+        Args:
+            series: A series' name, a tuple of its key's cells, or a list of either.
+
+        Raises:
+            InputError: If the data cannot be used as it is, or if the model makes no forecast.
+        """
+        from densepack.reporting import forecast_figure  # Matplotlib takes a while to load.
+
+        asked = [] if series is None else series if is_list_like(series) else [series]
+        asked = [series] if isinstance(series, tuple) else asked
+        names = [name if isinstance(name, tuple) else str(name) for name in asked]
+        ahead = None if future is None else self._opened(future)
+        query = Query(self._opened(data), Format(), None, _as_text(first_time), ahead, _as_text(at))
+        with _scratch_for(query) as scratch:
+            figure, doubts = forecast_figure.draw(self._model, query, names, scratch)
+        for warning in doubts:
+            warnings.warn(warning, stacklevel=2)
+        return figure
 
     def _opened(self, data: pd.DataFrame | str | os.PathLike[str]) -> str | FrameTable:
         if isinstance(data, str | os.PathLike):

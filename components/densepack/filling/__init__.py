@@ -1,0 +1,1 @@
+"""`densepack fill`: data with its gaps filled, by what the data itself shows."""
