@@ -1,9 +1,12 @@
 import csv
 import io
 import json
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+
+from densepack_pipelines import load_config
 
 DENSEPACK = [sys.executable, "-m", "densepack_pipelines"]
 
@@ -35,3 +38,16 @@ def cached_steps(root):
 
 def served(root):
     return sorted((root / "serving").glob("*"))
+
+
+def started(cli, tmp_path, path, *given):
+    """Runs `init`, and once more with the flags that it asks for. Returns all that was said."""
+    config, said = tmp_path / "new.yaml", ""
+    if (result := cli("init", path, "-o", config, *given)).status:
+        said = " ".join(result.err.split())
+        flags = [f"--set={setting}" for setting in re.findall(r"--set (data\S+)", said)]
+        result = cli("init", path, "-o", config, *given, *flags)
+    checked = cli("check", config).ok()
+    return load_config(config), said + " ".join(
+        (result.out + result.err + checked.out + checked.err).split()
+    )

@@ -80,6 +80,7 @@ class IngestRecord(Record):
     trained_until: str | None = None  # The first time that a forecast has not learned.
     mostly_zero: bool = False  # Whether most of the targets of a forecast's training windows are.
     parts: list[tuple[str, ...]] = []  # With totals, the keys of the series that they add up.
+    holidays: dict[int, list[str]] = {}  # Their dates, by year.
     closed: list[int] = []  # The periods of the day that a forecast leaves blank.
     # With no time column, only the first readings can tell whether a file starts as this one did.
     opening: dict[str, list[float]] | None = None
@@ -92,6 +93,6 @@ class IngestRecord(Record):
     @property
     def reading(self) -> str:
         """All that decides how `predict` reads a file, which makes it part of a version."""
-        data = {"replace", "units", "series", "window", "id"}
+        data = {"replace", "units", "flags", "series", "window", "id"}
         keys = dict.fromkeys(["id", "gap_words", "file_format", "positions"], True)
         return self.model_dump_json(include=keys | {"text_form": True, "dates": True, "data": data})

@@ -68,3 +68,8 @@ def check_count(classes: int) -> None:
 def printable(text: str, most: int) -> str:
     """Returns at most so many of the characters that a picture can show."""
     return "".join(filter(str.isprintable, text))[:most]
+
+
+def plain(name: str) -> str:
+    """Returns what is left of a name without the differences that are likely to be slips."""
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")

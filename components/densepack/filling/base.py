@@ -54,7 +54,7 @@ class Filler(ABC):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Prepared:
     """Data that has been read once, and is ready to be filled."""
 
     filler: Filler

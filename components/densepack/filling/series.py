@@ -12,7 +12,7 @@ from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.core.names import describe
 from densepack.filling import imputer
-from densepack.filling.base import MOST_VARIABLES, Filler, Plan, Tally
+from densepack.filling.base import MOST_VARIABLES, Filler, Prepared, Tally
 from densepack.filling.guesses import Block
 from densepack.framings.base import indexed
 from densepack.ingest import advice, questions
@@ -39,7 +39,7 @@ _LONGEST_SEASON = 2016  # Of the usual profile, which is kept for every series a
 
 def plan(
     settings: Settings, paths: dict[str, str | Table], workspace: Workspace, broken: bool
-) -> Plan:
+) -> Prepared:
     """With `broken`, stuck and shifted stretches count as gaps."""
     data = resolve.with_columns(_readings_alone(settings.data), next(iter(paths.values())))
     files = SeriesFiles.open(data, paths, Request.of(data), Context.of({}), workspace.sum_over)
@@ -82,7 +82,7 @@ def plan(
     )
     notes += advice.on_episodes([fault.episode for fault in replaced])
     reach = max(season, _LEAST_REACH)
-    return Plan(
+    return Prepared(
         filler=filler,
         parts=panel.cross_sections((reach, reach), max(1, MOST_VARIABLES // depth)),
         warnings=loaded.warnings + warnings + _on_unread(check, low),
@@ -99,7 +99,9 @@ def _readings_alone(data: Data) -> Data:
     """Leaves out all that only a model needs. A forecast's axis keeps every instant apart."""
     assert data.series
     return data.changed(
-        series=data.series.changed(known=(), holidays=None, events=None, totals=(), categories={}),
+        series=data.series.changed(
+            known=(), holidays=None, events=None, totals=(), categories={}, differences=()
+        ),
         window={"history": 1, "horizon": 1},
         label=(),
         labels=None,

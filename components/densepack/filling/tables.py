@@ -13,7 +13,7 @@ from densepack.core.errors import InputError
 from densepack.core.moments import Moments
 from densepack.core.names import describe
 from densepack.filling import imputer
-from densepack.filling.base import MOST_VARIABLES, Filler, Plan, Tally
+from densepack.filling.base import MOST_VARIABLES, Filler, Prepared, Tally
 from densepack.filling.guesses import Block
 from densepack.ingest import questions
 from densepack.ingest.profile import DataProfile
@@ -29,7 +29,7 @@ from densepack.tasks.base import Columns
 _READINGS = "readings"
 
 
-def plan(settings: Settings, paths: dict[str, str | Table], workspace: Workspace) -> Plan:
+def plan(settings: Settings, paths: dict[str, str | Table], workspace: Workspace) -> Prepared:
     """The readings are those that would be packed. All the other columns are passed on as text."""
     first = next(iter(paths.values()))
     data = resolve.with_columns(settings.data, first)
@@ -45,7 +45,7 @@ def plan(settings: Settings, paths: dict[str, str | Table], workspace: Workspace
     moments = profile.readings[_READINGS]
     cells = np.array([profile.counts["range", part.number] for part in dataset.ranges]) * len(names)
     blank = list(itertools.compress(names, moments.count == 0))
-    return Plan(
+    return Prepared(
         filler=_TableFiller(names, order, data.missing_numbers, moments),
         parts=[[dataset.ranges[n] for n in group] for group in groups_of(cells, BATCH_CELLS)],
         warnings=[f"{describe(blank)} has no reading at all, and stays blank"] if blank else [],

@@ -149,7 +149,9 @@ class ServedWindows:
         assert served.window and served.record and served.record.data
         series = served.record.data.series
         assert series
-        covariates = Covariates.of(series, panel.axis, served.window, panel.periods, panel.of_lines)
+        covariates = Covariates.of(
+            series, panel.axis, served.window, panel.periods, panel.of_lines, served.record
+        )
         return cls(served.window, panel.spec.values, covariates)
 
     def cut(self, stretches: Stretches, places: Places) -> np.ndarray:

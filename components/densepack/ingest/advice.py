@@ -8,10 +8,10 @@ import numpy as np
 
 from densepack.artifacts.health import Episode
 from densepack.artifacts.ingest import SPLITS
-from densepack.core.names import describe
+from densepack.core.names import compress, describe
 from densepack.ingest.profile import DataProfile
 from densepack.job.resolved import Job
-from densepack.series.findings import Findings
+from densepack.series.findings import Counts, Findings
 from densepack.series.panel import Panel
 
 _MOST_EPISODES, _MOST_SERIES = 12, 50
@@ -24,8 +24,9 @@ _WARNINGS = {
     "no target": "windows have no reading to predict, and are left out",
     "no reading": "days have no reading, and are left out",
     "partial sums": (
-        "periods lack some of their readings, so their sums are gaps; "
-        "if no line means that nothing happened, set data.series.absent: 0"
+        "periods lack some of their readings, so their sums are gaps; if no line means that "
+        "nothing happened, set data.series.absent: 0, but for a running total set aggregate: last "
+        "and differences: all"
     ),
     "total lacks a part": (
         "forecasts of totals are blank, because one of their parts has no reading in its history; "
@@ -105,6 +106,19 @@ def closed_periods(panel: Panel) -> list[int]:
     closed = np.setdiff1d(np.arange(day), seen.times % day)
     is_sure = len(seen.times) >= 7 * day / 3 and len(closed) >= 0.1 * day
     return closed.tolist() if is_sure else []
+
+
+def on_running_totals(counts: Counts, aggregates: bool) -> list[str]:
+    """Offers the differences of the columns that only rise."""
+    names = [key[1] for key, count in counts.items() if key[:1] == ("rising",) and count > 0]
+    if not names:
+        return []
+    return [
+        f"{describe(names)} only rises, as a running total does; to forecast what is added in each "
+        f"period, set data.series.differences: [{', '.join(compress(names))}]"
+        + ", with aggregate: last"
+        * aggregates
+    ]
 
 
 def on_flat_rows(count: int, names: list[str]) -> str:

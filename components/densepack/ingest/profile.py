@@ -145,7 +145,8 @@ class DataProfile:
             if self.counts["partial sums"] > sum(self.rows.values()):
                 raise InputError(
                     "nearly every period lacks some of its readings, so its sum is a gap; if no "
-                    "line means that nothing happened, set data.series.absent: 0"
+                    "line means that nothing happened, set data.series.absent: 0. A running total "
+                    "is not summed: for that, set aggregate: last and differences: all instead"
                 )
             raise InputError(
                 f"the {empty[0]} split is empty ({self.rows['train']} train rows, "

@@ -1,6 +1,5 @@
 """What the data could mean in two ways. Nothing is trained until the user has said which."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -68,7 +67,7 @@ def _unexplained(markers: Iterable[float], data: Data) -> list[float]:
 
 def _on_classes(profile: DataProfile) -> Iterator[str]:
     names = spelling.in_order(profile.classes_in(*SPLITS))
-    plain = {n: unicodedata.normalize("NFKC", n).casefold().rstrip(".") for n in names}
+    plain = {name: spelling.plain(name) for name in names}
     spellings = Counter(plain.values())
     if alike := [name for name in names if spellings[plain[name]] > 1]:
         yield f"these classes may be one, spelt in several ways: {describe(alike)}"

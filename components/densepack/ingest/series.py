@@ -23,13 +23,16 @@ from densepack.job.resolved import Job
 from densepack.reading import resolve
 from densepack.reading.context import Context, kinds_of_kept
 from densepack.reading.request import BATCH_CELLS, Request
+from densepack.series.findings import Counts
 from densepack.series.health import HealthCheck
+from densepack.series.holidays import Holidays, years_of
 from densepack.series.loading import read_panel
 from densepack.series.panel import PanelPart
 from densepack.series.series_files import SeriesFiles
-from densepack.series.stretches import NEVER
+from densepack.series.stretches import NEVER, Stretches
 from densepack.settings.data import Data
 
+_FEWEST_RISES = 30
 _CELLS_BESIDE_A_ROW = 50  # Its other columns take about as much memory.
 
 
@@ -83,10 +86,13 @@ class SeriesIngest(Ingest):
         record.trained_until = self._trained_until
         record.health = self._health
         record.closed = advice.closed_periods(self.panel)
+        running_totals = advice.on_running_totals(profile.counts, self.panel.axis.aggregates)
+        record.notes += running_totals
         if record.closed:
+            remedy = "; if no line means that nothing happened, set data.series.absent: 0"
             record.notes.append(
                 f"{len(record.closed)} periods of each day never have a reading, so they get no "
-                "forecast; if no line means that nothing happened, set data.series.absent: 0"
+                "forecast" + remedy * (not running_totals)
             )
         if self.panel.spec.horizon and "train" in profile.targets:
             zeros = profile.counts["zero targets", "train"]
@@ -102,6 +108,12 @@ class SeriesIngest(Ingest):
                 "most readings are 0, and so is their median; the default loss is therefore mse, "
                 "which forecasts their mean"
             )
+        if place := self.panel.series.holidays:
+            holidays = Holidays.of(place)
+            periods = self.panel.periods
+            years = years_of(*map(self.panel.axis.frequency.times, (periods[0], periods[-1])))
+            record.holidays = holidays.to_store(years)
+            record.warnings += holidays.warnings(years)
         if self.dataset.request.rows_are_steps:
             record.opening = self._files.opening()
         return record
@@ -194,6 +206,8 @@ class _PartReader:
         is_own = stretches.within(part.periods.start, part.periods.stop)
         profile.counts["observed"] = np.count_nonzero(has_reading & is_own)
 
+        profile.counts.update(self._rising(stretches))
+
         stored = list[DataProfile]()
         waiting = defaultdict[str, list[Rows]](list)
         cells = defaultdict[str, int](int)
@@ -216,6 +230,19 @@ class _PartReader:
         for split in list(waiting):
             flush(split)
         return sum(stored, DataProfile()) + profile
+
+    def _rising(self, stretches: Stretches) -> Counts:
+        """Counts, by column, how many more series look like running totals than do not."""
+        assert self.job.data.series
+        counts = Counts()
+        for stretch in stretches:
+            columns = self.job.data.series.columns_of(self.check.catalog[stretch.series].key)
+            for column, values in zip(columns, stretch.values.T, strict=True):
+                rises = np.diff(values[~np.isnan(values)])
+                if len(rises) >= _FEWEST_RISES and rises.any():
+                    is_rising = (rises < 0).mean() < 0.01 and (rises > 0).mean() > 0.25
+                    counts["rising", column] += 1 if is_rising else -1
+        return counts
 
     def _labelled(self, rows: Rows, profile: DataProfile) -> Rows:
         assert self.job.window

@@ -92,6 +92,8 @@ class Converter:
         text = bare = _text(column, name)
         for unit in (re.escape(u) for n, u in self.request.units.items() if fold(n) == fold(name)):
             bare = pc.replace_substring_regex(text, rf"^([-+]?){unit}\pZ*|\pZ*{unit}$", r"\1")
+        if self.request.flags:
+            bare = pc.replace_substring_regex(bare, numbers.flag_pattern(self.request.flags), "")
         values, unread = numbers.parse(bare, self.marks, self.request.words)
         all_words = len(values) > 2 and unread.mean() > 0.9
         problems.add(
@@ -113,6 +115,8 @@ class Converter:
                 return f"{shown} is not a number in {unit}, which is the column's unit; convert it"
             if all_words:
                 return f"{shown} holds a unit; to read it, set data.units: {{{name}: {found!r}}}"
+        if flags := numbers.flags_of(cell):
+            return f"{shown} is not a number; if {flags} is only a remark, add it to data.flags"
         if all_words:
             return (
                 f"it holds text such as {shown}, not readings; take it out of the columns or, if "

@@ -20,6 +20,7 @@ _GROUPERS = re.compile(f"[,{_SPACERS}\u2212]|\\.(?=\\d{{3}}[.,])")
 _MARKED = re.compile(rf"[-+]?[\d.,{_SPACERS}]{{0,40}}[.,]\d{{1,40}}([eE][-+]?\d+)?")
 _EITHER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"  # This could be a fraction or thousands.
 _WITH_UNIT = re.compile(r"-?([$€£¥]) ?-?\d[\d.,]*|[-+]?\d[\d.,]*\s?([^\d\s.,:/-][^\s,:-]{0,9})")
+_WITH_FLAGS = re.compile(r"(?:[-+]?\d[\d.,]*|:) +([a-z]{1,3})")
 _OTHER = {".": ",", ",": "."}
 _ROWS_THAT_SHOW_GROUPING = 3
 
@@ -43,6 +44,17 @@ def unit_of(cell: str) -> str | None:
     """Returns what follows the number in a cell such as `12.5 kW`, or the `$` that leads it."""
     found = _WITH_UNIT.fullmatch(cell.strip()[:60])
     return None if not found or is_numeric(cell) else found[1] or found[2]
+
+
+def flags_of(cell: str) -> str | None:
+    """Returns the letters after the number in a cell such as `169.8 p`, or after a colon."""
+    found = _WITH_FLAGS.fullmatch(cell.strip()[:60])
+    return found[1] if found else None
+
+
+def flag_pattern(flags: str) -> str:
+    """Returns what matches some of these letters at the end of a cell."""
+    return rf" +[{flags}]+$"
 
 
 def marks_in(rows: Sequence[Sequence[str]], wary: bool, path: str, prefix: str) -> Marks:

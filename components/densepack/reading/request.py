@@ -40,6 +40,7 @@ class Request:
     gap_words: tuple[str, ...] = ()  # Beside the usual ones.
     replace: Mapping[str, float] = field(default_factory=dict)
     units: Mapping[str, str] = field(default_factory=dict)
+    flags: str = ""
     format: Format = field(default_factory=Format)
     prefix: str = "data."  # How the user spells a format setting: data.header, or --header.
     all_others: bool = False  # Whether every column that is not named is wanted as numbers too.
@@ -58,6 +59,7 @@ class Request:
             gap_words=data.gap_words,
             replace=data.replace,
             units=data.units,
+            flags=data.flags,
             format=data.file_format,
         )
 

@@ -12,7 +12,7 @@ from densepack.settings.data import Data
 
 def with_columns(data: Data, path: str | Table) -> Data:
     """Returns `data` with names in place of clock-time ranges, and of columns that hold lists."""
-    across = data.series.across if data.series else ()
+    across = data.series.across if data.series and not data.series.is_across_all else ()
     if not across and (data.series or data.width_is_known):
         return data
     groups = [across] if across else list(data.channels.values()) or [data.columns]

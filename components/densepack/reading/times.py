@@ -20,6 +20,7 @@ from densepack.reading.cells import map_distinct
 from densepack.reading.request import Place
 
 EPOCH = "%s"  # The format of a count since 1970, in seconds or in any thousandth part of them.
+DAY_COUNT = re.compile(r"[2-6]\d{4}([.,]\d+)?")  # A date, in a spreadsheet's cell for numbers.
 STEPS = "steps"  # The format of plain step numbers, which count as milliseconds.
 
 _EITHER_ORDER = re.compile(r"(?<![\d/.:-])(\d{1,2})([/. -])(\d{1,2})\2(\d{2,4})\b")
@@ -100,12 +101,12 @@ class TimeReader:
             return "is not a whole number, as a step's is; mend it, or change data.series.every"
         if self.zone and not np.isnan(replace(self, zone=None)._distinct(pa.array([text]))[0][0]):
             return f"names a zone that {self.zone} was not in then; check data.series.timezone"
-        if not form and re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):
+        if not form and DAY_COUNT.fullmatch(text):
             return (
                 "may be a spreadsheet's count of days; format the column as dates, and save again"
             )
         fault = f"does not fit the format {form!r}" if form else "is not a clear date"
-        if not (forms := " or ".join(map(repr, _formats_for(text)))):
+        if not (forms := " or ".join(map(repr, formats_for(text)))):
             return f"{fault}; mend or remove the line, or set {self.setting} in strptime's terms"
         return f"{fault}; set {self.setting}, such as {forms}"
 
@@ -225,7 +226,7 @@ def are_plain_numbers(texts: list[str]) -> bool:
     return not year_last and not short
 
 
-def _formats_for(text: str) -> list[str]:
+def formats_for(text: str) -> list[str]:
     """Returns some of the formats by which a time could be read."""
     date, found = _split(pa.array([text]))["date"][0].as_py(), []
     mark = next(iter(re.findall("[-/. ]", date)), "")

@@ -18,6 +18,7 @@ from densepack.reading.request import Request
 
 MAX_BYTES = 200_000_000  # Of the unpacked workbook. That is about five million cells.
 _MAX_CELLS = 20_000_000  # With the empty ones before and between the others.
+_DAY_ZERO = {date(1900, 1, 1): datetime(1899, 12, 31), date(1904, 1, 2): datetime(1904, 1, 1)}
 
 
 def recognises(start: bytes) -> bool:
@@ -95,6 +96,10 @@ def _chosen(book: Any, name: str | None, path: str) -> Any:
 
 def _spelled(cell: Any, decimal: str) -> str:
     value = cell.value
+    if isinstance(value, datetime) and not {*"yd"} & {*cell.number_format.lower()}:
+        # In a cell that shows only a time, 24:00 is the start of the second day of the calendar.
+        since = value - _DAY_ZERO.get(value.date(), datetime.min)
+        value = since if since.days == 1 else value
     if (
         isinstance(value, datetime)
         and value.time() == time()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from densepack.core import series_names
+from densepack.core import series_names, spelling
 from densepack.core.names import describe
 from densepack.core.series_names import Key
 from densepack.series.stretches import NEVER
@@ -92,11 +92,10 @@ class Catalog:
         """Returns the same series, without what lies after a period."""
         return Catalog(tuple(extent.until(period) for extent in self))
 
-    def on_leading_zeros(self) -> list[str]:
-        """Warns of keys such as `007` and `7`, which may have been meant as one."""
+    def on_alike_keys(self) -> list[str]:
+        """Warns of keys such as `007` and `7`, or `east` and `east.`, which may be meant as one."""
         keys = (series_names.compared_parts(extent.key) for extent in self)
-        unpadded = Counter(tuple(part.lstrip("0") for part in key) for key in keys)
-        alike = sorted(", ".join(key) for key, count in unpadded.items() if count > 1)
-        if not alike:
-            return []
-        return [f"series that differ only in leading zeros are kept apart: {describe(alike)}"]
+        plain = Counter(tuple(spelling.plain(part).lstrip("0") for part in key) for key in keys)
+        alike = sorted(", ".join(key) for key, count in plain.items() if count > 1)
+        text = "series that differ only in leading zeros, a full stop or their letters' width"
+        return [f"{text} are kept apart: {describe(alike)}"] if alike else []

@@ -69,7 +69,7 @@ def catalogue(
     if contents.respelled:
         spellings = describe(sorted(map(", ".join, contents.respelled)))
         warnings.append(f"these spellings are taken for the same series: {spellings}")
-    return Catalogued(catalog, of_lines, at, warnings + catalog.on_leading_zeros(), notes)
+    return Catalogued(catalog, of_lines, at, warnings + catalog.on_alike_keys(), notes)
 
 
 def latest_origins(catalog: Catalog, series: Series, at: int | None) -> list[int]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.windows import WindowSpec
 from densepack.core import spelling
 from densepack.core.durations import DAY
@@ -13,6 +14,7 @@ from densepack.series import events
 from densepack.series.axis import Axis
 from densepack.series.catalog import Catalog
 from densepack.series.events import Events
+from densepack.series.holidays import Holidays, years_of
 from densepack.series.stretches import Stretch
 from densepack.settings.series import EVENT, Series
 
@@ -31,14 +33,23 @@ class Covariates:
 
     @classmethod
     def of(
-        cls, series: Series, axis: Axis, spec: WindowSpec, periods: range, of_lines: Catalog
+        cls,
+        series: Series,
+        axis: Axis,
+        spec: WindowSpec,
+        periods: range,
+        of_lines: Catalog,
+        training: IngestRecord | None,
     ) -> "Covariates | None":
         """Reads the events, and lists the holidays that the windows of some periods can meet."""
         if not series.known_channels:
             return None
         start = axis.frequency.times(periods.start - spec.history) - DAY
         end = axis.frequency.times(periods.stop + spec.horizon) + DAY
-        holidays = events.holidays_of(series.holidays, start, end) if series.holidays else None
+        holidays = None
+        if series.holidays:
+            stored = training.holidays if training else {}
+            holidays = Holidays.of(series.holidays).spans(years_of(start, end), stored)
         listed = Events.read(series.events, series.keys, axis) if series.events else None
         return cls(series, axis, listed, holidays, of_lines)
 

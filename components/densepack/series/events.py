@@ -13,7 +13,6 @@ from densepack.artifacts.ingest import DateStyle
 from densepack.core import spelling
 from densepack.core.durations import DAY
 from densepack.core.errors import InputError
-from densepack.core.names import describe, fold
 from densepack.core.series_names import Key, compared_parts
 from densepack.reading.dataset import Dataset, first_table
 from densepack.reading.request import Batch, Request
@@ -94,23 +93,6 @@ def _spans(
                 f"{where}: the event lacks a start or an end, or ends before it starts"
             )
         yield batch, axis.place(start)[0], axis.place(end)[0]
-
-
-def holidays_of(place: str, first: int, last: int) -> np.ndarray:
-    """Returns the `[days, 2]` local starts and ends of the public holidays round two times."""
-    import holidays  # It takes a while to load, and few jobs need it.
-
-    country, _, region = place.strip().partition("-")
-    regions = holidays.list_supported_countries().get(country := country.upper())
-    region = next((name for name in regions or () if fold(name) == fold(region)), region)
-    if regions is None or (region and region not in regions):
-        known = f"; its regions are {describe(regions, 20)}" if regions else ""
-        raise InputError(
-            f"data.series.holidays: {place!r} is unknown; write it like DE or US-CA{known}"
-        )
-    years = np.array([first, last], "M8[ms]").astype("M8[Y]").astype(int) + 1970
-    days = holidays.country_holidays(country, region or None, range(years[0], years[1] + 1))
-    return np.array(list(days), "M8[ms]").astype(np.int64)[:, None] + [0, DAY]
 
 
 def covered(spans: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from densepack.artifacts.store import Store
 from densepack.artifacts.windows import WindowSpec
 from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
+from densepack.core.names import describe, expand, fold
 from densepack.reading.dataset import DataRange
 from densepack.series import cataloguing, summing
 from densepack.series.catalog import Catalog
@@ -27,6 +28,7 @@ from densepack.series.scope import ForecastTimes, Scope
 from densepack.series.series_files import SeriesFiles
 from densepack.series.span_loading import load_spans
 from densepack.series.stretches import NEVER, Stretches
+from densepack.settings.series import Series
 
 
 class Loaded(NamedTuple):
@@ -59,7 +61,9 @@ def read_panel(
     data = files.reader.data
     spec = files.spec
     series = files.reader.series
-    covariates = Covariates.of(series, files.axis, spec, catalog.periods, catalogued.of_lines)
+    covariates = Covariates.of(
+        series, files.axis, spec, catalog.periods, catalogued.of_lines, files.training
+    )
     if covariates and files.is_for_training:
         covariates = covariates.with_categories(contents.categories)
         data = data.changed(series=covariates.series)
@@ -77,13 +81,26 @@ def read_panel(
         timeline=contents.readings,
         days=contents.lines,
         at=catalogued.at,
+        running_totals=_running_totals(series, catalog),
     )
     keys = [*range_keys, *(span.key for span in panel.spans)] if range_keys else []
     if series.totals:
-        hierarchy = Hierarchy.of(series, [extent.key for extent in catalog], files.trained_parts)
+        trained = files.training.parts if files.training else ()
+        hierarchy = Hierarchy.of(series, [extent.key for extent in catalog], trained)
         warnings += [*hierarchy.warnings, *summing.on_ragged_parts(catalog, hierarchy)]
         panel = summing.with_totals(panel, hierarchy, workspace)
     return Loaded(panel, files, contents, keys, warnings, catalogued.notes)
+
+
+def _running_totals(series: Series, catalog: Catalog) -> np.ndarray | None:
+    if not series.differences:
+        return None
+    columns = [series.columns_of(extent.key) for extent in catalog]
+    known = {"all", *map(fold, itertools.chain(*columns))}
+    if unknown := [name for name in expand(series.differences) if fold(name) not in known]:
+        raise InputError(f"data.series.differences: {describe(unknown)} is not among the readings")
+    is_total = functools.cache(series.is_running_total)
+    return np.array([list(map(is_total, own)) for own in columns])
 
 
 def read_catalog(files: SeriesFiles) -> Catalog:

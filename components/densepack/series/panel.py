@@ -38,11 +38,15 @@ class PanelPart:
     blank: Stretches  # No series at all, with the panel's columns.
     filled: dict[int, range]  # By series, the periods in which no line means the value `absent`.
     absent: float
+    running_totals: np.ndarray | None  # As in `Panel`.
 
     def load(self) -> Stretches:
         """Returns each series on its grid, over the part's periods and those within reach."""
         wanted = range(self.periods.start - self.reach[0], self.periods.stop + self.reach[1])
         pieces = [span.load(self.series) for span in self.spans]
+        if self.running_totals is not None:
+            whole = self.blank.spliced(pieces, range(wanted.start - 1, wanted.stop))
+            return whole.differenced(self.running_totals)
         filled = {number: overlap(periods, wanted) for number, periods in self.filled.items()}
         filled = {number: periods for number, periods in filled.items() if periods}
         stretches = self.blank.spliced(pieces, wanted, filled)
@@ -65,6 +69,7 @@ class Panel:
     timeline: Timeline  # How many readings the lines give for each period.
     days: Timeline  # How many lines there are on each day.
     at: int | None  # The one origin that is wanted, if there is one.
+    running_totals: np.ndarray | None  # [series, values]: which are read as their differences.
     hierarchy: Hierarchy | None = None  # With totals, which then end the catalog.
 
     @property
@@ -116,7 +121,8 @@ class Panel:
         def starts(first: int, last: int) -> range:
             """Returns where the parts start that reach some periods."""
             lowest = origin + (first - reach[1] - origin) // length * length
-            return range(max(origin, lowest), last + reach[0] + 1, length)
+            before = reach[0] + (self.running_totals is not None)
+            return range(max(origin, lowest), last + before + 1, length)
 
         group_of = np.repeat(np.arange(len(groups)), list(map(len, groups)))
         spans = defaultdict[tuple[int, int], list[Span]](list)
@@ -143,6 +149,7 @@ class Panel:
                 blank=self.blank,
                 filled=filled[group, start],
                 absent=absent or 0,
+                running_totals=self.running_totals,
             )
             for number, (group, start) in enumerate(sorted({*spans, *filled}))
         ]

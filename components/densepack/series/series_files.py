@@ -1,6 +1,6 @@
 """Files of readings in time, opened, and with all settled that decides how they are read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,13 +9,12 @@ from densepack.artifacts.ingest import DateStyle, IngestRecord
 from densepack.artifacts.windows import WindowSpec
 from densepack.core import fingerprints
 from densepack.core.parallel import SumOver
-from densepack.core.series_names import Key
 from densepack.reading.context import Context
 from densepack.reading.dataset import Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
 from densepack.reading.times import Times, one_time
-from densepack.series import readings, settling
+from densepack.series import header_times, readings, settling
 from densepack.series.axis import Axis
 from densepack.series.readings import SeriesReader
 from densepack.settings.data import PATH_KEYS, Data
@@ -31,8 +30,7 @@ class SeriesFiles:
     reader: SeriesReader
     context: Context  # The columns beside the readings.
     spec: WindowSpec
-    is_for_training: bool
-    trained_parts: Sequence[Key]  # The series that a model's totals were made of.
+    training: IngestRecord | None  # That of the model which the data is for.
     zone_is_given: bool  # Otherwise any zone is the first offset that the times state.
     warnings: list[str]
 
@@ -48,7 +46,10 @@ class SeriesFiles:
     ) -> "SeriesFiles":
         """`training` tells how a model's own data was read. Nothing in it is guessed again."""
         assert data.series
-        ahead = (*data.series.time, *data.series.keys, *data.series.known_kinds)
+        first = next(iter(paths.values()))
+        series = header_times.spelled_out(data.series, first, base, is_trained=bool(training))
+        data = data if series is data.series else data.changed(series=series)
+        ahead = (*series.time, *series.keys, *series.known_kinds)
         dataset = Dataset(paths, readings.request_for(data, base, context), ahead)
         context = context.settled(dataset)
         reader, spec, warnings = settling.settled(data, dataset, context, training, sum_over)
@@ -57,11 +58,15 @@ class SeriesFiles:
             reader=reader,
             context=context,
             spec=spec,
-            is_for_training=not training,
-            trained_parts=training.parts if training else (),
-            zone_is_given=bool(data.series.timezone),
+            training=training,
+            zone_is_given=bool(series.timezone),
             warnings=warnings,
         )
+
+    @property
+    def is_for_training(self) -> bool:
+        """Otherwise the data is for a model that has been trained."""
+        return not self.training
 
     @property
     def axis(self) -> Axis:

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -58,7 +58,9 @@ def settled(
     phase = lines.phase(WindowSpec.of(data), stored.phase if stored else None)
     spec = WindowSpec.of(data, phase, stored.follows_the_clock if stored else True)
     rows_before = _rows_before(dataset, sum_over)
-    return SeriesReader(data, clocks, Axis.of(spec), numbers_beside, rows_before), spec, warnings
+    reader = SeriesReader(data, clocks, Axis.of(spec), numbers_beside, rows_before)
+    # A meter's count may have more digits than float32, although its differences do not.
+    return replace(reader, precision=np.float64) if series.differences else reader, spec, warnings
 
 
 def _rows_before(dataset: Dataset, sum_over: SumOver) -> dict[int, int]:

@@ -11,6 +11,7 @@ from densepack.artifacts.store import Store
 from densepack.artifacts.workspace import Workspace
 from densepack.core import series_names
 from densepack.core.errors import InputError
+from densepack.core.names import describe
 from densepack.core.parallel import SumOver
 from densepack.series import aggregation, remedies
 from densepack.series.catalog import Catalog
@@ -75,7 +76,7 @@ def _aggregator(
     series = files.reader.series
     if not series.aggregate:
         return None
-    columns = [extent.key[-1:] if series.each else files.spec.values for extent in catalog]
+    columns = [series.columns_of(extent.key) for extent in catalog]
     series.check_methods(tuple(dict.fromkeys(itertools.chain(*columns))))
     usual_step = aggregation.own_step(np.array(contents.latest))
     return aggregation.Aggregator(series, files.axis, columns, usual_step, catalog.periods[-1])
@@ -118,6 +119,12 @@ def _in_words(
     """Names both lines."""
     *rows, series, period = conflict.args
     places = list(map(files.dataset.place, rows))
+    cells = zip(files.reader.series.keys, catalog[series].key, strict=True)
+    if blank := [name for name, cell in cells if not cell]:
+        return InputError(
+            f"the key column {describe(blank)} is blank in {' and '.join(places)}, so their series "
+            "cannot be told apart; fill it in"
+        )
     spellings = [
         ", ".join(key)
         for key in contents.respelled

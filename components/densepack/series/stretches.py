@@ -140,6 +140,18 @@ class Stretches:
             self, values=np.where(is_absent[:, None], self.values.dtype.type(value), self.values)
         )
 
+    def differenced(self, chosen: np.ndarray) -> "Stretches":
+        """Turns running totals into each period's rise. A fall is a reset, and gives a gap.
+
+        `chosen` is `[series, values]`, and any series past its end stay as they are.
+        """
+        rises = np.diff(self.values, axis=0, prepend=np.nan)
+        rises[self.edges[:-1]] = np.nan
+        rises[rises < 0] = np.nan
+        chosen = np.vstack([chosen, np.zeros_like(chosen[0])]).take(self.series, 0, mode="clip")
+        values = np.where(chosen.repeat(np.diff(self.edges), axis=0), rises, self.values)
+        return replace(self, values=values.astype(np.float32))
+
     def _outermost(self, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Returns the stretches that have chosen places, with the first and the last of each."""
         places = np.flatnonzero(chosen)

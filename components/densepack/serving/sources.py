@@ -14,6 +14,7 @@ from densepack.artifacts.ingest import IngestRecord, Positions
 from densepack.artifacts.layout import Layout
 from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
+from densepack.core.names import expand
 from densepack.framings import table
 from densepack.framings.base import Cutting, Framing
 from densepack.reading.cells import map_distinct
@@ -22,6 +23,7 @@ from densepack.reading.dataset import FUTURE, DataRange, Dataset
 from densepack.reading.formats.base import Table
 from densepack.reading.request import Request
 from densepack.reading.times import one_time, plain_style
+from densepack.series import header_times
 from densepack.series.axis import Axis
 from densepack.series.findings import Counts, Findings
 from densepack.series.health import HealthCheck
@@ -90,6 +92,7 @@ def request_for(query: Query, record: IngestRecord | None) -> Request:
         gap_words=record.gap_words,
         replace=record.data.replace if record.data else {},
         units=record.data.units if record.data else {},
+        flags=record.data.flags if record.data else "",
         format=record.file_format.changed(
             **{"header": None} | query.form.model_dump(exclude_unset=True)
         ),
@@ -154,7 +157,8 @@ def of_series(
     if len(files.dataset.files) > 1:  # Of a single file, nothing is left when it grows.
         workspace = replace(workspace, store=model.store)
     loaded = read_panel(files, workspace, wanted)
-    if series.start and query.first_time is None:
+    is_dated = series.key and header_times.find(expand(series.across), series.date_format)
+    if series.start and query.first_time is None and not is_dated:
         loaded.warnings.extend(_on_the_first_time(files, record, series.start))
     return loaded
 

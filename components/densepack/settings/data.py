@@ -46,6 +46,7 @@ class Data(ColumnList, Format):
     not_missing: Annotated[tuple[Float32, ...], OneOrMany] = ()  # Though they look like markers.
     replace: dict[str, Float32] = {}
     units: dict[str, str] = {}  # By column, what stands before or after each of its numbers.
+    flags: str = Field(default="", pattern="^[a-zA-Z]*$")  # Letters that may follow a number.
     date_format: str | None = None  # Of the calendar features, and of a split by date.
     series: Series | None = None
     window: Annotated[Window | Literal["day"] | None, AnyCase] = None

@@ -50,6 +50,7 @@ class Series(Section):
     aggregate: Annotated[Method, AnyCase] | dict[str, Annotated[Method, AnyCase]] | None = None
     absent: Float32 | None = None  # The value of a period that has no line.
     corrections: Annotated[Literal["latest"], AnyCase] | None = None  # The later file's line wins.
+    differences: Names = ()  # Running totals, of which each period's rise is the reading.
     stamp: Annotated[Literal["start", "end"], AnyCase] = "start"  # Which of them a time names.
     known: Names = ()  # Columns that are known over the horizon.
     holidays: str | None = None
@@ -83,6 +84,19 @@ class Series(Section):
         own = {*map(fold, self.without_static(self.keys))}
         levels = (tuple(fold(n) in by for n in self.keys) for by in named if not own <= by)
         return list(dict.fromkeys(levels))
+
+    @property
+    def is_across_all(self) -> bool:
+        """Whether each row is a series, whose times are the names of the columns."""
+        return tuple(map(fold, self.across)) == ("all",) and not self.time
+
+    def columns_of(self, key: series_names.Key) -> tuple[str, ...]:
+        """Returns what the files call one series' values."""
+        return key[-1:] if self.each else self.channels
+
+    def is_running_total(self, column: str) -> bool:
+        """Whether `differences` names one of the values, or a column of the wide form."""
+        return not {"all", fold(column)}.isdisjoint(map(fold, expand(self.differences)))
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -151,7 +165,14 @@ class Series(Section):
                 "give one of values (a line for each reading), each (a column for each series) "
                 "and across (a row of consecutive readings)"
             )
-        if bool(self.time) == bool(self.start) or (self.start and not self.every):
+        if self.is_across_all and not self.key:
+            raise InputError("across: all needs a key, which names the series in each row")
+        if self.differences and self.absent is not None:
+            raise InputError(
+                "a running total has no value to give a period with no line; unset absent"
+            )
+        is_dated = bool(self.time) != bool(self.start) and (self.every or not self.start)
+        if not (is_dated or self.is_across_all):
             raise InputError("give time, which names a column, or else both start and every")
         if self.key and not self.time and not self.across:
             raise InputError("key needs a time column, to say where each series' readings lie")

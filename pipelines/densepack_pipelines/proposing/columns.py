@@ -32,6 +32,7 @@ _DATE = re.compile(
 _COMPACT_DATE = re.compile(
     r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([012]\d([0-5]\d){0,2})?"
 )
+_YES_AND_NO = {"yes", "no", "y", "n", "true", "false", "t", "f"}
 _DOTTED = re.compile(r"\d\d?\.(\d\d)\.\d\d")
 TIME_PARTS = {
     "year": ("year", "yr", "yyyy"),
@@ -99,7 +100,9 @@ class Column:
         if any((found := _DOTTED.fullmatch(c)) and found[1] == "00" for c in self.filled):
             return False  # 18.00.00 is a time of day.
         if self.words or not self.filled:
-            return bool(self.words) and all(map(_DATE.match, self.filled))
+            # A stray cell, such as `Total`, is for the reader to name.
+            dates = sum(bool(_DATE.match(cell)) for cell in self.filled)
+            return dates > 0.9 * len(self.filled)
         if _TIME_NAME.fullmatch(self.name):
             return all(re.fullmatch(r"\d{8,19}(\.\d*)?", cell) for cell in self.filled)
         return self.distinct > 1 and all(map(_COMPACT_DATE.fullmatch, self.filled))
@@ -123,11 +126,21 @@ class Column:
         """Whether the column names something, although it may do so in digits."""
         if ID_NAME.fullmatch(self.name) or self.name == ROW_NAME:
             return True
-        whole = bool(self.filled) and all(cell.isdecimal() for cell in self.filled)
+        whole = bool(self.filled) and self.is_whole
         named = whole and not self.name.isdecimal()
         return named and (
             bool(_KEY_NAME.fullmatch(self.name)) or any(re.match(r"0\d", c) for c in self.filled)
         )
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether the cells are digits alone."""
+        return all(cell.isdecimal() for cell in self.filled)
+
+    @property
+    def is_flag(self) -> bool:
+        """Whether the cells say only yes or no."""
+        return {*map(fold, self.filled)} <= _YES_AND_NO
 
     @property
     def is_key(self) -> bool:
@@ -164,6 +177,7 @@ class Preview:
     has_header: bool
     dataset: str  # The path as it was given.
     request: Request
+    horizon: int | None  # The one that the file asks for.
 
     @classmethod
     def of(cls, path: str, request: Request) -> "Preview":
@@ -179,11 +193,11 @@ class Preview:
         for key in file.partition:
             values = [other.partition.get(key, "") for other in source.find(path)]
             columns += [] if table.heading.find(key) else [Column(key, values * 2, in_file=False)]
-        return cls(file.path, columns, has_header, path, request)
+        return cls(file.path, columns, has_header, path, request, table.horizon)
 
-    def whole(self, time: str, names: Iterable[str]) -> Iterator[dict[str, pa.Array]]:
-        """Yields some columns of all the data as text. The time's name helps to find the header."""
-        request = replace(self.request, texts=tuple(dict.fromkeys([time, *names])))
+    def whole(self, names: Iterable[str]) -> Iterator[dict[str, pa.Array]]:
+        """Yields some columns of all the data as text. Their names help to find the header."""
+        request = replace(self.request, texts=tuple(dict.fromkeys([*names, self.columns[0].name])))
         ranges = Dataset({"path": self.dataset}, request).ranges
         return (batch.texts for part in ranges for _, batch in part.batches())
 

@@ -1,5 +1,6 @@
 """Drafts configs for a file, and returns the first that `densepack check` would accept."""
 
+import itertools
 import posixpath
 import re
 import tempfile
@@ -8,14 +9,16 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
+from densepack.artifacts.windows import WindowSpec
 from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
 from densepack.core.names import describe, expand, fold
 from densepack.ingest import opening, questions
 from densepack.ingest.base import Ingest
 from densepack.ingest.profile import DataProfile
-from densepack.reading.numbers import is_numeric
+from densepack.reading.numbers import flag_pattern, flags_of, is_numeric
 from densepack.reading.request import Request
+from densepack.reading.times import DAY_COUNT
 from densepack.series.remedies import Mendable
 from densepack.settings.data import Data
 from densepack.settings.format import Format
@@ -26,6 +29,10 @@ from densepack_pipelines.proposing.columns import Column, Preview, runs
 from densepack_pipelines.proposing.draft import Draft
 
 _MOST_WORDS = 5
+_ON_HOLIDAYS = (
+    "Holidays: if the readings follow the working week, set data.series.holidays to their "
+    "country or region, such as DE or US-CA."
+)
 
 
 def propose(path: str, label: str | None, form: Format, settings: list[str]) -> Draft:
@@ -37,6 +44,10 @@ def propose(path: str, label: str | None, form: Format, settings: list[str]) -> 
     form = Format.model_validate({key: data[key] for key in Format.model_fields if key in data})
     names = expand([label]) if label and not label[0].isdecimal() else ()
     preview = Preview.of(path, Request(texts=names, format=form, prefix="--"))
+    if preview.horizon and not label:
+        given = layers.merge({"data": {"window": {"horizon": preview.horizon}}}, given)
+        data = given["data"]
+    _ask_about_flags(preview, data)
     faults = []
     for draft in _drafts(preview, label, form, _section(data, "series")):
         header = (
@@ -65,6 +76,33 @@ def propose(path: str, label: str | None, form: Format, settings: list[str]) -> 
     raise InputError(f"{last}\nNo config was written. {advice}")
 
 
+def _ask_about_flags(preview: Preview, given: layers.Layer) -> None:
+    """A letter after a number may be a remark, as statistical offices add, or mean thousands."""
+    mixed = (column for column in preview.columns if len(column.words) < len(column.filled))
+    columns = [*mixed, *itertools.chain(*runs(preview.columns).values())]
+    flagged = {word: flags for c in columns for word in c.words if (flags := flags_of(word))}
+    if flagged and "flags" not in given:
+        letters = "".join(sorted({*"".join(flagged.values())}))
+        raise InputError(
+            f"{preview.path} has letters after some numbers, as in {next(iter(flagged))!r}. If "
+            f"they are flags, such as p for provisional, give --set data.flags={letters} to read "
+            "the numbers alone. If they change a number's size, convert it in the file"
+        )
+
+
+def _ask_about_day_counts(preview: Preview, window: WindowSpec, data: Data) -> None:
+    """A spreadsheet saves 1 January 2024 as 45292, unless its cell has the format of a date."""
+    assert data.series
+    cells = [column.cells[0] for column in preview.columns if column.name in data.series.time]
+    first = next(iter(cells or expand(data.series.across)), "")
+    if not window.frequency.has_dates and DAY_COUNT.fullmatch(first):
+        raise Mendable(
+            f"the time {first} may be a spreadsheet's count of days; format the times as dates and "
+            f"save again or, if they only count steps, set data.series.every: {window.every}",
+            {"every": window.every},
+        )
+
+
 def _section(data: layers.Layer, key: str) -> layers.Layer:
     return data[key] if isinstance(data.get(key), dict) else {}
 
@@ -79,9 +117,9 @@ def _drafts(
         else [c for c in preview.columns if _is_the_label(c, preview.columns)]
     )
     first = labels[0] if labels else None
-    drafts = [series.draft(preview, first, given, every) for every in (False, True)]
-    if drafts[0] and drafts[1] and not labels[1:]:
-        yield from [drafts[0]] if drafts[0] == drafts[1] else [drafts[0], drafts[1]]
+    drafts = [series.draft(preview, first, given, static) for static in (True, False)]
+    if drafts[0] and not labels[1:]:
+        yield from filter(None, drafts[:1] if drafts[0] == drafts[1] else drafts)
         if not labels:
             return
     if not label and form.header is None and _has_a_column_for_each_id(preview):
@@ -121,7 +159,7 @@ def _has_a_column_for_each_id(preview: Preview) -> bool:
 def _try_or_aggregate(draft: Draft, preview: Preview, given: layers.Layer) -> None:
     """Irregular times can mean only one thing, unless the user has chosen the step."""
     try:
-        _try(draft, preview, _section(given, "window"))
+        _try(draft, preview, given)
     except Mendable as fault:
         if not fault.is_irregular or "every" in _section(given, "series"):
             raise
@@ -131,12 +169,13 @@ def _try_or_aggregate(draft: Draft, preview: Preview, given: layers.Layer) -> No
             "Times: irregular, so every: {every} and aggregate: {aggregate} combine the readings "
             "of each period. For counts, set aggregate to sum.".format(**found)
         )
-        _try(draft, preview, _section(given, "window"))
+        _try(draft, preview, given)
 
 
-def _try(draft: Draft, preview: Preview, given_window: layers.Layer) -> None:
+def _try(draft: Draft, preview: Preview, given: layers.Layer) -> None:
     """Completes a draft from the whole of the data, or raises what `check` would."""
     data = draft.sections["data"]
+    given_window = _section(given, "window")
     if "horizon" in given_window and "history" not in given_window:
         data["window"]["history"] = given_window["horizon"]  # It is chosen below.
     config = load_config(draft.sections)
@@ -171,11 +210,15 @@ def _try(draft: Draft, preview: Preview, given_window: layers.Layer) -> None:
         ingest, profile = _read(draft)
     ingest.verify(profile)
     record = ingest.record(profile)
+    if record.window and "every" not in _section(given, "series"):
+        _ask_about_day_counts(preview, record.window, ingest.job.data)
     if record.window:
         data["series"]["every"] = record.window.every
     if config.data.horizon:
         text = "Window: {history} readings in, {horizon} out, with a reading every {every}."
         draft.guesses.append(text.format(**data["window"], every=data["series"]["every"]))
+    if record.window and record.window.horizon and "holidays" not in data["series"]:
+        draft.guesses += [_ON_HOLIDAYS] if "week" in record.window.frequency.seasons else []
     draft.guesses += [f"Note: {note}." for note in record.notes]
     draft.warnings += record.warnings
 
@@ -190,12 +233,15 @@ def _words_among_readings(preview: Preview, data: Data) -> list[str]:
     """Returns words such as `Low`, if they are few. What holds a digit is a slip to be mended."""
     readings = [column for run in runs(preview.columns).values() for column in run]
     readings = readings or [column for column in preview.columns if column.is_quantity]
+    readings = [column for column in readings if column.is_numeric]
     words = Counter(word for column in readings for word in column.words)
     if data.series and data.series.time and (names := expand(data.series.values)):
         words = Counter()  # The first lines of the long form show only one series' start.
-        for texts in preview.whole(data.series.time[0], names):
+        for texts in preview.whole([data.series.time[0], *names]):
             for cells in (texts[name] for name in names):
                 words.update(cells.filter(pc.match_substring_regex(cells, r"^\D+$")).to_pylist())
+    if data.flags:
+        words = Counter(re.sub(flag_pattern(data.flags), "", word) for word in words.elements())
     known = set(map(fold, (*data.gap_words, *data.replace)))
     found = [w for w, n in words.items() if n > 1 and not re.search(r"\d", w) and not is_numeric(w)]
     found = sorted(word for word in found if fold(word) not in known)

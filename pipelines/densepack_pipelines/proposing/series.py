@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from densepack.core import durations
+from densepack.core.errors import InputError
 from densepack.core.names import clock_seconds, describe, expand, fold
 from densepack.core.parallel import in_a_loop
 from densepack.reading import resolve
 from densepack.reading.context import Context
 from densepack.reading.heading import Heading
 from densepack.reading.request import Request
+from densepack.series import header_times
 from densepack.series.loading import read_catalog
 from densepack.series.series_files import SeriesFiles
 from densepack.settings.data import Data
@@ -25,6 +27,7 @@ from densepack_pipelines.proposing.draft import Draft
 TARGET_NAMES = ("y", "target")  # Other libraries' names for what is forecast.
 _READINGS_A_DAY = (24, 48, 96, 144, 288, 1440)
 _STEP_OF_A_LONG_DAY = {25: "1h", 50: "30min", 100: "15min"}  # The clocks go back on such a day.
+_STEP_STEMS = ("d", "day", "w", "wk", "week", "m", "month", "q", "quarter", "year", "period")
 _FORMS = {
     "across": "a row of consecutive readings",
     "values": "a line for each reading",
@@ -33,7 +36,7 @@ _FORMS = {
 
 
 def draft(
-    preview: Preview, label: Column | None, given: Mapping[str, Any], all_names: bool
+    preview: Preview, label: Column | None, given: Mapping[str, Any], with_static: bool
 ) -> Draft | None:
     """Returns None unless the file looks like series. With a label, each day is one row.
 
@@ -41,17 +44,20 @@ def draft(
         preview: The first rows.
         label: The column to predict, unless the readings themselves are to be forecast.
         given: The keys of `data.series` that the user has set. The guesses build on them.
-        all_names: Whether any text that never changes in the first rows is taken for a key.
+        with_static: Whether the columns that seem never to change within a series are declared.
     """
     columns = [column for column in preview.columns if column is not label]
     time = _named(columns, given, "time") or times.find(columns, not label)
     if any(column.list_length for column in columns):
         return None
-    in_rows = not (time or label or given.keys() & _FORMS) and _a_series_in_each_row(columns)
-    if in_rows or not (time or given):
-        return in_rows or None
-    key, known = (_named(columns, given, name) for name in ("key", "known"))
-    columns = [column for column in columns if column not in known]
+    if not (label or given.keys() & {*_FORMS, "time"}):
+        in_rows = _a_series_in_each_row(preview, bool(time), given)
+        if in_rows or not (time or given):
+            return in_rows
+    elif not (time or given):
+        return None
+    key, known, static = (_named(columns, given, name) for name in ("key", "known", "static"))
+    columns = [column for column in columns if column not in (*known, *static)]
     form = next((form for form in _FORMS if form in given), None)
     chosen = _named(columns, given, form) if form else []
     others = [c for c in columns if c not in time and not times.only_counts(c)]
@@ -63,20 +69,23 @@ def draft(
         taken = set(chosen or day or values)
         names = [c for c in others if c not in taken and not c.is_quantity and not c.is_date]
         numbers = [c for c in values if c not in (chosen or day)]
-        key, again = keys.find(preview, time, names, numbers, all_names)
-        values = [column for column in values if column not in again]
+        key, fixed, idle = keys.find(preview, time, names, numbers)
+        if with_static and (chosen or day or {*values} - {*key, *fixed, *idle}):
+            static = static or fixed
+            values = [column for column in values if column not in (*fixed, *idle)]
         key = key if chosen or day or set(values) - set(key) else [c for c in key if c in names]
     values = [column for column in values if column not in key]
     values = chosen or day or _likeliest_readings(values, has_key=bool(key))
-    rest = [column for column in columns if column not in {*time, *key, *values}]
+    rest = [column for column in columns if column not in {*time, *key, *static, *values}]
     # Many readings beside a label, or a run of them beside some classes, are a table.
-    has_classes = any(c.holds_classes and not c.is_quantity for c in rest)
+    has_classes = any(c.holds_classes and not (c.is_quantity or (key and c.is_flag)) for c in rest)
     if not values or (len(values) > 3 and (label or (has_classes and runs(columns))) and not given):
         return None
 
     form = form or ("across" if day else "values" if key or len(values) == 1 else "each")
     series: dict[str, Any] = {"time": _names(time)} if time else {}
     series |= {"key": _names(key)} if key else {}
+    series |= {"static": _names(static)} if static else {}
     series[form] = "all" if form == "each" and not (rest or label) else declared(values)
     if form == "across" and _has_room_for_a_long_day(values):
         series["every"] = _STEP_OF_A_LONG_DAY[len(values)]
@@ -85,6 +94,7 @@ def draft(
     for title, listed in (
         ("Time", time),
         ("Series' key", key),
+        ("Static", static),
         ("Readings", values),
         ("Left out", rest),
     ):
@@ -114,19 +124,48 @@ def _forecast(series: dict[str, Any], guesses: list[str]) -> Draft:
     return Draft({"data": data, "model": model}, guesses)
 
 
-def _a_series_in_each_row(columns: list[Column]) -> Draft | None:
-    """Such a file has no time and no label: only a name, and then the readings."""
-    names = list(itertools.takewhile(lambda column: not column.is_numeric, columns))
-    values = columns[len(names) :]
-    key = next((c for c in names if c.distinct == len(c.cells)), None)
-    dates = times.in_the_header([column.name for column in values]) if values[3:] else None
-    is_one_run = [values] == list(runs(values).values()) and len(names) == 1
-    if not key or not (dates or (is_one_run and key.distinct > 2)):
+def _a_series_in_each_row(
+    preview: Preview, has_time: bool, given: Mapping[str, Any]
+) -> Draft | None:
+    """The names of such a file's columns are its times, and its other columns describe the series.
+
+    Numbered names that do not say what they count may be a table's, unless only a name leads them.
+    """
+    if not preview.has_header and has_time:
         return None
-    series = {"key": key.name, "across": declared(values)} | (
-        dates or {"start": "1", "every": "1step"}
-    )
-    return _forecast(series, [f"Form: a series in each row, which {key.name} names."])
+    after_names = itertools.dropwhile(lambda column: column.words == column.cells, preview.columns)
+    found = header_times.find([c.name for c in after_names], given.get("date_format"))
+    if not found:
+        return None
+    readings = set(found.names)
+    others = [column for column in preview.columns if column.name not in readings]
+    if found.stem is not None:
+        is_a_name = [c.words == c.cells and c.distinct == len(c.cells) > 2 for c in others] == [
+            True
+        ]
+        is_plain = found.stem in _STEP_STEMS or is_a_name
+        if has_time or not is_plain or any(column.is_named_label for column in others):
+            return None
+    names = [column for column in others if not column.is_quantity]
+    key, static, _ = keys.find(preview, [], names, [c for c in others if c.is_quantity])
+    key = _named(others, given, "key") or key or [c for c in names[:1] if len(c.cells) == 1]
+    if not key and found.stem is None:
+        raise InputError(
+            f"the columns of {preview.path} are named by times, but no others tell its rows apart; "
+            "add a column that names each series or, if it is a table, give --label"
+        )
+    if not key:
+        return None
+    static = [column for column in static if column not in key]
+    series = {"key": _names(key), "across": "all"} | ({"static": _names(static)} if static else {})
+    if found.stem not in (None, *_STEP_STEMS):
+        series |= {"start": "1", "every": "1step"}
+    guesses = [
+        f"Form: a series in each row, which {describe([column.name for column in key])} names.",
+        f"Time: the names of the columns, from {found.names[0]} to {found.names[-1]}.",
+    ]
+    guesses += [f"Static: {describe([column.name for column in static])}."] if static else []
+    return _forecast(series, guesses)
 
 
 def window_for(data: Data, asked: int | None) -> dict[str, int]:

@@ -4,16 +4,20 @@ import itertools
 import re
 from collections import Counter
 from contextlib import suppress
-from datetime import datetime
 
 import numpy as np
-from dateutil import parser
+import pyarrow as pa
 
+from densepack.artifacts.ingest import DateStyle
+from densepack.core.errors import InputError
 from densepack.core.names import fold
-from densepack.series import grid
+from densepack.reading.request import Batch
+from densepack.reading.times import TimeReader
+from densepack.series import grid, time_columns
 from densepack.series.time_columns import part_of_a_year
 from densepack_pipelines.proposing.columns import TIME_PARTS, Column
 
+_REGULAR = 0.9
 _STEP_NAME = re.compile(r"ds|t|(time[ _]?)?(step|idx|index)|time|period|date")
 _CALENDAR_NAME = re.compile(r"week|quarter|season|weekday|do[wy]|day[ _]?of[ _]?(week|month|year)")
 
@@ -64,15 +68,16 @@ def _counts_on(column: Column) -> bool:
     return max(moves.values(), default=0) >= 0.7 * moves.total()
 
 
-def in_the_header(names: list[str]) -> dict[str, str] | None:
-    """Returns the `start` and `every` of columns that are named by consecutive dates or years."""
-    if not all(re.search(r"^\d{4}$|\d[-/.]\d", name) for name in names):
-        return None
-    for day_first in False, True:
-        with suppress(ValueError, OverflowError):
-            dates = [parser.parse(n, default=datetime(1, 1, 1), dayfirst=day_first) for n in names]
-            times = np.array(dates, "M8[ms]").astype(np.int64)
-            found = grid.frequency_of(0 * times, times, times)
-            if found and dates[0].year > 1600 and (np.diff(found.periods(times)) == 1).all():
-                return {"start": str(dates[0]).removesuffix(" 00:00:00"), "every": found.name}
+def regular_step(time: list[Column]) -> int | None:
+    """Returns the milliseconds between the first lines, if they follow each other on one grid."""
+    texts = {column.name: pa.array(column.cells, pa.string()) for column in time}
+    batch = Batch(np.empty((len(time[0].cells), 0)), texts, str)
+    with suppress(InputError, pa.ArrowInvalid):
+        style = time_columns.settled(DateStyle(), list(texts), [batch])
+        joined = time_columns.joined(style, list(texts), batch)
+        clock = TimeReader("", style, "").settled([joined]).attempt(joined, str)[0].clock
+        found = clock[~np.isnan(clock)].astype(np.int64)
+        frequency = grid.frequency_of(0 * found, found, found)
+        if frequency and (np.abs(np.diff(frequency.periods(found))) == 1).mean() >= _REGULAR:
+            return frequency.step
     return None

@@ -1,6 +1,5 @@
 """`init` and `check` on readings as other programs export them."""
 
-import re
 from datetime import datetime, time
 
 import openpyxl
@@ -8,22 +7,9 @@ import pandas as pd
 import pytest
 
 from densepack import InputError
-from densepack_pipelines import load_config
+from support.commands import started
 from support.series import ONE, grid, on_grid
 from support.tables import INPUTS, long_form, real, waves
-
-
-def started(cli, tmp_path, path):
-    """Runs `init`, and once more with the flags that it asks for. Returns all that was said."""
-    config, said = tmp_path / "new.yaml", ""
-    if (result := cli("init", path, "-o", config)).status:
-        said = " ".join(result.err.split())
-        flags = [f"--set={setting}" for setting in re.findall(r"--set (data\S+)", said)]
-        result = cli("init", path, "-o", config, *flags)
-    checked = cli("check", config).ok()
-    return load_config(config), said + " ".join(
-        (result.out + result.err + checked.out + checked.err).split()
-    )
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ class Table(ABC):
     """An opened file. Opening raises `EmptyFile` if it has no rows."""
 
     heading: Heading
+    horizon: int | None = None  # How many steps the file itself says to forecast.
     notes: Sequence[str] = ()  # What was skipped or decided, for the user to know.
 
     def __init__(self, path: str, request: Request) -> None:

@@ -9,6 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from densepack.core.errors import InputError
+from densepack.core.names import list_item
 from densepack.reading import streams
 from densepack.reading.cells import Converter
 from densepack.reading.formats.base import Table
@@ -33,6 +34,13 @@ class TsTable(Table):
         labels = ["label"] if "true" in (tags.get("@classlabel"), tags.get("@targetlabel")) else []
         channels = range(len(self._rows[0]) - len(labels))
         self.heading = Heading([*(f"dim_{number}" for number in channels), *labels])
+        self._is_ragged = tags.get("@equallength") == "false"
+        if self._is_ragged:
+            cells = (cell for _, row in _rows(path, request, {}) for cell in row[: len(channels)])
+            longest = 1 + max(cell.count(",") for cell in cells)
+            for row in self._rows:
+                row[: len(channels)] = (_padded(cell, longest) for cell in row[: len(channels)])
+            self.notes = ["its rows differ in length, so the shorter ones end in gaps"]
 
     @staticmethod
     def recognises(start: bytes) -> bool:
@@ -43,7 +51,7 @@ class TsTable(Table):
 
     def ranges(self, request: Request) -> list["TsLines"]:
         index = self.heading.locate(request, self.path)
-        return [TsLines(self.path, index, len(self.heading.names))]
+        return [TsLines(self.path, index, len(self.heading.names), self._is_ragged)]
 
 
 @dataclass(frozen=True)
@@ -53,20 +61,30 @@ class TsLines:
     path: str
     index: dict[str, int]
     width: int
+    is_ragged: bool
 
     def batches(self, convert: Converter) -> Iterator[Batch]:
         rows = _rows(self.path, convert.request, {})
         size = max(1, BATCH_CELLS // len(convert.request.names))
+        items = sorted(filter(None, map(list_item, convert.request.numbers)))
+        lengths = {name: place + 1 for name, place in items if self.is_ragged}
         while chunk := list(itertools.islice(rows, size)):
             for line, cells in chunk:
                 if len(cells) != self.width:
                     found = f"{len(cells)} parts where {self.width} are expected"
                     raise InputError(f"{self.path}, line {line}: {found}")
-            columns = {n: pa.array([row[i] for _, row in chunk]) for n, i in self.index.items()}
+            columns = {
+                name: pa.array([_padded(row[place], lengths.get(name, 0)) for _, row in chunk])
+                for name, place in self.index.items()
+            }
             yield convert(columns, len(chunk), partial(self._place, [line for line, _ in chunk]))
 
     def _place(self, lines: list[int], row: int) -> str:
         return f"{self.path}, line {lines[row]}"
+
+
+def _padded(cell: str, length: int) -> str:
+    return cell + ",?" * (length - 1 - cell.count(","))
 
 
 def _rows(path: str, request: Request, tags: dict[str, str]) -> Iterator[tuple[int, list[str]]]:

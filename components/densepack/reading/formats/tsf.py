@@ -38,6 +38,8 @@ class TsfTable(Table):
         words = [[*line.split(), "", ""] for _, line in tags]
         kinds = {name: kind.lower() for tag, name, kind, *_ in words if tag.lower() == "@attribute"}
         every = next((w[1].lower() for w in words if w[0].lower() == "@frequency"), "")
+        horizons = (w[1] for w in words if w[0].lower() == "@horizon" and w[1].isdecimal())
+        self.horizon = next(map(int, horizons), None)
         start = next((n for n, kind in enumerate(kinds.values()) if kind == "date"), None)
         every = "1step" if start is None else _EVERY.get(every, every.replace("_", ""))
         try:

@@ -13,6 +13,14 @@ from densepack.reading.request import Request
 from densepack.reading.text.sample import Row, Sample
 
 LABEL_NAMES = ("label", "target", "class", "y", "outcome", "category")
+_YEAR = r"(1[6-9]|2[01])\d\d"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+TIME_AS_A_NAME = re.compile(
+    rf"(?i)([xy]|yr|year)?[ _]?{_YEAR}( \[yr\d{{4}}\])?"
+    rf"|{_YEAR}([-/]|[- ]?[mqw])\d\d?|q\d[- ]?{_YEAR}|(\d\d?[- ])?{_MONTH}[- ]\d\d(\d\d)?"
+    r"|\d{1,4}(?P<mark>[-/.])\d\d?(?P=mark)\d{1,4}([ t][\d:]+)?"
+)
+_MOST_HEADER_ROWS = 10
 _TELLING_WIDTH = 5  # A narrower row of data may well rise evenly by chance.
 _CELLS_LOOKED_AT = 200
 
@@ -28,7 +36,7 @@ def find(path: str, sample: Sample, request: Request) -> list[Row]:
     rows = [
         other for other in above if len(other.used) * 2 > sample.width >= max(3, other.filled)
     ] + [row]
-    for following in sample.below(row)[:2]:
+    for following in sample.below(row)[: _MOST_HEADER_ROWS - 1]:
         if not _continues(rows, following, sample.below(following), request):
             break
         rows.append(following)
@@ -105,6 +113,8 @@ def _row_unlike_data(path: str, sample: Sample, request: Request) -> Row | None:
         return first
     counts = first.filled >= _TELLING_WIDTH and _counts_up(first)
     counts &= not any(map(_counts_up, below[:1]))
+    if _names_times(first) and not any(map(_names_times, below[:3])):
+        return first
     if counts or _looks_like_ids(first, below):
         # Where the columns are not asked for by name, a header cannot be mistaken for another.
         if request.all_others or not request.required:
@@ -121,7 +131,8 @@ def _continues(header: list[Row], row: Row, below: list[Row], request: Request) 
     if len(header) == 1 and len(set(top.used)) * 2 < len(top.used) and not top.numbers:
         pairs = list(zip(top.cells, row.cells, strict=False))[: top.filled]
         repeats = len(set(row.used)) * 2 <= len(row.used) + 2 or not row.numbers
-        return len(set(pairs)) == len(pairs) and repeats
+        if len(set(pairs)) == len(pairs):
+            return repeats
     if row.numbers or any(map(request.words.__contains__, map(fold, row.used))):
         return False
     cells = ((place, cell) for place, cell in enumerate(row.cells) if cell.strip())
@@ -142,6 +153,7 @@ def _question(path: str, row: Row, request: Request, reason: str) -> InputError:
 
 def _is_wordy(first: Row, below: list[Row], request: Request) -> bool:
     """Whether a row has words over most of the columns that hold numbers further down."""
+    below = [row for row in below[: 2 * _MOST_HEADER_ROWS] if row.numbers] or below
 
     def is_value(cell: str) -> bool:
         return is_numeric(cell.strip("[](){} ").replace(";", "")) or fold(cell) in request.words
@@ -173,6 +185,13 @@ def _counts_up(row: Row) -> bool:
         if b > a:  # A word between two numbers may stand beside the count, or replace one of it.
             steps.update({round(b - a, 6), round((b - a) / (j - i), 6)})
     return max(steps.values(), default=0) >= max(3, 0.7 * (min(row.filled, _CELLS_LOOKED_AT) - 1))
+
+
+def _names_times(row: Row) -> bool:
+    """Whether most of a row's last cells are different years or dates."""
+    cells = row.used[-_CELLS_LOOKED_AT:]
+    times = {cell for cell in cells if TIME_AS_A_NAME.fullmatch(cell)}
+    return len(times) >= max(4, len(cells) / 2) and sum(map(is_number, cells)) <= len(times)
 
 
 def _could_be_ids(cells: list[str]) -> bool:

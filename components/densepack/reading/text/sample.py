@@ -42,6 +42,11 @@ class Row:
         """The cells that hold something."""
         return [cell.strip() for cell in self.cells if cell.strip()]
 
+    @property
+    def is_comment(self) -> bool:
+        """Whether it starts with a hash."""
+        return self.cells[0].startswith("#")
+
     @cached_property
     def numbers(self) -> int:
         """How many cells hold a number or a word for a gap."""
@@ -58,7 +63,14 @@ class Sample:
     @cached_property
     def width(self) -> int:
         """The number of cells that most rows have."""
-        return max(Counter(len(row.cells) for row in self.rows).items(), key=lambda w: w[::-1])[0]
+        widths = Counter(len(row.cells) for row in self.without_comments.rows)
+        return max(widths.items(), key=lambda w: w[::-1])[0]
+
+    @property
+    def without_comments(self) -> "Sample":
+        """The rows after any that start with a hash, unless they all do."""
+        rows = list(itertools.dropwhile(lambda row: row.is_comment, self.rows))
+        return Sample(self.delimiter, rows or self.rows)
 
     def below(self, row: Row) -> list[Row]:
         """Returns the rows that follow one."""
@@ -66,6 +78,8 @@ class Sample:
 
     def may_be_title(self, row: Row) -> bool:
         """Whether a row could be a line of prose, rather than a header or data."""
+        if row.is_comment and len(row.cells) != self.width:
+            return True
         used = len(row.used)
         if row.numbers == used or row.numbers > max(1, used / 2):
             return False
@@ -113,7 +127,12 @@ def take(path: str, request: Request) -> Sample:
     if "\0" in text:
         raise streams.wrong_encoding(path, request)
 
+    if text.lstrip().startswith(("```", "~~~")):
+        raise InputError(f"{path} is inside a Markdown fence; remove its first and last lines")
+    comments = sum(1 for _ in itertools.takewhile(lambda line: line[:1] == "#", io.StringIO(text)))
+
     def sample(mark: str, rows: int) -> Sample:
+        rows += comments
         try:
             return Sample(mark, list(itertools.islice(records(tidy(text, mark), mark), rows)))
         except csv.Error:
@@ -128,7 +147,7 @@ def take(path: str, request: Request) -> Sample:
         marks = [mark for mark in _SEPARATORS if mark in text] or [","]
         tried = {mark: sample(mark, 30) for mark in marks}
         named = [mark for mark in marks if _holds_names(tried[mark], request)]
-        mark = max(named or marks, key=lambda mark: _merit(tried[mark]))
+        mark = max(named or marks, key=lambda mark: _merit(tried[mark].without_comments))
         mark = usual if usual and not named and _merit(sample(usual, 30))[1] >= 0.5 else mark
     found = sample(mark, _SAMPLE_ROWS)
     if len(found.rows) < 2 and not is_whole:
