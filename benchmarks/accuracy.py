@@ -155,6 +155,7 @@ if __name__ == "__main__":
     parts = {part.__name__: part for part in (*tables, *series)}
     usual = list(parts)
     parts["table_in_training"] = forecast_table.table_in_training
+    parts["pretrained"] = forecast_table.pretrained
     warnings.simplefilter("ignore")  # Every broken sensor would be named.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append")

@@ -10,6 +10,8 @@ from measuring import DENSEPACK
 
 import densepack
 import densepack_pipelines
+from densepack.artifacts import versions
+from densepack.artifacts.pretrained import PretrainedRecord
 
 _MOST_READINGS = 1000  # A peer is fitted to these at each origin.
 
@@ -23,12 +25,13 @@ def initial(folder, path, *flags):
     return config
 
 
-def own_forecasts(folder, task):
+def own_forecasts(folder, task, **model):
     """The model is trained once."""
     folder.mkdir()
     task.lines[task.lines.time < task.start].to_csv(path := folder / "lines.csv", index=False)
     config = initial(folder, path, f"--horizon={task.horizon}")
-    result = densepack_pipelines.run(densepack_pipelines.load_config(config, {"root": folder}))
+    changes = {"root": folder, "model": model}
+    result = densepack_pipelines.run(densepack_pipelines.load_config(config, changes))
     assert result.pushed, result.reason
     model = densepack.load(folder)
     before = (task.lines[task.lines.time < first] for first in task.firsts)
@@ -80,6 +83,22 @@ def table(folder):
 def table_in_training(folder):
     """Designs are compared on this: the sets that are not kept aside, less their test periods."""
     _print_table(folder, ((name, make().earlier()) for name, make in USED.items()))
+
+
+def pretrained(folder, names=("M3 monthly", "Madrid", "M1 quarterly", "Tourism")):
+    """Some of the sets, with Chronos-2 as one more candidate."""
+    print("| Set | MASE | MAE | Coverage | Its share | Seconds to train and forecast |")
+    for name in names:
+        task = (USED | KEPT_ASIDE)[name]()
+        began = time.perf_counter()
+        own = scores(task, own_forecasts(folder / name, task, pretrained="amazon/chronos-2"))
+        seconds = time.perf_counter() - began
+        record = PretrainedRecord.find(versions.resolve(str(folder / name)).folder)
+        figures = f"{own['MASE']:.3f} | {own['MAE']:,.1f} | {own['coverage']:.0%}"
+        print(
+            f"| {name} | {figures} | {record.share if record else 0:.0%} | {seconds:.0f} |",
+            flush=True,
+        )
 
 
 def _print_table(folder, tasks):

@@ -18,7 +18,7 @@ COPY pyproject.toml README.md constraints/tfx-1.21.txt /src/
 COPY components /src/components
 COPY pipelines /src/pipelines
 # To use a model or loss of your own, copy its package in too, and add it to this command.
-RUN uv pip install --no-cache --compile-bytecode --python /opt/densepack -c /src/tfx-1.21.txt /src
+RUN uv pip install --no-cache --compile-bytecode --python /opt/densepack -c /src/tfx-1.21.txt "/src[pretrained]"
 
 # Dataflow starts this program. A pipeline step gives its own command instead.
 COPY --from=beam /opt/apache/beam /opt/apache/beam

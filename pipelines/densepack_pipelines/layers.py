@@ -8,6 +8,7 @@ from typing import Any
 from ruamel.yaml import YAML, YAMLError
 
 from densepack.core.errors import InputError
+from densepack.settings.model import is_on_the_hub
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000  # With every alias written out.
@@ -22,6 +23,7 @@ _PATH_KEYS = (
     "data.labels.path",
     "data.series.events.path",
     "model.warm_start",
+    "model.pretrained",
     "kubeflow.token_file",
     "kubeflow.ca_file",
 )
@@ -114,6 +116,12 @@ def _anchored(layer: Mapping[str, Any], folder: Path, section: str = "") -> Laye
         elif name in _PATH_KEYS and isinstance(value, str | os.PathLike) and value not in _UNSET:
             if "://" in str(value):
                 result[key] = str(value).rstrip("/")
-            elif key != "warm_start" or str(value).lower() not in _NOT_PATHS:
+            elif _is_a_path(key, str(value), folder):
                 result[key] = os.path.normpath(folder / os.path.expanduser(value))
     return result
+
+
+def _is_a_path(key: str, value: str, folder: Path) -> bool:
+    if key == "pretrained":
+        return not is_on_the_hub(value) or (folder / value).is_dir()
+    return key != "warm_start" or value.lower() not in _NOT_PATHS

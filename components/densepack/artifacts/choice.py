@@ -25,3 +25,4 @@ class Choice(Record):
     parts: list[Ingredient]
     is_short: bool
     hidden: list[str] = []  # The parts of the calendar that did not help.
+    pretrained: float = 0  # That model's share. The parts divide the rest.

@@ -294,6 +294,7 @@ def publishing(root: str, source: str, replaces: Version | None) -> Iterator[tup
             files.delete_tree(draft)
         old_marks = map(posixpath.basename, files.under(source, f"*{_NUMBER}"))
         files.copy_tree(source, draft, skip=[GRAPH, *old_marks])
+        files.share_large_files(draft, [replaces.folder] if replaces else [])
         files.write(files.join(draft, f"{number}{_NUMBER}"), "")
         yield draft, version
         if (now := served(root)) != replaces:

@@ -1,5 +1,6 @@
 """The one way to reach a file, by a local path or by a URL such as `gs://`."""
 
+import filecmp
 import functools
 import glob
 import hashlib
@@ -16,6 +17,7 @@ from densepack.core.errors import InputError
 from densepack.core.storage.base import AT_ONCE, CHUNK, Status, Storage
 from densepack.core.storage.disk import Disk
 
+LARGE = 1 << 26  # In bytes. Only a pretrained model's weights are usually as large.
 _BYTES = "application/octet-stream"
 
 join = posixpath.join
@@ -147,10 +149,52 @@ def tree(folder: str) -> dict[str, Status]:
 
 
 def copy_tree(source: str, target: str, skip: Iterable[str] = ()) -> None:
-    """Copies every file below a folder, except those that `skip` names."""
+    """Copies every file below a folder, except those that `skip` names.
+
+    On one disk a large file is linked instead, so no such file may later be written in place.
+    """
     names = tree(source).keys() - set(skip)
+    names -= {
+        name
+        for name in _large_files(source)
+        if name in names and _link(join(source, name), join(target, name))
+    }
     with ThreadPoolExecutor(AT_ONCE if is_url(source) or is_url(target) else 1) as pool:
         list(pool.map(lambda name: copy(join(source, name), join(target, name)), names))
+
+
+def share_large_files(folder: str, others: Iterable[str]) -> None:
+    """Links each large file below a folder to an equal one, there or in some other folders."""
+    known = [join(other, name) for other in others for name in _large_files(other)]
+    for path in (join(folder, name) for name in _large_files(folder)):
+        equal = (
+            twin
+            for twin in known
+            if os.path.samefile(twin, path) or filecmp.cmp(twin, path, shallow=False)
+        )
+        if twin := next(equal, None):
+            _link(twin, path)
+        known.append(path)
+
+
+def _large_files(folder: str) -> list[str]:
+    found = {} if is_url(folder) else tree(folder)
+    return [name for name, status in found.items() if status.size >= LARGE]
+
+
+def _link(source: str, target: str) -> bool:
+    """Returns whether it could. A link cannot lead to a bucket or to another disk."""
+    if is_url(target):
+        return False
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    try:
+        os.link(source, draft := f"{target}.link")
+    except OSError:
+        return False
+    if os.path.exists(target):
+        os.remove(target)
+    os.rename(draft, target)
+    return True
 
 
 @contextmanager

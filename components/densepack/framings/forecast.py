@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from densepack.artifacts import examples
+from densepack.artifacts import examples, pretrained
 from densepack.artifacts.examples import Rows
 from densepack.core.errors import InputError
 from densepack.core.names import describe
@@ -29,6 +29,7 @@ from densepack.series.axis import Axis
 from densepack.series.catalog import Extent
 from densepack.series.health import HealthCheck
 from densepack.series.panel import Panel, PanelPart
+from densepack.series.stretches import NEVER
 from densepack.settings.packing import PackSpec
 from densepack.tasks.base import Columns
 
@@ -61,20 +62,34 @@ class ForecastFraming(SeriesFraming):
         if not training.count():
             training = replace(training, pads_every_series=True)
             warnings = warnings or [_NO_WHOLE_WINDOW]
+        if job.model.pretrained and not training.count():  # That needs no whole horizon to learn.
+            training = replace(training, last=split - 2)
         evaluation = StridedOrigins(spec, panel.catalog, split - 1, times.end - spec.horizon - 1)
         scoring = Scoring(self._seasons(panel), HealthCheck.of(panel), served)
         cutters = []
         for name, origins, scored in ("train", training, None), ("eval", evaluation, scoring):
-            stride = job.data.stride or self._stride(panel, origins, sum_over)
+            most = (
+                pretrained.most_windows(spec) if job.model.pretrained and scored else MOST_WINDOWS
+            )
+            stride = job.data.stride or self._stride(panel, origins, most, sum_over)
             origins = replace(origins, stride=stride, is_staggered=not job.data.stride)
             chosen: Origins = origins
             if scored and panel.hierarchy:
                 last = min(origins.last, panel.periods[-1] - spec.horizon)
                 chosen = SummedOrigins(spec, range(origins.first, last + 1, stride))
-            cutters.append(replace(self._cutter(panel, chosen, scored), keeps_origins_whole=False))
+            cutters.append(
+                replace(
+                    self._cutter(panel, chosen, scored),
+                    keeps_origins_whole=False,
+                    end=NEVER if scored else split,
+                )
+            )
             if stride > 1 and not job.data.stride:
+                cause = (
+                    "the data is long" if most == MOST_WINDOWS else "the pretrained model is slow"
+                )
                 notes.append(
-                    f"the data is long, so one {name} window in {stride} is used; "
+                    f"{cause}, so one {name} window in {stride} is used; "
                     "data.window.stride chooses another stride"
                 )
         return Cutting(
@@ -152,10 +167,10 @@ class ForecastFraming(SeriesFraming):
         lengths = self.spec.frequency.seasons
         return {name: length for name, length in lengths.items() if length < len(panel.periods)}
 
-    def _stride(self, panel: Panel, origins: StridedOrigins, sum_over: SumOver) -> int:
+    def _stride(self, panel: Panel, origins: StridedOrigins, most: int, sum_over: SumOver) -> int:
         spec = self.spec
         cells = spec.history * spec.depth + spec.horizon * len(spec.targets)
-        most = max(1, min(MOST_WINDOWS, MOST_CELLS // cells))
+        most = max(1, min(most, MOST_CELLS // cells))
         count = origins.count()
         readings = sum(extent.readings for extent in panel.catalog)
         periods = sum(extent.length for extent in panel.catalog)

@@ -21,7 +21,7 @@ from densepack.series.covariates import Covariates
 from densepack.series.findings import Counts
 from densepack.series.health import HealthCheck
 from densepack.series.panel import Reach
-from densepack.series.stretches import Stretches
+from densepack.series.stretches import NEVER, Stretches
 from densepack.series.windows import Places
 
 
@@ -42,6 +42,7 @@ class WindowCutter(Cutter):
     covariates: Covariates | None
     scoring: Scoring | None = None
     keeps_origins_whole: bool = False  # Whether all the windows of an origin come in one batch.
+    end: int = NEVER  # Targets from this period on are gaps.
     now: int | None = None  # For forecasts of the future, the period of the newest reading of all.
 
     @property
@@ -80,6 +81,9 @@ class WindowCutter(Cutter):
         self, stretches: Stretches, places: Places, meets_outlier: np.ndarray, counts: Counts
     ) -> Rows:
         batch = windows.cut(stretches, self.spec, places, self._seasons, self.covariates)
+        batch.targets[places.origins[:, None] + np.arange(1, self.spec.horizon + 1) >= self.end] = (
+            np.nan
+        )
         series = stretches.series[places.which]
         firsts = np.array([self.catalog[number].first for number in stretches.series.tolist()])
         ages = places.origins + 1 - firsts[places.which]

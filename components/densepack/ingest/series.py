@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from densepack import framings
+from densepack.artifacts import pretrained
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.ingest import DateStyle, IngestRecord
 from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
-from densepack.core.names import describe, expand, fold
+from densepack.core.names import MAX_COLUMNS, describe, expand, fold
 from densepack.framings import splitting
 from densepack.framings.base import Cutting, SplitTimes
+from densepack.framings.forecast import MOST_CELLS, MOST_WINDOWS
 from densepack.framings.served import Served, ServedWindows
 from densepack.ingest import advice, labels
 from densepack.ingest.base import Ingest, Sink
@@ -27,10 +29,11 @@ from densepack.series.findings import Counts
 from densepack.series.health import HealthCheck
 from densepack.series.holidays import Holidays, years_of
 from densepack.series.loading import read_panel
-from densepack.series.panel import PanelPart
+from densepack.series.panel import Panel, PanelPart
 from densepack.series.series_files import SeriesFiles
 from densepack.series.stretches import NEVER, Stretches
 from densepack.settings.data import Data
+from densepack.settings.series import Window
 
 _FEWEST_RISES = 30
 _CELLS_BESIDE_A_ROW = 50  # Its other columns take about as much memory.
@@ -53,6 +56,8 @@ class SeriesIngest(Ingest):
         self._files = SeriesFiles.open(data, data.paths, Request.of(data), context, self._sum_over)
         loaded = read_panel(self._files, workspace)
         self.panel = loaded.panel
+        if settings.model.pretrained:
+            self.panel = self._with_whole_histories(self.panel)
         self._contents = loaded.contents
         self.job = self.job.changed(data=self.panel.data, window=self.panel.spec)
         if self._served and self._served.other_job(self.job):  # Only now is the step known.
@@ -149,6 +154,23 @@ class SeriesIngest(Ingest):
                 "data.split.at"
             )
         return SplitTimes(first, end)
+
+    def _with_whole_histories(self, panel: Panel) -> Panel:
+        """Lengthens the windows, as far as that costs the other forecasters none of theirs."""
+        spec = panel.spec
+        lengths = [extent.length for extent in panel.catalog]
+        longest = min(max(lengths), pretrained.MOST_HISTORY, MAX_COLUMNS // spec.depth)
+        windows = min(MOST_WINDOWS, sum(lengths) // (panel.data.stride or 1))
+        history = max(spec.history, min(longest, MOST_CELLS // (max(1, windows) * spec.depth)))
+        if history < longest:
+            self.notes.append(
+                f"the data is long, so the pretrained model gets {history:,} readings of each "
+                "series; a longer data.window.history gives it more"
+            )
+        window = panel.data.window
+        assert isinstance(window, Window)
+        data = panel.data.changed(window=window.changed(history=history, min_history=window.whole))
+        return panel.with_windows(data)
 
     def _context(self, data: Data) -> Context:
         """Returns how the columns beside the readings are read."""

@@ -66,6 +66,8 @@ class Settings(Section):
         dump["data"] = {key: value for key, value in dump["data"].items() if key not in PATH_KEYS}
         # A gate on coverage is valid only beside the quantiles, and the default one weighs classes.
         needed = {"task", "quantiles", "class_weights"} if "gate" in chosen else {"task"}
+        if self.model.pretrained:  # It decides how long the windows are, and how many are judged.
+            needed.add("pretrained")
         if "gate" in chosen and self.data.horizon and not is_own_code(self.model.loss):
             needed.add("loss")  # A forecast of the mean is judged by its squared errors.
         return {"model": self.model.model_dump(mode="json", include=needed)} | dump
@@ -185,7 +187,7 @@ class Settings(Section):
                     f"model: {key} {given!r} is unknown for {model.task}; "
                     f"use {', '.join(known)} or package.module:function"
                 )
-        for key in "class_weights", "quantiles", "bounds":
+        for key in "class_weights", "quantiles", "bounds", "pretrained":
             if getattr(model, key) and key not in task.options:
                 raise InputError(f"model: {key} does not apply to {model.task}")
         return self

@@ -91,8 +91,8 @@ def export(fitted: Fitted, raw: RawInputs, encoder: Encoder, folder: str, tflite
     saved_model.suit_older_servers(files.join(folder, versions.GRAPH))
     layout.write(folder)
     weights.write(fitted.weights, folder)
-    if fitted.choice:
-        fitted.choice.write(folder)
+    for record in filter(None, (fitted.choice, fitted.pretrained)):
+        record.write(folder)
     if tflite:
         files.write(files.join(folder, versions.TFLITE), _to_tflite(predict, module.weights))
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from densepack.artifacts.choice import Choice
 from densepack.artifacts.curves import Curves
+from densepack.artifacts.pretrained import PretrainedRecord
 from densepack.modeling.dataset import TrainingData
 from densepack.modeling.inputs import Tensors
 
@@ -22,3 +23,4 @@ class Fitted:
     weights: list[np.ndarray]  # What a warm start continues from.
     variables: list[tf.Variable] = field(default_factory=list)  # Any that `predict` reads.
     choice: Choice | None = None  # Of the built-in forecaster.
+    pretrained: PretrainedRecord | None = None

@@ -21,6 +21,7 @@ _ADDED_LATER: list[tuple[str, object]] = [
     ("data.flags", ""),
     ("data.not_missing", []),
     ("model.bounds", None),
+    ("model.pretrained", None),
     ("model.refit", False),
 ]
 

@@ -70,7 +70,7 @@ class _Search(keras_tuner.RandomSearch):
             trial.hyperparameters.values.update(self._first)
         self._done += 1
         chosen = outcomes.tuned_keys(trial.hyperparameters.get_config())
-        job = self._job.changed(model=self._job.model.changed(**chosen))
+        job = self._job.changed(model=self._job.model.changed(**chosen, pretrained=None))
         with tempfile.TemporaryDirectory() as logs:
             try:
                 fitted = trainer.fit(job, self._layout, self._training, None, logs)

@@ -86,7 +86,9 @@ def _on_the_model(material: Material, trained: Trained) -> list[Chapter]:
 
     matters = Chapter("What matters", "No reading or side feature lowers the model's error.")
     ranked = sorted(material.summary.importance.items(), key=lambda entry: -entry[1])
-    if ranked[0][1] > 0:
+    if not ranked:
+        matters.text = "This is not measured for a pretrained model, which would take too long."
+    elif ranked[0][1] > 0:
         matters.text = (
             f"The model depends most on {_in_words(ranked[0][0], job, trained)}. Each figure is "
             "how much the mean error rises when that input is shuffled among a sample of the eval "

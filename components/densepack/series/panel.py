@@ -1,7 +1,7 @@
 """The panel: every series on one grid of periods, however the files were laid out."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -87,6 +87,11 @@ class Panel:
     def counts(self) -> Counter[str]:
         """How many lines were repeated, or could not be placed."""
         return sum((span.counts for span in self.spans), Counter())
+
+    def with_windows(self, data: Data) -> "Panel":
+        """Returns the same readings, for settings that differ in their window."""
+        spec = WindowSpec.of(data, self.spec.phase, self.spec.follows_the_clock)
+        return replace(self, data=data, spec=spec)
 
     def parts(self, reach: Reach) -> list[PanelPart]:
         """Returns the parts that have readings, or whose windows reach some."""

@@ -1,5 +1,6 @@
 """The `model` section."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -24,6 +25,11 @@ Quantile = Annotated[float, Field(gt=0, lt=1)]
 def is_own_code(name: str) -> bool:
     """Whether an architecture or a loss is the user's own, given as `package.module:function`."""
     return ":" in name
+
+
+def is_on_the_hub(pretrained: str) -> bool:
+    """Whether a pretrained model is given by a name such as `amazon/chronos-2`, not as a folder."""
+    return bool(re.fullmatch(r"\w[\w.-]*/[\w.-]+", pretrained))
 
 
 class Range(Section):
@@ -85,6 +91,7 @@ class Model(Section):
     class_weights: Annotated[Literal["balanced"] | dict[str, PositiveFloat] | None, AnyCase] = None
     quantiles: Annotated[tuple[Quantile, ...], OneOrMany, Field(max_length=25)] = ()
     bounds: tuple[Float32 | None, Float32 | None] | None = None
+    pretrained: str | None = Field(default=None, min_length=1)
     refit: bool = False
     warm_start: str | None = None
     tflite: bool = False
@@ -139,6 +146,8 @@ class Model(Section):
         low, high = self.bounds or (None, None)
         if low is not None and high is not None and low >= high:
             raise InputError("the lower of the bounds must come first")
+        if self.pretrained and (self.tflite or any(map(is_own_code, self.architectures))):
+            raise InputError("pretrained goes neither with tflite nor with a model of your own")
         if self.tune and self.warm_start:
             raise InputError("tune starts each trial afresh, so it cannot go with warm_start")
         return self

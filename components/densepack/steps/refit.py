@@ -8,8 +8,9 @@ from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
 from tfx.types import BaseChannel, standard_artifacts
 from tfx.utils import path_utils
 
-from densepack.artifacts import examples, outcomes, versions
+from densepack.artifacts import examples, outcomes, pretrained, versions
 from densepack.artifacts.ingest import SPLITS
+from densepack.artifacts.pretrained import PretrainedRecord
 from densepack.core import files
 from densepack.core.errors import InputError
 from densepack.job.resolved import Job
@@ -77,6 +78,8 @@ def _is_worse(refit: str, judged: str, raw_examples: str, job: Job) -> bool:
     models = Predictor(refit), Predictor(judged)
     layout = models[0].layout
     most = max(_FEWEST_ROWS, _CELLS // layout.row_cost)
+    if job.window and PretrainedRecord.find(refit):
+        most = pretrained.most_windows(job.window) // 4
     rows = stored.sample(raw_examples, "eval", job, most, layout.inputs)
     misses = {m.folder: m.task.misses(m.task.truth(rows), m(rows)) for m in models}
     return default_gate.is_worse(job, models[0].task, rows, misses[refit], misses[judged])

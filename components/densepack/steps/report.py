@@ -12,10 +12,12 @@ from densepack.artifacts import outcomes, scores, versions
 from densepack.artifacts.curves import Curves
 from densepack.artifacts.findings import CheckResults
 from densepack.artifacts.layout import Layout
+from densepack.artifacts.pretrained import PretrainedRecord
 from densepack.artifacts.scores import Scores
 from densepack.artifacts.summary import REPORT, Summary
 from densepack.core import files
 from densepack.ingest import foreign
+from densepack.job.resolved import Job
 from densepack.judging import importance, uncertainty
 from densepack.reading import stored
 from densepack.reporting import page
@@ -133,18 +135,25 @@ def _add_model(material: page.Material, model: str, inputs: Artifacts) -> None:
     if job.model.refit and summary.pushed:
         summary.notes.append(_ON_THE_REFIT[summary.refitted])
 
-    predictor = Predictor(model)
-    material.layout = layout = predictor.layout
-    size = importance.rows_needed(layout)
-    rows = stored.sample(uri(inputs, "examples"), "eval", job, size, layout.inputs)
-    blocks, others = importance.measure(
-        predictor, rows, framings.of(job).positions(layout.pack)[: layout.pack.length]
-    )
+    material.layout = Layout.read(model)
+    # Shuffling each input in turn would take a pretrained model longer than the rest of the run.
+    blocks, others = ({}, {}) if PretrainedRecord.find(model) else _importance(model, job, inputs)
     summary.importance = blocks | others
     lines = scores.read_predictions(uri(inputs, "evaluation")).to_pandas()
     if job.data.horizon and summary.metrics.get("skill") is not None:
         summary.skill_interval = uncertainty.skill_interval(lines, summary.metrics["skill"] or 0)
     material.trained = page.Trained(found, lines, curves, blocks, others)
+
+
+def _importance(
+    model: str, job: Job, inputs: Artifacts
+) -> tuple[dict[str, float], dict[str, float]]:
+    predictor = Predictor(model)
+    layout = predictor.layout
+    size = importance.rows_needed(layout)
+    rows = stored.sample(uri(inputs, "examples"), "eval", job, size, layout.inputs)
+    positions = framings.of(job).positions(layout.pack)[: layout.pack.length]
+    return importance.measure(predictor, rows, positions)
 
 
 def _add_verdict(summary: Summary, found: Scores, inputs: Artifacts) -> None:

@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+_LONGEST_PRETRAINED = 1024
 NO_HISTORY = "a window has no reading in its history, so there is nothing to forecast from"
 
 
@@ -53,7 +54,7 @@ class Forecast(Task):
     # The forecaster scales each series itself, so it takes the readings in their own units.
     packing = {"fill": "linear", "scale": "none", "per": "channel"}
     hidden = (128, 128)
-    options = ("quantiles", "bounds")
+    options = ("quantiles", "bounds", "pretrained")
     looks_ahead = True
     label_in_units = True
 
@@ -72,6 +73,8 @@ class Forecast(Task):
             raise InputError("pack.per: row would hide the level that a forecast starts from")
         if is_own_code(model.loss) and not is_own_code(model.architecture):
             raise InputError("a forecast takes a loss of your own only with a model of your own")
+        if model.pretrained and data.horizon > _LONGEST_PRETRAINED:
+            raise InputError(f"a pretrained model forecasts at most {_LONGEST_PRETRAINED:,} steps")
         if model.quantiles and is_own_code(model.architecture):
             raise InputError("quantiles need one of the built-in architectures")
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from densepack.artifacts import examples
+from densepack.artifacts import examples, pretrained
 from densepack.artifacts.examples import Rows
 from densepack.artifacts.scores import Metrics
 from densepack.artifacts.windows import WindowSpec
@@ -73,7 +73,10 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
 
     first = max(panel.periods.start + panel.spec.min_history, learned)
     origins = np.arange(first - 1, panel.periods[-1])
-    most = max(1, MOST_FORECAST_LINES // (len(panel.catalog) * panel.spec.horizon))
+    windows = MOST_FORECAST_LINES // panel.spec.horizon
+    if pretrained.PretrainedRecord.find(model.version.folder):
+        windows = pretrained.most_windows(panel.spec)
+    most = max(1, windows // len(panel.catalog))
     chosen = np.sort(np.random.default_rng(0).permutation(origins)[:most])
     return _scored(model, loaded, "windows that it has not learned", chosen, forecast)
 

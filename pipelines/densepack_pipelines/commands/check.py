@@ -24,3 +24,8 @@ def check(
         user.note(record.notes)
         user.warn(record.warnings)
         ingest.verify(profile)
+        if config.model.pretrained:
+            from densepack.modeling.pretrained import fetching
+
+            with fetching.fetched(config.model.pretrained) as checkpoint:
+                user.say(f"Pretrained: {config.model.pretrained}, at {checkpoint.revision[:12]}")

@@ -26,6 +26,7 @@ class Draft:
     sections: dict[str, Any]
     guesses: list[str]
     warnings: list[str] = field(default_factory=list)
+    offers: list[str] = field(default_factory=list)  # Keys of `model`, to be written as comments.
 
     def as_yaml(self, home: Path) -> str:
         """Returns the text of a file that will lie in `home`."""
@@ -39,7 +40,10 @@ class Draft:
         yaml = YAML(pure=True)
         yaml.width = sys.maxsize
         text = io.StringIO()
+        if self.offers:
+            document.move_to_end("model")
         yaml.dump(document, text)
+        text.writelines(f"  # {offer}\n" for offer in self.offers)
         return "".join([*heading, text.getvalue()])
 
 

@@ -29,6 +29,11 @@ from densepack_pipelines.proposing.columns import Column, Preview, runs
 from densepack_pipelines.proposing.draft import Draft
 
 _MOST_WORDS = 5
+_FEW_WINDOWS = 100_000
+_ON_PRETRAINED = (
+    "pretrained: amazon/chronos-2  # It often helps on few or short series. It downloads 478 MB, "
+    "is slow, and needs densepack[pretrained]."
+)
 _ON_HOLIDAYS = (
     "Holidays: if the readings follow the working week, set data.series.holidays to their "
     "country or region, such as DE or US-CA."
@@ -219,6 +224,8 @@ def _try(draft: Draft, preview: Preview, given: layers.Layer) -> None:
         draft.guesses.append(text.format(**data["window"], every=data["series"]["every"]))
     if record.window and record.window.horizon and "holidays" not in data["series"]:
         draft.guesses += [_ON_HOLIDAYS] if "week" in record.window.frequency.seasons else []
+    if record.window and record.window.horizon and "pretrained" not in draft.sections["model"]:
+        draft.offers = [_ON_PRETRAINED] if sum(record.rows.values()) <= _FEW_WINDOWS else []
     draft.guesses += [f"Note: {note}." for note in record.notes]
     draft.warnings += record.warnings
 

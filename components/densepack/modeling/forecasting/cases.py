@@ -64,7 +64,7 @@ class CaseMaker:
         covariates = [side for side in layout.features if side.key not in names]
         self._covariates = inputs.SideVector(covariates) if covariates else None
         some = data.sample(int(np.clip(_CHUNK_CELLS // len(layout.columns), 64, 4096)))[0]
-        self._known = KnownScale.of(spec, layout, self._known_history(some).numpy())
+        self._known = KnownScale.of(spec, layout, self._latest_known(some).numpy())
         self._side_clip = (
             OutlierClip.of(self._covariates(some).numpy()) if self._covariates else None
         )
@@ -127,7 +127,7 @@ class CaseMaker:
         """Makes some parts of the calendar 0 in all later cases."""
         for part in parts:
             self._shown[calendar.PARTS[part]] = False
-        self._labelled = tf.function(self._with_actual, reduce_retracing=True)
+        self._labelled = tf.function(self.with_actual, reduce_retracing=True)
 
     def cases(self, data: TrainingData, hide_before: float = -np.inf) -> tuple[Cases, np.ndarray]:
         """Returns as many cases as memory allows, in order of time, and their origins.
@@ -184,7 +184,7 @@ class CaseMaker:
             return np.zeros(len(origins), bool)
         return np.unique(origins, return_inverse=True)[1] % _HIDDEN_EVERY == 0
 
-    def _with_actual(
+    def with_actual(
         self, given: inputs.Tensors, labels: tf.Tensor, hidden: tf.Tensor
     ) -> tuple[tf.Tensor, ...]:
         """Returns the fields of the cases, and after them each one's series, hidden or not."""
@@ -224,7 +224,7 @@ class CaseMaker:
             recent = tf.gather(recent, self._value_order, axis=1)
             parts.append(for_each_target(tf.reshape(recent, [-1, depth * recent.shape[2]])))
         if self.spec.ahead:
-            parts.append(for_each_target(self._ahead(self._known_history(given))))
+            parts.append(for_each_target(self._ahead(self._latest_known(given))))
         if self._covariates:
             parts.append(for_each_target(self._sides(given, histories.series)))
         newest = self.spec.min_history - 1
@@ -268,7 +268,11 @@ class CaseMaker:
             history = tf.where(given[preprocessing.LENGTHS][:, :, None] > 0, history, np.nan)
         return history[:, : len(self.spec.values)], history[:, len(self.spec.values) :]
 
-    def _known_history(self, given: inputs.Tensors) -> tf.Tensor:
+    def whole_known(self, given: inputs.Tensors) -> tf.Tensor:
+        """Returns the known covariates, scaled. They end where the horizon does."""
+        return self._known(self._history(given)[1])
+
+    def _latest_known(self, given: inputs.Tensors) -> tf.Tensor:
         return self._history(given)[1][:, :, -self.spec.min_history :]
 
     def _values_first(self, packed: tf.Tensor) -> tf.Tensor:

@@ -10,6 +10,7 @@ from densepack.modeling.forecasting.histories import Histories
 from densepack.modeling.forecasting.intervals import Intervals
 from densepack.modeling.forecasting.newcomers import Newcomers, error_units
 from densepack.modeling.inputs import Tensors
+from densepack.modeling.pretrained.member import Member
 
 _ROUNDING = 1e-5
 
@@ -22,15 +23,21 @@ class ForecastGraph:
     forecaster: Forecaster
     newcomers: Newcomers
     intervals: Intervals | None
+    pretrained: Member | None
 
     def __call__(self, given: Tensors) -> tf.Tensor:
         """Returns `[windows, horizon, targets]`, with a last axis of it and any quantiles."""
         maker, spec = self.maker, self.maker.spec
         histories = maker.histories(given)
         measured = maker.measured(given, histories)
+        if self.pretrained:
+            theirs = self.pretrained(given, histories, measured)
+            share = self.pretrained.shares(histories)
         histories = histories.latest(spec.min_history)
         cases = measured.cases
         change = self.newcomers.change(histories, cases, self.forecaster.predict(cases))
+        if self.pretrained:
+            change += share * (theirs[:, :, 0] - change)
         change = self._with_clean_seasons(histories, cases, change)
         found = (measured.last + measured.spread * change)[:, :, None]
         if self.intervals:
@@ -39,8 +46,11 @@ class ForecastGraph:
                 self.intervals.offsets(cases),
                 self.intervals.round_the_forecast(self.newcomers.offsets(histories)),
             )
-            units = error_units(maker, histories, measured)[:, :, None]
-            found = tf.concat([found, found + offsets * units], axis=2)
+            offsets *= error_units(maker, histories, measured)[:, :, None]
+            if self.pretrained:
+                own = (theirs[:, :, 1:] - theirs[:, :, :1]) * measured.spread[:, :, None]
+                offsets += share[:, :, None] * (own - offsets)
+            found = tf.concat([found, found + offsets], axis=2)
         if self.forecaster.problem.model.bounds is None:  # Otherwise the task applies those.
             floors = maker.scales.floors(histories.readings, histories.series)
             found = tf.maximum(found, maker.of_targets(floors)[:, None, None])

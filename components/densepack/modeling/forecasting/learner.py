@@ -19,6 +19,7 @@ from densepack.modeling.forecasting.graph import ForecastGraph
 from densepack.modeling.forecasting.intervals import Intervals
 from densepack.modeling.forecasting.newcomers import Newcomers, whole_length
 from densepack.modeling.forecasting.series_codes import key_slots, recoded
+from densepack.modeling.pretrained.member import Member
 from densepack.modeling.warm_start import WarmStart, first_unlearned_period
 
 VALIDATION = 0.2
@@ -70,6 +71,13 @@ def fit(
         is_fair = first_unlearned_period(start.record) <= first_held_out + 1
         problem = replace(problem, compared_start=weights if is_fair else None, final_start=weights)
 
+    # It is tried first, so that the user hears early how long it takes.
+    member = (
+        Member.loaded(maker, model)
+        if model.pretrained and (not choice or choice.pretrained)
+        else None
+    )
+    sampled = member.tried(whole) if member and enough and not choice else None
     kinds = selection.kinds(problem)
     tried = [kind for kind in kinds if enough or not kind.learns]
     trials = list[selection.Trial]()
@@ -80,6 +88,16 @@ def fit(
         chosen = selection.choose(trials, training, origins[:early], validation)
     else:
         chosen = next(kinds[0].candidates(problem, cases, cases))
+    if member and sampled:
+        member = member.weighed(chosen, *sampled)
+    elif member and choice:
+        member = replace(member, share=choice.pretrained)
+    curves = _curves(chosen, trials, validation, bool(enough))
+    if shown := [part for part in problem.calendar if part not in hidden]:
+        curves.notes[0] += f"; of the calendar, it uses {' and '.join(shown)}"
+    if member:
+        curves.notes.append(member.in_words(chosen, sampled))
+    member = member if member and member.share else None
     intervals = Intervals.calibrated(chosen, training, validation) if model.quantiles else None
     newcomers = Newcomers.calibrated(
         maker, chosen, _with_history(data, whole_length(spec.min_history))
@@ -91,13 +109,15 @@ def fit(
         others = maker.cases(rows)[0]
         return float(others.losses(others.through(final.predict), model.loss).mean())
 
-    predict = ForecastGraph(maker, final, newcomers, intervals)
-    curves = _curves(chosen, trials, validation, bool(enough))
-    if shown := [part for part in problem.calendar if part not in hidden]:
-        curves.notes[0] += f"; of the calendar, it uses {' and '.join(shown)}"
     codes = maker.scales.codes[: 0 if problem.is_short else None]
     return Fitted(
-        predict, loss, curves, [*final.weights, codes], choice=selection.recorded(chosen, hidden)
+        predict=ForecastGraph(maker, final, newcomers, intervals, member),
+        loss=loss,
+        curves=curves,
+        weights=[*final.weights, codes],
+        variables=member.network.variables if member else [],
+        choice=selection.recorded(chosen, hidden, member.share if member else 0),
+        pretrained=member.record if member else None,
     )
 
 

@@ -144,7 +144,7 @@ def _as_blend(forecaster: Forecaster) -> Blend:
     return Blend(forecaster.problem, (forecaster,), (1.0,))
 
 
-def recorded(chosen: Forecaster, hidden: list[str]) -> Choice:
+def recorded(chosen: Forecaster, hidden: list[str], pretrained: float = 0) -> Choice:
     """Returns what a refit needs. It takes the parts of the calendar that were `hidden`."""
     blend = _as_blend(chosen)
     parts = [
@@ -155,7 +155,9 @@ def recorded(chosen: Forecaster, hidden: list[str]) -> Choice:
         )
         for part, share in zip(blend.parts, blend.shares, strict=True)
     ]
-    return Choice(parts=parts, is_short=chosen.problem.is_short, hidden=hidden)
+    return Choice(
+        parts=parts, is_short=chosen.problem.is_short, hidden=hidden, pretrained=pretrained
+    )
 
 
 def restored(choice: Choice, problem: Problem, training: Cases) -> Forecaster:
@@ -199,16 +201,23 @@ def _picks(forecasts: list[np.ndarray], cases: Cases, loss: str) -> np.ndarray:
     return found
 
 
-def _blend(found: list[Trial], validation: Cases) -> Trial:
-    problem = found[0].forecaster.problem
-    votes = _picks([trial.forecasts for trial in found], validation, problem.model.loss)
-    losses = np.array([validation.losses(f, problem.model.loss).sum() for _, f in found])
+def blended(forecasts: list[np.ndarray], validation: Cases, loss: str) -> np.ndarray:
+    """Returns each forecast's share of their blend, which is 0 for one that does not help."""
+    votes = _picks(forecasts, validation, loss)
+    losses = np.array([validation.losses(forecast, loss).sum() for forecast in forecasts])
     near = losses <= _NEAR * losses.min()
     votes += _EVEN * votes.sum() * near / near.sum()
-    kept = np.flatnonzero(votes >= _LEAST_SHARE * votes.sum())
+    votes[votes < _LEAST_SHARE * votes.sum()] = 0
+    return votes / votes.sum()
+
+
+def _blend(found: list[Trial], validation: Cases) -> Trial:
+    problem = found[0].forecaster.problem
+    every = blended([trial.forecasts for trial in found], validation, problem.model.loss)
+    kept = np.flatnonzero(every)
     if len(kept) == 1:
         return found[kept[0]]
-    shares = tuple((votes[kept] / votes[kept].sum()).tolist())
+    shares = tuple(every[kept].tolist())
     blend = Blend(problem, tuple(found[n].forecaster for n in kept), shares)
     return Trial(blend, np.tensordot(shares, [found[n].forecasts for n in kept], 1))
 

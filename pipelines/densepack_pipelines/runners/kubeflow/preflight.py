@@ -4,6 +4,7 @@ import re
 
 from densepack.core import imports
 from densepack.core.errors import InputError
+from densepack.settings.model import is_on_the_hub
 from densepack_pipelines.config import Config, Predicting
 
 _NAME = re.compile(r"[a-z]([a-z0-9-]{0,61}[a-z0-9])?")
@@ -31,6 +32,8 @@ def check(config: Config, submitting: bool = False, predicting: Predicting | Non
     paths |= config.data.other_paths
     if config.model.warm_start not in (None, "served"):
         paths["model.warm_start"] = str(config.model.warm_start)
+    if config.model.pretrained and not is_on_the_hub(config.model.pretrained):
+        paths["model.pretrained"] = config.model.pretrained
     if predicting:
         paths = {"root": config.root, "--predict": predicting.data, "--out": predicting.out}
     for key, path in paths.items():

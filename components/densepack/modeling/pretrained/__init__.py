@@ -1,0 +1,1 @@
+"""`model.pretrained`: a forecaster that others have trained, as one more candidate."""
