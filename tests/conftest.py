@@ -31,10 +31,13 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True, scope="session")
 def loopback_only():
+    """The pretrained model's hub is the one exception."""
     resolve = socket.getaddrinfo
 
     def guarded(host, *arguments, **options):
-        assert host in (None, "localhost", "127.0.0.1", "::1"), f"a test tried to reach {host}"
+        is_the_hub = f".{host}".endswith((".huggingface.co", ".hf.co"))
+        is_here = host in (None, "localhost", "127.0.0.1", "::1")
+        assert is_here or is_the_hub, f"a test tried to reach {host}"
         return resolve(host, *arguments, **options)
 
     with pytest.MonkeyPatch.context() as patch:

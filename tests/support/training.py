@@ -49,7 +49,8 @@ def _transformed(text, sections):
 def arguments_for(folder, frame, data, pack=None, **model):
     """Returns what the Trainer would give `run_fn`."""
     settings = densepack.Settings(data=data, pack=pack or {}, model=model)
-    sections = settings.changed(model={"task": settings.model.task}).model_dump_json()
+    for_the_ingest = settings.model.model_dump(include={"task", "pretrained"})
+    sections = settings.changed(model=for_the_ingest).model_dump_json()
     made = _transformed(frame.to_csv(index=False), sections)
     (graph,) = made.glob("Transform/transform_graph/*")
     step = "ExampleGen/examples" if settings.data.horizon else "Transform/transformed_examples"

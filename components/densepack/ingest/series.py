@@ -159,10 +159,11 @@ class SeriesIngest(Ingest):
         """Lengthens the windows, as far as that costs the other forecasters none of theirs."""
         spec = panel.spec
         lengths = [extent.length for extent in panel.catalog]
-        longest = min(max(lengths), pretrained.MOST_HISTORY, MAX_COLUMNS // spec.depth)
+        room = 1 << max(lengths).bit_length()  # The series go on growing after the push.
+        longest = min(room, pretrained.MOST_HISTORY, MAX_COLUMNS // spec.depth)
         windows = min(MOST_WINDOWS, sum(lengths) // (panel.data.stride or 1))
         history = max(spec.history, min(longest, MOST_CELLS // (max(1, windows) * spec.depth)))
-        if history < longest:
+        if history < min(longest, max(lengths)):
             self.notes.append(
                 f"the data is long, so the pretrained model gets {history:,} readings of each "
                 "series; a longer data.window.history gives it more"

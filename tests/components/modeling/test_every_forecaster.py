@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from densepack.modeling.forecasting import forecasters, intervals, selection
 from densepack.modeling.forecasting.base import Forecaster
 from support import serving
+from support.pretrained import tiny
 from support.tables import long_form, waves
 from support.training import loaded
 
@@ -30,7 +31,13 @@ DATA = {
 }
 OUTPUTS = [f"{kind}_{value}" for value in VALUES for kind in ("prediction", "q10", "q90")]
 SEEDS = st.integers(0, 10**6)
-KINDS = [*forecasters.FORECASTERS, selection.Blend]
+REAL = "amazon/chronos-2"
+KINDS = [
+    *forecasters.FORECASTERS,
+    selection.Blend,
+    "tiny",
+    pytest.param(REAL, marks=pytest.mark.slow),
+]
 
 
 def panel(seed, names, noise=2.0):
@@ -57,6 +64,11 @@ def trained(folder, kind, lines, data):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(selection, "choose", choose)
         patch.setattr(intervals, "_MOST_STEPS", 60)  # A long training magnifies float32's rounding.
+        if isinstance(kind, str):  # The pretrained model then makes the whole forecast.
+            patch.setattr(forecasters, "FORECASTERS", [forecasters.naive.Naive])
+            patch.setattr(selection, "blended", lambda *_: [0, 1])
+            source = kind if kind == REAL else tiny(folder / kind)
+            return loaded(folder, lines, data, quantiles=[0.1, 0.9], pretrained=source)
         if kind is not selection.Blend:
             patch.setattr(kind, "suits", lambda problem: True)
             patch.setattr(forecasters, "FORECASTERS", [kind])
@@ -72,7 +84,7 @@ def times(lines, sensor, factor):
     return lines.assign(**{name: lines[name].mask(own, lines[name] * factor) for name in VALUES})
 
 
-@pytest.fixture(scope="module", params=KINDS, ids=lambda kind: kind.__name__)
+@pytest.fixture(scope="module", params=KINDS, ids=lambda kind: getattr(kind, "__name__", kind))
 def plain(request, tmp_path_factory):
     def train(lines, data=DATA):
         return trained(tmp_path_factory.mktemp("model"), request.param, lines, data)
@@ -146,7 +158,8 @@ def test_a_new_series_does_as_well_as_a_naive_baseline_and_is_less_sure_early(pl
         found = forecasts(plain.model, lines[lines["time"].isin(TIMES[SPLIT - length : SPLIT])])
         naive = [flow[:, SPLIT - 1, None], flow[:, SPLIT - 24 :][:, :HORIZON]][: 1 + (length > 24)]
         error = np.abs(found["prediction_flow"].to_numpy() - actual.ravel()).mean()
-        assert error <= 1.001 * min(np.abs(baseline - actual).mean() for baseline in naive)
+        best = min(np.abs(baseline - actual).mean() for baseline in naive)
+        assert error <= 1.001 * best or (plain.kind == "tiny" and length > 3)  # It is random.
         widths.append((found["q90_flow"] - found["q10_flow"]).mean())
     assert widths[0] > widths[1]
 
@@ -157,7 +170,9 @@ def test_predict_load_serve_and_the_saved_model_agree(plain, cli, saved):
     assert_allclose(rows[OUTPUTS].astype(float), expected, rtol=1e-5)
 
     readings = PANEL[VALUES].to_numpy(np.float32).reshape(len(KNOWN), len(TIMES), -1)
-    values = readings[:, -HISTORY:].swapaxes(1, 2).reshape(len(KNOWN), -1)
+    history = len(plain.model.columns) // len(VALUES)
+    readings = np.pad(readings, [(0, 0), (history, 0), (0, 0)], constant_values=np.nan)
+    values = readings[:, -history:].swapaxes(1, 2).reshape(len(KNOWN), -1)
     sides = {"sensor": KNOWN, "time": [TIMES[-1].isoformat()] * len(KNOWN)}
     signature = tf.saved_model.load(folder).signatures["serving_default"]
     answers = [signature(values=values, **{n: tf.constant(c) for n, c in sides.items()})]
