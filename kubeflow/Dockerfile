@@ -14,7 +14,7 @@ RUN apt-get update \
     && python3 -m venv /opt/densepack \
     && pip install --no-cache-dir uv
 
-COPY pyproject.toml README.md constraints/tfx-1.21.txt /src/
+COPY hatch_build.py pyproject.toml README.md constraints/tfx-1.21.txt /src/
 COPY components /src/components
 COPY pipelines /src/pipelines
 # To use a model or loss of your own, copy its package in too, and add it to this command.
