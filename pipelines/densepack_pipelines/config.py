@@ -33,6 +33,7 @@ StepName = Literal[
     "Verdict",
     "Predict",
     "Monitor",
+    "Retrain",
 ]
 
 
@@ -81,6 +82,7 @@ class Predicting(NamedTuple):
 
     data: str
     out: str
+    retrain: bool = False  # Whether it trains again when the model has degraded.
 
 
 class Config(Settings):

@@ -13,8 +13,10 @@ from densepack import components
 from densepack.artifacts import versions
 from densepack.framings.served import Served
 from densepack.reading import resolve
+from densepack.reading.formats import bigquery
 from densepack.steps.verdict import DataReport, Verdict
 from densepack_pipelines.config import Config, load_config
+from densepack_pipelines.retraining import Retrain
 
 
 def build_pipeline(
@@ -113,6 +115,7 @@ def build_predict_pipeline(
     config: Config | Mapping[str, Any] | str | os.PathLike[str],
     data: str | os.PathLike[str],
     out: str | os.PathLike[str],
+    retrain: bool = False,
     *,
     remote: bool = False,
 ) -> Pipeline:
@@ -122,14 +125,19 @@ def build_predict_pipeline(
         config: A loaded config, or what `load_config` takes. Its root has the served model.
         data: The file, folder or glob to predict for.
         out: The CSV or `.parquet` file to write.
+        retrain: If it is true, a model that has degraded is trained again, in one more step.
         remote: For Kubeflow. The root, `data` and `out` become run-time parameters.
     """
     config = config if isinstance(config, Config) else load_config(config)
     places = {"root": config.root, "data": data, "out": out}
     root, data, out = (RuntimeParameter(k, ptype=str) if remote else v for k, v in places.items())
-    predict, monitor = components.Predict(root, data, out), components.Monitor(root, data)
-    monitor.add_upstream_node(predict)
-    steps = [predict, monitor, Verdict(monitor.outputs["summary"])]
+    where = config.data.where if str(places["data"]).startswith(bigquery.SCHEME) else None
+    predict = components.Predict(root, data, out, where=where)
+    monitor = components.Monitor(
+        root, data, where=where, predictions=predict.outputs["predictions"]
+    )
+    summary = monitor.outputs["summary"]
+    steps = [predict, monitor, Retrain(config, root, summary) if retrain else Verdict(summary)]
     return _pipeline(config, config.predict_name, steps, remote, cache=False)
 
 

@@ -195,7 +195,28 @@ def test_an_object_that_is_replaced_during_a_read_is_named_as_that(bucket):
         file.read()
 
 
-def test_of_simultaneous_pushes_none_loses_or_damages_a_version(bucket):
+def test_a_look_for_a_new_version_costs_the_same_however_many_there_are(bucket):
+    for number, name in itertools.product(range(100, 130), ["saved_model.pb", "a/1", "a/2"]):
+        files.write(f"gs://bucket/year/serving/{number}/{name}", "")
+    files.write("gs://bucket/year/serving/130/a/1", "")
+    bucket.traffic()
+    assert versions.newest_folders("gs://bucket/year", "129") == [("129", True), ("130", False)]
+    requests = bucket.traffic()
+    assert len(requests) <= 3 and sum(request.down for request in requests) < 3000
+
+
+def test_a_push_that_was_killed_in_its_turn_holds_up_no_other_for_long(bucket, monkeypatch):
+    monkeypatch.setattr(versions, "TURN_SECONDS", 0.3)
+    files.write("gs://bucket/export/saved_model.pb", "")
+    files.write("gs://bucket/turn/.claims/after-none", "1")
+    with versions.publishing("gs://bucket/turn", "gs://bucket/export", None) as (_, made):
+        pass
+    assert versions.served("gs://bucket/turn") == made
+
+
+def test_of_simultaneous_pushes_only_one_is_served(bucket, monkeypatch):
+    monkeypatch.setattr(versions, "TURN_SECONDS", 3)
+
     def push(root, name, start):
         start.wait()
         with suppress(Refused), versions.publishing(root, f"gs://bucket/{name}", None) as (_, made):
@@ -211,7 +232,7 @@ def test_of_simultaneous_pushes_none_loses_or_damages_a_version(bucket):
             pushed = {
                 name: made for name, made in zip("ab", pool.map(push, *both), strict=True) if made
             }
-        assert pushed and set(pushed.values()) == set(versions.listed(both[0][0]))
+        assert len(pushed) == 1 and set(pushed.values()) == set(versions.listed(both[0][0]))
         for name, made in pushed.items():
             found = {file: files.read(f"{made.folder}/{file}") for file in files.tree(made.folder)}
             assert found == dict.fromkeys(export, name.encode()) | {f"{made.number}.version": b""}

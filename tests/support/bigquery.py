@@ -16,6 +16,7 @@ PATH = "bq://my-project.traffic.days"
 class _State:
     def __init__(self, resource):
         self.resource, self.sessions, self.with_an_empty_stream = resource, [], False
+        self.has_expired = False
         self.page_rows = itertools.cycle([7, 11, 5, 13])  # No two reads need be paged alike.
 
     def __setattr__(self, name, value):
@@ -55,7 +56,9 @@ def serving(table, monkeypatch):
             streams=[{"name": name} for name in own],
         )
 
-    def read(request, _):
+    def read(request, context):
+        if state.has_expired:
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, "request failed: session expired")
         rows = streams[request.read_stream][request.offset :]
         for page in rows.to_batches(next(state.page_rows)) if len(rows) else ():
             yield types.ReadRowsResponse(
@@ -63,6 +66,7 @@ def serving(table, monkeypatch):
                 arrow_record_batch={"serialized_record_batch": page.serialize().to_pybytes()},
                 row_count=len(page),
             )
+            yield types.ReadRowsResponse(row_count=0)  # Such a reply only tells of progress.
 
     methods = {
         "CreateReadSession": grpc.unary_unary_rpc_method_handler(

@@ -26,11 +26,17 @@ def run_id(executor: BaseExecutor) -> str | None:
 class BeamExecutor(BaseBeamExecutor):
     """Runs its Beam pipelines on `LocalRunner`, unless its arguments name a runner."""
 
+    # Beam's DaskRunner cannot translate the pipelines of TFDV, tf.Transform and TFMA.
+    runs_on_dask = False
+
     def __init__(self, context: BaseBeamExecutor.Context) -> None:
         # Given any argument, TFX would build a source archive of itself for the workers.
         arguments, context.beam_pipeline_args = context.beam_pipeline_args, []
         super().__init__(context)
-        self._beam_pipeline_args = list(arguments or [])
+        is_dask = (other_runner(arguments or []) or "").lower().endswith("daskrunner")
+        self._beam_pipeline_args = (
+            [] if is_dask and not self.runs_on_dask else list(arguments or [])
+        )
 
     @property
     def is_local(self) -> bool:

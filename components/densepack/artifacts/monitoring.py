@@ -39,6 +39,11 @@ class Monitoring(Record):
     pictures: dict[str, Callable[[Any], object]] = Field(default={}, exclude=True)
 
     @property
+    def asks_for_training(self) -> bool:
+        """Whether the model has degraded, and not its sensors."""
+        return self.cause == "model"
+
+    @property
     def headline(self) -> str:
         """The verdict and its reason, in a sentence."""
         return f"{'Degraded' if self.degraded else 'Not degraded'}: {self.reason}."

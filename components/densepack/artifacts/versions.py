@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any, ClassVar
 
 import filelock
@@ -33,6 +33,7 @@ JUDGED = f"{EXTRAS}/judged"  # In a refitted model, the one that the Evaluator s
 # someone has renamed still has it.
 _NUMBER = ".version"
 _CLOCK_SLACK = 86_400  # In seconds. Another machine's clock may be ahead by so much.
+TURN_SECONDS = 30
 _END = 253_402_300_800  # The start of the year 10000.
 _DATA_FILES = [f"{EXTRAS}/{IngestRecord.file_name}", *(STATISTICS.format(split=s) for s in SPLITS)]
 
@@ -88,7 +89,7 @@ class Version:
     @property
     def date(self) -> datetime:
         """When it was pushed."""
-        return datetime.fromtimestamp(self.number, timezone.utc)
+        return datetime.fromtimestamp(self.number, UTC)
 
     @property
     def pushed_as(self) -> int | None:
@@ -209,6 +210,20 @@ def served(root: str) -> Version | None:
     return next(reversed(listed(root)), None)
 
 
+def newest_folders(path: str, since: str) -> list[tuple[str, bool]]:
+    """Returns a root's numbered folders from one on, and whether each holds a model.
+
+    That changes whenever the served version does, and takes two requests however many there are.
+    """
+    serving = (
+        path if posixpath.basename(path.rstrip("/")) == "serving" else files.join(path, "serving")
+    )
+    names = (
+        name for name in files.folders(serving) if name.isdecimal() and int(name) >= int(since)
+    )
+    return [(name, is_model(files.join(serving, name))) for name in sorted(names)]
+
+
 def root_of(path: str) -> str:
     """Returns the root that a root or its `serving` folder means."""
     parent, name = posixpath.split(path.rstrip("/"))
@@ -263,6 +278,27 @@ def _claimed(root: str, number: int) -> bool:
     return files.read(path) == token
 
 
+def _take_the_turn(root: str, replaces: Version | None, version: Version) -> None:
+    """Lets only one push at a time replace a version, by a precondition on one object.
+
+    It returns when it is this push's turn, or when another has ended. A push that has held the turn
+    for too long without ending is taken to have been killed.
+    """
+    path = files.join(root, ".claims", f"after-{replaces.number if replaces else 'none'}")
+    own = str(version.number).encode()
+    killed = set[bytes]()
+    while True:
+        files.update(path, lambda holder: holder if holder and holder not in killed else own)
+        if (holder := files.read(path)) == own:
+            return
+        deadline = time.monotonic() + TURN_SECONDS
+        while time.monotonic() < deadline:
+            if served(root) != replaces:
+                return
+            time.sleep(TURN_SECONDS / 30)
+        killed.add(holder)
+
+
 @contextmanager
 def publishing(root: str, source: str, replaces: Version | None) -> Iterator[tuple[str, Version]]:
     """Makes a copy of an export the served version, so that it appears whole or not at all.
@@ -297,6 +333,8 @@ def publishing(root: str, source: str, replaces: Version | None) -> Iterator[tup
         files.share_large_files(draft, [replaces.folder] if replaces else [])
         files.write(files.join(draft, f"{number}{_NUMBER}"), "")
         yield draft, version
+        if not local:
+            _take_the_turn(root, replaces, version)
         if (now := served(root)) != replaces:
             files.delete_tree(draft)
             raise Refused(

@@ -1,7 +1,7 @@
 """Times as milliseconds since 1970, on the clock of some time zone."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def offset_name(offset: float) -> str:
 
 def offsets_at(instants: np.ndarray, zone: tzinfo) -> np.ndarray:
     """Returns how far a zone's clock is ahead of UTC at each instant."""
-    utc = _START.replace(tzinfo=timezone.utc)
+    utc = _START.replace(tzinfo=UTC)
     return _by_quarter(instants, lambda since: (utc + since).astimezone(zone).utcoffset())
 
 

@@ -142,6 +142,11 @@ def under(folder: str, pattern: str = "*") -> dict[str, Status]:
     return match(join(glob.escape(folder), pattern))
 
 
+def folders(folder: str) -> list[str]:
+    """Returns the names of the folders directly inside one."""
+    return _storage(folder).folders(folder.rstrip("/"))
+
+
 def tree(folder: str) -> dict[str, Status]:
     """Returns every file below a folder, by its path from that folder."""
     start = len(folder.rstrip("/")) + 1

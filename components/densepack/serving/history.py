@@ -95,10 +95,7 @@ def roll_back(root: str, number: int | None) -> tuple[int, Version]:
     original = {version.number: _original(version) for version in listed}
     current = original[listed[-1].number]
     if number is None:
-        earlier = [v for v in listed if v.number < current and original[v.number] != current]
-        earlier.sort(key=lambda version: (version.number in withdrawn, -version.number))
-        usable = (version for version in earlier if version.is_intact())
-        if not (target := next(usable, None)):
+        if not (target := _way_back(listed, withdrawn)):
             raise InputError(
                 f"{root} has no earlier version to go back to; `densepack versions` lists them"
             )
@@ -112,6 +109,30 @@ def roll_back(root: str, number: int | None) -> tuple[int, Version]:
     with versions.publishing(root, target.folder, replaces=listed[-1]) as (draft, copy):
         Rollback(restores=restored, withdrawn=sorted(withdrawn)).write(draft)
     return restored, copy
+
+
+def remove_all_but(root: str, count: int) -> tuple[list[Version], int]:
+    """Keeps the newest few versions, and the one that a rollback would return to.
+
+    Returns those that it removed, and their size.
+    """
+    listed, withdrawn = versions.listed(root), set(versions.withdrawn(root))
+    kept = {*listed[-count:], _way_back(listed, withdrawn) if listed else None}
+    if any(version and version.number in withdrawn for version in kept):
+        kept.update([version for version in listed if version.rollback][-1:])  # It says which were.
+    old = [version for version in listed if version not in kept]
+    size = sum(file.size for version in old for file in files.tree(version.folder).values())
+    for version in old:
+        files.delete(files.join(version.folder, versions.GRAPH))  # So none is ever half a model.
+        files.delete_tree(version.folder)
+    return old, size
+
+
+def _way_back(listed: list[Version], withdrawn: set[int]) -> Version | None:
+    current = _original(listed[-1])
+    earlier = [v for v in listed if v.number < current and _original(v) != current]
+    earlier.sort(key=lambda version: (version.number in withdrawn, -version.number))
+    return next((version for version in earlier if version.is_intact()), None)
 
 
 def metrics_of(version: Version) -> Metrics:

@@ -4,6 +4,7 @@ import functools
 import io
 import posixpath
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -62,15 +63,27 @@ def _merged(new: pd.DataFrame, stored: bytes | None) -> bytes:
     return lines[~identity.duplicated(keep="last").to_numpy()].to_parquet(index=False)
 
 
+def newest_origin(version: Version) -> str | None:
+    """Returns that of all the forecasts in a root's log, whichever version made them."""
+    paths = _paths(version) if version.is_under_a_root else []
+    return max(_read(paths[0])["origin"].unique(), key=natural) if paths else None
+
+
+def _paths(version: Version) -> list[str]:
+    paths = files.under(files.join(version.root, FOLDER), "*.parquet")
+    return sorted(paths, key=natural, reverse=True)
+
+
+def _read(path: str) -> pd.DataFrame:
+    with suppress(ValueError, OSError):
+        lines = pd.read_parquet(io.BytesIO(files.read(path)))
+        if len(lines) and {VERSION, "origin"} <= {*lines}:
+            return lines
+    raise InputError(f"{posixpath.basename(path)} in the forecast log is damaged; remove {path}")
+
+
 def newest_first(version: Version) -> Iterator[pd.DataFrame]:
     """Yields a version's lines, a date at a time."""
-    paths = files.under(files.join(version.root, FOLDER), "*.parquet")
-    for path in sorted(paths, key=natural, reverse=True):
-        try:
-            lines = pd.read_parquet(io.BytesIO(files.read(path)))
-            own = lines[lines[VERSION] == version.number]
-        except (ValueError, OSError, KeyError):
-            name = posixpath.basename(path)
-            raise InputError(f"{name} in the forecast log is damaged; remove {path}") from None
-        if len(own):
+    for lines in map(_read, _paths(version)):
+        if len(own := lines[lines[VERSION] == version.number]):
             yield own

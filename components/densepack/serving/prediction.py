@@ -11,16 +11,20 @@ from densepack.artifacts.workspace import Workspace
 from densepack.core import parallel
 from densepack.core.errors import InputError
 from densepack.core.moments import Moments
+from densepack.core.names import natural
 from densepack.core.parallel import SumOver, in_a_loop
 from densepack.framings.base import indexed
+from densepack.reading.formats import bigquery
 from densepack.series import reconciliation
 from densepack.series.findings import Findings
 from densepack.series.hierarchy import Hierarchy
-from densepack.serving import sources
+from densepack.serving import log, sources
 from densepack.serving.findings import RowFindings
 from densepack.serving.pushed import PushedModel
 from densepack.serving.sources import Query
 from densepack.tasks.base import Columns
+
+STALE = "the data has not advanced"
 
 
 class Prediction:
@@ -46,9 +50,25 @@ class Prediction:
         self._scorer = _Scorer(
             self._source.read, query.backtest_from is not None, self._source.hierarchy
         )
+        self._is_of_the_future = query.at is None and query.backtest_from is None
+        self._is_from_bigquery = str(query.data).startswith(bigquery.SCHEME)
         self.lines = 0
         self.warnings = list[str]()
         self.notes = list[str]()
+
+    def logged(self) -> Iterator[Columns]:
+        """Like `columns`, and it also adds a forecast's lines to the root's log."""
+        lines = log.logging(self._model, self.columns())
+        before = log.newest_origin(self._model.version) if self._is_of_the_future else None
+        origins = set[str]()
+        for columns in lines:
+            origins.update(columns["origin"])
+            yield columns
+        if before and natural(newest := max(origins, key=natural)) <= natural(before):
+            where = "; check the condition on its rows" * self._is_from_bigquery
+            self.warnings.append(
+                f"{STALE} since the last logged forecast, and ends at {newest}{where}"
+            )
 
     def columns(self) -> Iterator[Columns]:
         """Yields the output's columns, some lines at a time."""

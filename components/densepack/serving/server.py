@@ -108,6 +108,8 @@ class Server:
             app.router.add_get(path, self._healthz)
         if route := os.environ.get("AIP_PREDICT_ROUTE"):
             app.router.add_post(route, self._vertex)
+        app.router.add_get("/", self._alive)
+        app.router.add_get("/v1/models", self._models)
         app.router.add_get("/metrics", self._telemetry.metrics)
         for model in "/v1/models/{name:[^/:]+}", r"/v1/models/{name:[^/:]+}/versions/{version:\d+}":
             app.router.add_get(model, self._status)
@@ -138,10 +140,17 @@ class Server:
         """The server listens only once it has a model, and never drops one."""
         return web.json_response({"loaded": True, "version": int(self._loaded.number)})
 
+    async def _alive(self, _: web.Request) -> web.Response:
+        return web.json_response({"status": "alive"})
+
+    async def _models(self, _: web.Request) -> web.Response:
+        return web.json_response({"models": [self.name or "densepack"]})
+
     async def _status(self, request: web.Request) -> web.Response:
         status = {"error_code": "OK", "error_message": ""}
         entry = {"version": self._model_for(request).number, "state": "AVAILABLE", "status": status}
-        return web.json_response({"model_version_status": [entry]})
+        for_kserve = {"name": request.match_info["name"], "ready": True}
+        return web.json_response({"model_version_status": [entry]} | for_kserve)
 
     async def _metadata(self, request: web.Request) -> web.Response:
         loaded = self._model_for(request)
@@ -157,17 +166,22 @@ class Server:
         task.cancel()
 
     async def _follow(self) -> None:
-        told = None
+        told = seen = None
         while True:
             # A bucket charges for each look, and a version that failed is read whole at each try.
             costly = files.is_url(self._path) or told
             await asyncio.sleep(_POLL_SECONDS * (20 if costly else 1))
             try:
+                now = await asyncio.to_thread(
+                    versions.newest_folders, self._path, self._loaded.number
+                )
+                if now and now == seen:
+                    continue
                 version = await asyncio.to_thread(versions.resolve, self._path)
                 if version.folder != self._loaded.model.version.folder:
                     self._loaded = await asyncio.to_thread(_Loaded.of, version)
                     progress.finished(f"Serving version {self._loaded.number}")
-                told = None
+                told, seen = None, now
             except Exception as error:  # Whatever is wrong with a new version, the old one goes on.
                 if str(error) != told:
                     progress.finished(f"Still serving version {self._loaded.number}: {error}")
@@ -196,7 +210,7 @@ async def _errors_as_json(request: web.Request, handler: Handler) -> web.StreamR
     except InputError as error:
         status = 413 if isinstance(error, rest.TooLarge) else 400
         return web.json_response({"error": str(error)}, status=status)
-    except asyncio.TimeoutError:
+    except TimeoutError:
         message = f"the body took more than {UPLOAD_SECONDS} seconds, which is the limit"
         (reply := web.json_response({"error": message}, status=408)).force_close()
         return reply

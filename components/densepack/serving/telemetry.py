@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import prometheus_client as prometheus
 from aiohttp import web
@@ -56,7 +56,7 @@ class Telemetry:
             self._seconds.labels(call).observe(seconds := time.perf_counter() - start)
             if self._log is not None and call not in _PROBES:
                 line = {
-                    "time": datetime.now(timezone.utc).isoformat(timespec="milliseconds"),
+                    "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
                     "call": call,
                     "status": status,
                     "version": self._version(),

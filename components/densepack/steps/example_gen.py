@@ -44,6 +44,8 @@ from densepack.steps.base import (
 class ExampleGenExecutor(Executor, BeamExecutor):
     """Reads the data in parallel, and makes sure that it is the data that the cache's key names."""
 
+    runs_on_dask = True
+
     def run(self, inputs: Artifacts, outputs: Artifacts, parameters: Parameters) -> None:
         given, (artifact,) = json.loads(parameters["settings"]), outputs["examples"]
         given["data"] |= {key: parameters[key] for key in PATH_KEYS if parameters.get(key)}

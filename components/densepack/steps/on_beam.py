@@ -1,6 +1,7 @@
 """`SumOver` as a Beam pipeline."""
 
 import pickle
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -25,7 +26,9 @@ def sum_over(
     So the job's graph stays small however many files there are. Bad input comes back as a result
     too, because a runner would retry it.
     """
-    plan, result = files.join(scratch, "plan.pickle"), files.join(scratch, "sum.pickle")
+    # Dask would take a pass whose paths it has seen for the earlier one, and give that result.
+    folder = files.join(scratch, uuid.uuid4().hex)
+    plan, result = files.join(folder, "plan.pickle"), files.join(folder, "sum.pickle")
     size = -(-len(parts) // _MOST_SHARES)
     shares = [parts[start : start + size] for start in range(0, len(parts), size)]
     files.write(plan, pickle.dumps((function, shares)))

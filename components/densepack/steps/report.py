@@ -1,6 +1,6 @@
 """The step that tells what a run did."""
 
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.dsl.components.base.executor_spec import ExecutorClassSpec
@@ -98,7 +98,7 @@ class ReportExecutor(Executor):
         summary = Summary(
             verdict="fitted",
             reason="no model was trained",
-            date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            date=datetime.now(UTC).isoformat(timespec="seconds"),
             served=served.folder if served else None,
             rows=record.rows,
             unlabelled_rows=record.unlabelled,

@@ -1,8 +1,10 @@
 """Scores a forecast: what was logged of it, or else the windows that it has not learned."""
 
+import functools
 import heapq
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -23,8 +25,9 @@ from densepack.reading.times import TimeReader, plain_style
 from densepack.series.axis import Axis
 from densepack.series.findings import Findings
 from densepack.series.health import HealthCheck
+from densepack.series.hierarchy import Hierarchy
 from densepack.series.loading import Loaded
-from densepack.series.panel import Panel
+from densepack.series.panel import Panel, PanelPart
 from densepack.series.scope import ForecastTimes
 from densepack.serving import log, sources
 from densepack.serving.pushed import PushedModel
@@ -41,7 +44,7 @@ MOST_LOGGED_LINES, MOST_FORECAST_LINES = 5_000_000, 1_000_000
 _Forecaster = Callable[[Rows], tuple[Rows, Outputs]]
 
 
-def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
+def scored(model: PushedModel, query: Query, workspace: Workspace) -> Scored:
     """Only the served version's own lines of the log count."""
     record = model.record
     task = model.task
@@ -52,13 +55,13 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
     if lines is not None:
         since = Axis.of(record.window).name(int(lines["period"].min()) + 1)
     wanted = None if since is None else ForecastTimes(since, with_seasons=True)
-    loaded = sources.of_series(query, model, Workspace(scratch), wanted)
+    loaded = sources.of_series(query, model, workspace, wanted)
     panel = loaded.panel
     learned = loaded.files.period_from(unlearned, "census.json") if unlearned else -sys.maxsize
     if lines is not None:
         logged = _Logged(lines, panel, task)
         origins = np.unique(lines["period"])
-        found = _scored(model, loaded, "logged forecasts", origins, logged.forecast)
+        found = _scored(model, loaded, "logged forecasts", origins, logged.forecast, workspace)
         found.warnings += warnings + logged.on_absent_series()
         if found.rows and found.columns["origin"].min() + 1 < learned:
             found.warnings.append(
@@ -67,10 +70,6 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
             )
         return found
 
-    def forecast(rows: Rows) -> tuple[Rows, Outputs]:
-        rows = rows[model.layout.have_history(rows.values)]
-        return rows, model.predict(rows, panel.hierarchy) if len(rows) else {}
-
     first = max(panel.periods.start + panel.spec.min_history, learned)
     origins = np.arange(first - 1, panel.periods[-1])
     windows = MOST_FORECAST_LINES // panel.spec.horizon
@@ -78,7 +77,19 @@ def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
         windows = pretrained.most_windows(panel.spec)
     most = max(1, windows // len(panel.catalog))
     chosen = np.sort(np.random.default_rng(0).permutation(origins)[:most])
-    return _scored(model, loaded, "windows that it has not learned", chosen, forecast)
+    return _scored(
+        model,
+        loaded,
+        "windows that it has not learned",
+        chosen,
+        functools.partial(_forecast, model, panel.hierarchy),
+        workspace,
+    )
+
+
+def _forecast(model: PushedModel, hierarchy: Hierarchy | None, rows: Rows) -> tuple[Rows, Outputs]:
+    rows = rows[model.layout.have_history(rows.values)]
+    return rows, model.predict(rows, hierarchy) if len(rows) else {}
 
 
 def pictures(found: Scored, spec: WindowSpec, by_series: dict[str, Metrics]) -> Plots:
@@ -151,11 +162,15 @@ class _Logged:
 
 
 def _scored(
-    model: PushedModel, loaded: Loaded, what: str, origins: np.ndarray, forecast: _Forecaster
+    model: PushedModel,
+    loaded: Loaded,
+    what: str,
+    origins: np.ndarray,
+    forecast: _Forecaster,
+    workspace: Workspace,
 ) -> Scored:
     assert model.record
     task = model.task
-    assert isinstance(task, Forecast)
     panel = loaded.panel
     found = Scored(task, what, [extent.name for extent in panel.catalog], panel.catalog.identities)
     found.warnings += loaded.warnings
@@ -163,25 +178,11 @@ def _scored(
         return found
     first = max(panel.periods.start, int(origins[0]) + 1 - panel.spec.history)
     check = HealthCheck.of(panel, first, model.record.health, keeps_every_episode=True)
-    framing = ForecastFraming(panel.spec)
-    cutting = Cutting([framing.at_origins(panel, origins, check)])
-    findings = Findings()
-    parts = []
-    pieces = panel.parts_to_predict(cutting.reach)
-    for batch in (b for part in pieces for b in cutting.read(part, check, findings)):
-        rows, outputs = forecast(batch)
-        if len(rows) and (is_scored := task.can_be_scored(rows, outputs)).any():
-            rows = rows[is_scored]
-            outputs = {name: cells[is_scored] for name, cells in outputs.items()}
-            days = map_distinct(pa.array(framing.index(rows)["time"]), lambda time: time[:10])
-            columns = {
-                "series": rows.columns[examples.SERIES],
-                "origin": rows.columns[examples.SPLIT_KEY].astype(int),
-                "day": days.reshape(len(rows), -1),
-                "outlier": rows.columns[examples.OUTLIER].astype(bool),
-                "comparable": model.layout.have_history(rows.values),
-            }
-            parts.append(kept(task, rows, outputs, **columns))
+    cutting = Cutting([ForecastFraming(panel.spec).at_origins(panel, origins, check)])
+    score = functools.partial(_scored_part, model, cutting, check, forecast)
+    total = workspace.sum_over(score, panel.parts_to_predict(cutting.reach))
+    findings = total.findings
+    parts = [rows for number in sorted(total.rows) for rows in total.rows[number]]
     found.broken = check.broken(check.completed(findings))
     found.last_period = panel.periods[-1]
     found.warnings += advice.on_odd_readings(findings)
@@ -191,4 +192,37 @@ def _scored(
             f"the data lacks the history of {lacking:,} forecasts, so they have no part in the "
             "skill; give the earlier readings too"
         )
+    return found
+
+
+@dataclass(frozen=True)
+class _ScoredParts:
+    findings: Findings = field(default_factory=Findings)
+    rows: dict[int, list[Rows]] = field(default_factory=dict)  # By the number of the part.
+
+    def __add__(self, other: "_ScoredParts") -> "_ScoredParts":
+        return _ScoredParts(self.findings + other.findings, self.rows | other.rows)
+
+
+def _scored_part(
+    model: PushedModel, cutting: Cutting, check: HealthCheck, forecast: _Forecaster, part: PanelPart
+) -> _ScoredParts:
+    task = model.task
+    assert model.window and isinstance(task, Forecast)
+    found = _ScoredParts(rows={part.number: []})
+    for batch in cutting.read(part, check, found.findings):
+        rows, outputs = forecast(batch)
+        if not (len(rows) and (is_scored := task.can_be_scored(rows, outputs)).any()):
+            continue
+        rows = rows[is_scored]
+        outputs = {name: cells[is_scored] for name, cells in outputs.items()}
+        times = pa.array(ForecastFraming(model.window).index(rows)["time"])
+        columns = {
+            "series": rows.columns[examples.SERIES],
+            "origin": rows.columns[examples.SPLIT_KEY].astype(int),
+            "day": map_distinct(times, lambda time: time[:10]).reshape(len(rows), -1),
+            "outlier": rows.columns[examples.OUTLIER].astype(bool),
+            "comparable": model.layout.have_history(rows.values),
+        }
+        found.rows[part.number].append(kept(task, rows, outputs, **columns))
     return found

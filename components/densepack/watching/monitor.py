@@ -1,11 +1,11 @@
 """`monitor`: the served model's figures on new data, and the verdict on them."""
 
-import tempfile
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 from densepack.artifacts import versions
 from densepack.artifacts.monitoring import Monitoring
 from densepack.artifacts.reference import Reference
+from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
 from densepack.core.names import natural
 from densepack.ingest import advice
@@ -23,18 +23,17 @@ def blank(model: PushedModel) -> Monitoring:
     return Monitoring(
         name=record.name if record else "densepack",
         version=version.number,
-        date=datetime.now(timezone.utc).isoformat(timespec="seconds"),
+        date=datetime.now(UTC).isoformat(timespec="seconds"),
         expected=history.metrics_of(version),
     )
 
 
-def monitor(model: PushedModel, query: Query) -> Monitoring:
+def monitor(model: PushedModel, query: Query, workspace: Workspace) -> Monitoring:
     """Every scored row counts in the figures, but no broken series counts in the verdict."""
     found, spec = blank(model), model.window
     if model.layout.history and not spec:
         raise InputError("this forecast does not know its series; push it with densepack's steps")
-    with tempfile.TemporaryDirectory() as scratch:
-        scored = (forecasts if model.layout.history else rows).scored(model, query, scratch)
+    scored = (forecasts if model.layout.history else rows).scored(model, query, workspace)
     found.scored, found.warnings = scored.what, scored.warnings
     if not scored.rows:
         found.reason = f"the data holds nothing yet to score the {scored.what} against"

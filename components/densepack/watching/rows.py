@@ -22,13 +22,15 @@ from densepack.serving.sources import Query
 from densepack.watching.scored import Scored, kept
 
 
-def scored(model: PushedModel, query: Query, scratch: str) -> Scored:
+def scored(model: PushedModel, query: Query, workspace: Workspace) -> Scored:
     """A row counts as learned if a training row had the very same readings."""
     job, task, known = _job(model), model.task, Reference.find(model.version.folder)
     found, parts = Scored(task, "labelled rows that it has not learned"), []
     if not known:
         found.warnings.append("this version does not know its training rows, so any are scored too")
-    batches = _days(model, job, query, scratch, found) if job.window else _table(model, job, query)
+    batches = (
+        _days(model, job, query, workspace, found) if job.window else _table(model, job, query)
+    )
     learned = np.sort(known.learned if known else Reference().learned)
     for rows, decimal, columns in batches:
         chosen, profile = labels.labelled(rows, job, decimal, lambda _: "a row")
@@ -69,11 +71,13 @@ def _table(model: PushedModel, job: Job, query: Query) -> _Batches:
             yield rows, part.convert.marks.decimal, days
 
 
-def _days(model: PushedModel, job: Job, query: Query, scratch: str, found: Scored) -> _Batches:
+def _days(
+    model: PushedModel, job: Job, query: Query, workspace: Workspace, found: Scored
+) -> _Batches:
     """Also adds to `found` what there is to say of the series."""
     assert model.record
     more = {} if job.data.label_file else labels.kinds(job)
-    loaded = sources.of_series(query, model, Workspace(scratch), None, more)
+    loaded = sources.of_series(query, model, workspace, None, more)
     panel = loaded.panel
     framing = DayFraming(panel.spec)
     cutting = framing.for_scoring(panel, job)

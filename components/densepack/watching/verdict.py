@@ -121,6 +121,9 @@ def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Me
     if rise := _rise(rated, usual_days, period_of(spec)):
         days, text = rise
         latest = rated[rated["day"] > rated["day"].max() - days]
+        if _has_seen_the_rise(usual_days) and _keeps_its_skill(latest, expected):
+            reason = "the error rose before this model was trained, and its skill is as it was"
+            return Judgement(False, reason)
         worst = (latest["ratio"] - latest["lines"]).groupby(latest["series"]).sum().idxmax()
         others = rated[rated["series"] != worst]
         if latest["series"].nunique() < _FEWEST_TO_BLAME_ONE or _rise(others, usual_days):
@@ -132,6 +135,18 @@ def of_forecast(scored: Scored, spec: WindowSpec, known: Reference, expected: Me
     return Judgement(
         False, "the error is as in the eval period, as far as chance allows one to tell"
     )
+
+
+def _has_seen_the_rise(usual: np.ndarray) -> bool:
+    """Whether the eval period's own last days had a notably larger error than its others."""
+    ends = [usual[-span:].mean() for span in _SPANS if span and span < len(usual)]
+    return bool(ends) and max(ends) - np.median(usual) > np.log(_NOTABLE)
+
+
+def _keeps_its_skill(rows: pd.DataFrame, expected: Metrics) -> bool:
+    """Readings that have grown, or grown noisier, raise the naive baseline's error alike."""
+    usual = min(1, _NOTABLE * (1 - (expected.get("skill") or 0)))
+    return bool(rows["error"].sum() <= usual * rows["naive"].sum())
 
 
 def _usual_days(known: Reference, clock_times: set[str]) -> np.ndarray:

@@ -1,6 +1,6 @@
 """`densepack kubeflow`."""
 
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -16,7 +16,7 @@ from densepack_pipelines.config import Config, Predicting, load_config
 app = typer.Typer(help="Run the same pipeline on Vertex AI or KFP 2.", no_args_is_help=True)
 
 
-class Target(str, Enum):
+class Target(StrEnum):
     vertex = "vertex"
     kfp = "kfp"
 
@@ -39,6 +39,7 @@ def compile_spec(
     configs: options.Configs,
     outs: Annotated[list[str], _OUTS],
     predict: options.PredictData = None,
+    retrain: options.Retrain = False,
     target: TargetOption = None,
     image: Image = None,
     force: options.Force = False,
@@ -50,7 +51,10 @@ def compile_spec(
         user.log_to()
         urls = [out for out in outs if predict and files.is_url(out)]
         specs = [Path(out) for out in outs if out not in urls] or [Path("predict.yaml")]
-        out, predicting = specs[-1], options.predicting(predict, next(reversed(urls), None), force)
+        out, predicting = (
+            specs[-1],
+            options.predicting(predict, next(reversed(urls), None), force, retrain),
+        )
         given = {"target": target and target.value, "image": image}
         config = _remote_config(configs, sets, False, predicting, **given)
         from densepack_pipelines.runners.kubeflow import compiler
@@ -70,6 +74,7 @@ def submit(
     image: Image = None,
     predict: options.PredictData = None,
     out: options.PredictOut = None,
+    retrain: options.Retrain = False,
     service_account: Annotated[str | None, Option(help="Or kubeflow.service_account.")] = None,
     cron: Annotated[str | None, Option(help="Schedule runs, such as '0 3 * * *' (UTC).")] = None,
     wait: Annotated[bool, Option("--wait", help="Wait for the run; exit with its result.")] = False,
@@ -79,20 +84,24 @@ def submit(
 ) -> None:
     """Compile the pipeline, and start a run or a schedule."""
     with terminal(verbose) as user:
-        if cron and (wait or len(cron.split()) != 5):
-            raise InputError("--cron takes five fields, such as '0 3 * * *', and no --wait")
+        if cron and wait:
+            raise InputError("--cron does not go with --wait")
         given = {
             "target": target and target.value,
             "image": image,
             "service_account": service_account,
         }
         user.log_to()
-        predicting = options.predicting(predict, out, force)
+        predicting = options.predicting(predict, out, force, retrain)
         config = _remote_config(configs, sets, True, predicting, **given)
-        from densepack_pipelines.runners.kubeflow import submission
+        from densepack_pipelines.runners.kubeflow import preflight, submission
 
+        if cron:
+            preflight.check_cron(cron, config)
         started = submission.submit(config, cron, predicting, force)
         user.say(f"{'Schedule' if cron else 'Run'}: {started.url}")
+        if started.replaced:
+            user.say(f"It replaces the schedule of the same name: {', '.join(started.replaced)}")
         if wait:
             started.wait(
                 "The model has degraded; monitor.html under the root says how."

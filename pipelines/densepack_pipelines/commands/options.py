@@ -47,6 +47,9 @@ PredictData = Annotated[
 PredictOut = Annotated[
     str | None, Option("--out", metavar="FILE", help="With --predict, the file that is written.")
 ]
+Retrain = Annotated[
+    bool, Option("--retrain", help="With --predict, train again if the model has degraded.")
+]
 Header = Annotated[str | None, Option(metavar="true|false", help="Whether the file has a header.")]
 Delimiter = Annotated[str | None, Option(help="The separator: a character, tab or space.")]
 Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,")]
@@ -54,13 +57,15 @@ Where = Annotated[str | None, Option(help="For BigQuery, a condition in place of
 Encoding = Annotated[str | None, Option(help="Such as latin-1 or utf-16.")]
 
 
-def predicting(data: str | None, out: str | None, force: bool) -> Predicting | None:
+def predicting(data: str | None, out: str | None, force: bool, retrain: bool) -> Predicting | None:
     """Returns `--predict` and its `--out`, if they were given."""
     if data and force:
-        raise InputError("--force does not go with --predict, which pushes nothing")
+        raise InputError("--force does not go with --predict")
+    if retrain and not data:
+        raise InputError("--retrain goes with --predict DATA")
     if bool(data) != bool(out):
         raise InputError("--predict DATA goes with --out, the file or URL for the predictions")
-    return Predicting(data, out) if data and out else None
+    return Predicting(data, out, retrain) if data and out else None
 
 
 def file_format(**given: str | None) -> Format:

@@ -66,11 +66,7 @@ def write_predictions(
         destination.check(out, model, query)
     with workplace.beside(out, beam_args) as (scratch, sum_over):
         prediction = Prediction(model, query, scratch, sum_over)
-        lines = prediction.columns()
-        if log:
-            from densepack.serving.log import logging
-
-            lines = logging(model, lines)
+        lines = prediction.logged() if log else prediction.columns()
         output.write(lines, out or user.stdout.buffer)
     user.note(prediction.notes)
     user.warn(prediction.warnings)

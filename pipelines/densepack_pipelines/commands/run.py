@@ -1,7 +1,7 @@
 """`densepack run`."""
 
-from enum import Enum
-from typing import Annotated
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
@@ -12,8 +12,11 @@ from densepack_pipelines.commands import monitor, options
 from densepack_pipelines.commands.console import REFUSED, Terminal, terminal
 from densepack_pipelines.config import Config, Predicting, load_config
 
+if TYPE_CHECKING:
+    from densepack.artifacts.summary import Summary
 
-class Until(str, Enum):
+
+class Until(StrEnum):
     transform = "transform"
 
 
@@ -27,17 +30,20 @@ def run(
     force: options.Force = False,
     predict: options.PredictData = None,
     out: options.PredictOut = None,
+    retrain: options.Retrain = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Run the pipeline on this machine."""
     with terminal(verbose) as user:
         config = load_config(*configs, overrides=sets or ())
-        if predicting := options.predicting(predict, out, force):
-            if until or no_push:
-                raise InputError("--until and --no-push do not go with --predict")
-            return _predict_and_tell(user, config, predicting)
+        predicting = options.predicting(predict, out, force, retrain)
+        if predicting and (until or no_push):
+            raise InputError("--until and --no-push do not go with --predict")
         with imports.from_folders(path.absolute().parent for path in configs):
-            run_and_tell(user, config, until, push=not no_push, force=force)
+            if predicting:
+                _predict_and_tell(user, config, predicting)
+            else:
+                run_and_tell(user, config, until, push=not no_push, force=force)
 
 
 def _predict_and_tell(user: Terminal, config: Config, predicting: Predicting) -> None:
@@ -50,6 +56,9 @@ def _predict_and_tell(user: Terminal, config: Config, predicting: Predicting) ->
         found = local.predict(config, predicting)
     user.say(f"Wrote the predictions to {predicting.out}")
     monitor.tell(user, found, config.root)
+    is_mended = predicting.retrain and found.asks_for_training and run_and_tell(user, config).pushed
+    if found.degraded and not is_mended:
+        raise typer.Exit(REFUSED)
 
 
 def run_and_tell(
@@ -58,7 +67,7 @@ def run_and_tell(
     until: Until | None = None,
     push: bool = True,
     force: bool = False,
-) -> None:
+) -> "Summary":
     """Runs the pipeline and prints its outcome. A refusal ends the command."""
     from densepack_pipelines.runners import roots
 
@@ -87,3 +96,4 @@ def run_and_tell(
     user.say(f"Report: {config.root}/report.html")
     if outcome.failed:
         raise typer.Exit(REFUSED)
+    return outcome

@@ -62,7 +62,10 @@ def predict(config: Config, predicting: Predicting) -> Monitoring:
     from densepack_pipelines.runners.metadata import Metadata
 
     with contextlib.suppress(Refused):
-        beam.run(functools.partial(build_predict_pipeline, config, *predicting), Metadata(config))
+        beam.run(
+            functools.partial(build_predict_pipeline, config, predicting.data, predicting.out),
+            Metadata(config),
+        )
     return Monitoring.read(config.root)
 
 

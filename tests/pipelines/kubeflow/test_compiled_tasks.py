@@ -61,6 +61,27 @@ def test_a_forecast_is_pushed_and_is_the_baseline_of_a_tuned_one(cli, tmp_path):
     assert summary["tuned"]["architecture"] in ("linear", "mlp")
 
 
+def test_the_daily_pipeline_trains_again_in_its_last_task(cli, tmp_path):
+    data, root, spec = tmp_path / "days.csv", tmp_path / "root", tmp_path / "daily.yaml"
+    series = {"series": {"time": "time", "each": "all"}, "window": {"history": 24, "horizon": 1}}
+    sections = {"data": series | {"label": None, "columns": None}, "gate": "none"}
+    config = write_config(tmp_path, model={"architecture": "linear"}, **sections)
+    readings = waves(360)
+    readings[:300].to_csv(data)
+    cli("run", config).ok()
+    readings[300:] += np.random.default_rng(0).normal(0, 9, (60, 2))
+    readings.to_csv(data)
+    flags = ["--target=kfp", "--image=i", "--set=root=gs://b/r", "--set=data.path=gs://b/days.csv"]
+    flags += ["--predict=gs://b/new", "--out=gs://b/next.csv", f"--out={spec}", "--retrain"]
+    cli("kubeflow", "compile", config, *flags).ok()
+    spec.write_text(spec.read_text().replace("gs://b/days.csv", str(data)))
+    parameters = {"root": str(root), "data": str(data), "out": str(tmp_path / "next.csv")}
+    cli("predict", root, data, "--from", readings.index[300], "--log").ok()
+    outputs = harness.run(spec, tmp_path / "kfp", "kfp", parameters, forked=True)
+    assert list(outputs) == ["Predict", "Monitor", "Retrain"]
+    assert read_json(root / "monitor.json")["cause"] == "model" and len(served(root)) == 2
+
+
 def test_a_refusal_fails_the_run_after_its_report_is_published(cli, tmp_path):
     data = write_csv(tmp_path / "days.csv", *two_kinds(150, signal=0))
     spec = compiled(cli, tmp_path, "kfp", "gate.accuracy.min=0.9")

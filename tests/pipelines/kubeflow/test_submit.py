@@ -10,6 +10,7 @@ from google.auth.credentials import AnonymousCredentials
 from google.cloud import aiplatform, storage
 from google.cloud.aiplatform.utils import resource_manager_utils
 
+from densepack import InputError
 from densepack.core.storage.bucket import Bucket
 from densepack_pipelines.runners.kubeflow import submission
 from support.mock_server import serving
@@ -31,6 +32,10 @@ def offline(monkeypatch):
 def sent(requests, line):
     (body,) = [body for found, body in requests if found == line]
     return body
+
+
+def changes(requests):
+    return [line for line, _ in requests if not line.startswith("GET") and "experim" not in line]
 
 
 @pytest.fixture
@@ -81,20 +86,36 @@ def test_a_vertex_run_is_awaited(cli, vertex, state, failed, status):
     assert body["runtimeConfig"]["gcsOutputDirectory"] == "gs://my-bucket/traffic/pipeline"
 
 
-def test_a_vertex_schedule(cli, vertex):
-    with vertex({"/schedules": [(200, {"name": f"{PARENT}/schedules/7"})]}) as requests:
-        result = cli("kubeflow", "submit", BASE, VERTEX, "--cron", "0 3 * * *").ok()
-    assert "/schedules/7" in result.out
+def test_a_vertex_schedule_has_a_zone_and_replaces_the_earlier_one(cli, vertex):
+    names = {5: "traffic", 6: "traffic-predict"}
+    earlier = [
+        {"name": f"{PARENT}/schedules/{n}", "displayName": name} for n, name in names.items()
+    ]
+    done = {"name": f"{PARENT}/operations/1", "done": True}
+    done["response"] = {"@type": "type.googleapis.com/google.protobuf.Empty"}
+    replies = {
+        "GET .*/schedules$": [(200, {"schedules": earlier})],
+        "DELETE": [(200, done)],
+        "/schedules": [(200, {"name": f"{PARENT}/schedules/7"})],
+    }
+    cron = "TZ=Europe/Berlin 0 3 * * *"
+    with vertex(replies) as requests:
+        result = cli("kubeflow", "submit", BASE, VERTEX, "--cron", cron).ok()
+    assert (
+        "/schedules/7" in result.out and "replaces the schedule of the same name: 5" in result.out
+    )
+    assert changes(requests) == [f"POST /v1/{PARENT}/schedules", f"DELETE /v1/{PARENT}/schedules/5"]
     body = sent(requests, f"POST /v1/{PARENT}/schedules")
     scheduled = body["createPipelineJobRequest"]["pipelineJob"]
-    assert body["cron"] == "0 3 * * *" and scheduled["serviceAccount"].startswith("densepack@")
+    assert body["cron"] == cron and scheduled["serviceAccount"].startswith("densepack@")
     tasks = scheduled["pipelineSpec"]["root"]["dag"]["tasks"].values()
     assert not any(task.get("cachingOptions", {}).get("enableCache") for task in tasks)
 
 
 def test_the_second_pipeline_has_a_schedule_of_its_own(cli, vertex):
     given = "--predict", "gs://my-bucket/new", "--out", "gs://my-bucket/next.csv"
-    with vertex({"/schedules": [(200, {"name": f"{PARENT}/schedules/8"})]}) as requests:
+    made = (200, {"name": f"{PARENT}/schedules/8"})
+    with vertex({"GET .*/schedules$": [(200, {})], "/schedules": [made]}) as requests:
         cli("kubeflow", "submit", BASE, VERTEX, *given, "--cron", "0 6 * * *").ok()
     body = sent(requests, f"POST /v1/{PARENT}/schedules")
     scheduled = body["createPipelineJobRequest"]["pipelineJob"]
@@ -150,6 +171,48 @@ def test_a_kfp_schedule_gets_its_seconds(cli):
     assert "recurringrun/details/s1" in result.ok().out
     body = sent(requests, "POST /apis/v2beta1/recurringruns")
     assert (body["trigger"]["cron_schedule"]["cron"], body["no_catchup"]) == ("0 0 3 * * *", True)
+
+
+@pytest.mark.parametrize(("status", "deleted"), [(200, ["old", "older"]), (400, [])])
+def test_a_kfp_schedule_replaces_the_earlier_ones_once_it_is_accepted(cli, status, deleted):
+    def page(token, **names):
+        listed = [{"recurring_run_id": key, "display_name": name} for key, name in names.items()]
+        return 200, {"recurringRuns": listed, "next_page_token": token}
+
+    replies = {
+        "GET .*/recurringruns": [page("2", old="traffic", other="x"), page("", older="traffic")],
+        "POST .*/recurringruns": [(status, {"recurring_run_id": "new"})],
+        "DELETE": [(200, {})],
+    }
+    result, requests = kfp_submit(cli, replies, "--cron", "0 3 * * *")
+    assert [line.rpartition("/")[2] for line in changes(requests)] == ["recurringruns", *deleted]
+    assert ("same name: old, older" in result.out) == bool(deleted)
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--cron=CRON_TZ=Asia/Tokyo 0 3 * * *", "take no time zone"),
+        ("--cron=0 3 * *", "five fields"),
+        (
+            "--set=beam.args=[--s3_secret_access_key=made-up]",
+            "beam.args has --s3_secret_access_key",
+        ),
+        ("--retrain", "goes with --predict"),
+    ],
+)
+def test_what_cannot_be_submitted_is_not_sent(cli, flag, message):
+    result, requests = kfp_submit(cli, {}, flag)
+    assert result.status == 2 and message in result.err and "made-up" not in result.err
+    assert not requests
+
+
+def test_a_bucket_that_bills_its_readers_is_named(monkeypatch):
+    text = "Bucket is a requester pays bucket but no user project provided."
+    with serving({"": [(400, {"error": {"code": 400, "message": text}})]}) as (address, _):
+        monkeypatch.setenv("STORAGE_EMULATOR_HOST", address)
+        with pytest.raises(InputError, match="bills its readers"):
+            Bucket().match("gs://paid/days.csv")
 
 
 def test_a_refusal_by_kfp_is_passed_on(cli):

@@ -79,6 +79,9 @@ def test_what_cannot_be_read_is_named(server):
         ingested(bigquery.PATH, **DATA, split="order")
     with pytest.raises(InputError, match=r"there is no table bq://my-project\.traffic\.nights"):
         ingested("bq://my-project.traffic.nights", **DATA)
+    server.has_expired = True
+    with pytest.raises(InputError, match="session expired; a read session lasts six hours"):
+        ingested(bigquery.PATH, **DATA)
     server.resource["type"] = "VIEW"
     with pytest.raises(InputError, match="is a view"):
         ingested(bigquery.PATH, **DATA)
@@ -103,3 +106,19 @@ def test_the_cache_notices_a_changed_table(server, cli, tmp_path):
     server.table, server.resource["lastModifiedTime"] = days(130), "2000"
     cli("run", config, "--until=transform").ok()
     assert sum(read_json(root / "summary.json")["rows"].values()) == 130
+
+
+@pytest.mark.pipeline
+def test_the_daily_pipeline_takes_the_configs_condition_and_names_stale_data(server, cli, tmp_path):
+    server.table = pa.Table.from_pandas(waves(200).reset_index().assign(hour=range(200)))
+    data = {"path": bigquery.PATH, "label": None, "columns": None, "where": "hour < 150"}
+    data |= {"series": {"time": "time", "values": "north"}, "window": {"history": 24, "horizon": 1}}
+    config = write_config(tmp_path, data=data, model={"architecture": "linear"})
+    cli("run", config, "--force").ok()
+    out = tmp_path / "next.csv"
+    daily = "run", config, "--predict", bigquery.PATH, "--out", out
+    assert "not advanced" not in cli(*daily).ok().out
+    again = cli(*daily).ok()
+    assert "the data has not advanced" in again.out and "check the condition" in again.err
+    assert "not advanced" not in cli(*daily, "--set=data.where=null").out
+    assert out.read_text().splitlines()[1].startswith("2024-01-09T07:00:00")

@@ -24,7 +24,7 @@ from support.tables import long_form, waves
 pytestmark = pytest.mark.pipeline
 
 TRAINED, NAMES = 30, ["east", "north", "<b>south", "west", "yard"]
-WIDE = waves(24 * (TRAINED + 31), NAMES)
+WIDE = waves(24 * (TRAINED + 61), NAMES)
 COLD = pd.Series(np.random.default_rng(1).normal(size=len(WIDE)).round(2), WIDE.index)
 WIDE = WIDE.add(3 * COLD, axis=0).round(2)
 
@@ -70,23 +70,66 @@ def joined_by_pandas(root, wide):
     return lines.assign(error=(lines["prediction"] - lines["actual"]).abs())
 
 
-def test_a_month_is_quiet_until_a_change_and_again_after_the_retrain(cli, root, tmp_path, saved):
-    wide, change, statuses = WIDE.copy(), 18, []
-    later = slice(24 * (TRAINED + change), None)
-    wide[later] += np.random.default_rng(2).normal(0, 2, wide[later].shape).round(2)
-    for day in range(TRAINED, TRAINED + 30):
-        saved(days(day, day, wide).to_csv(index=False), f"days/{day}.csv")
-        cli("predict", root, tmp_path / "days", "--log", "--out", tmp_path / "next.csv").ok()
-        statuses.append(cli("monitor", root, tmp_path / "days").status)
-        if day - TRAINED == change + 1:
-            found, lines = (
-                read_json(root / "monitor.json"),
-                joined_by_pandas(root, wide[: 24 * (day + 1)]),
-            )
-        if day - TRAINED == change + 6:  # By now, the eval period holds enough of the change.
-            cli("run", write_config(tmp_path)).ok()
-    assert statuses == [0] * change + [3] * 7 + [0] * 5
+@pytest.fixture
+def morning(cli, root, tmp_path, monkeypatch):
+    """Runs the daily pipeline, without the pictures that would take most of its time."""
+    monkeypatch.setattr("densepack.reporting.monitor_page._chapters", lambda *_: [])
+    daily = "--predict", tmp_path / "days", "--out", tmp_path / "next.csv", "--retrain"
+    return lambda: cli("run", write_config(tmp_path), *daily)
 
+
+def test_sixty_days_retrain_for_the_change_alone_and_lose_no_forecast(morning, root, saved):
+    wide, late, dead, change, retrained, said = WIDE.copy(), 12, 22, 40, [], {}
+    wide.iloc[24 * (TRAINED + dead) : 24 * (TRAINED + dead + 4), 0] = 0
+    wide[24 * (TRAINED + change) :] *= 1.5
+    for day in range(60):
+        for due in {late: [], late + 1: [late, day]}.get(day, [day]):
+            saved(days(TRAINED + due, TRAINED + due, wide).to_csv(index=False), f"days/{due}.csv")
+        before = len(served(root))
+        said[day] = morning().ok()
+        retrained += [day] * (len(served(root)) - before)
+    assert retrained and change == retrained[0] and retrained[-1] < change + 7
+    assert [day for day in said if "the data has not advanced" in said[day].out] == [late]
+    assert "east is stuck at 0" in said[dead + 1].err
+    log = pd.read_parquet(root / "forecasts").drop_duplicates(["sensor", "origin", "time"])
+    due = [f"{wide.index[24 * (TRAINED + day)]:%F}" for day in range(60) if day != late]
+    assert log.groupby(log.origin.str[:10]).prediction.count().to_dict() == dict.fromkeys(due, 120)
+
+
+def test_the_alert_ends_after_a_lasting_change_of_shape(morning, root, saved):
+    wide, alerts = WIDE.copy(), []
+    second_peak = 6 * np.sin(np.arange(len(wide)) * np.pi / 6)
+    wide[24 * (TRAINED + 1) :] += second_peak[24 * (TRAINED + 1) :, None]
+    for day in range(TRAINED, TRAINED + 10):
+        saved(days(day, day, wide).to_csv(index=False), f"days/{day}.csv")
+        alerts.append("Degraded" in morning().out)
+    assert alerts[:2] == [False, True] and not any(alerts[-4:]), alerts
+    newest = read_json(root / "monitor.json")
+    assert newest["metrics"]["mae"] < 2 < newest["trivial_metrics"]["mae"]  # The noise gives 0.8.
+
+
+def test_failed_sensors_train_nothing(morning, root, saved):
+    wide = WIDE.copy()
+    wide[24 * (TRAINED + 1) :] = 0
+    saved(days(TRAINED, TRAINED + 8, wide).to_csv(index=False), "days/new.csv")
+    saved(days(TRAINED + 9, TRAINED + 9, wide).to_csv(index=False), "later.csv")
+    morning()
+    (root.parent / "later.csv").rename(root.parent / "days/later.csv")
+    result = morning()
+    assert result.status == 3 and "the sensors are at fault" in result.out
+    assert read_json(root / "monitor.json")["cause"] == "sensors" and len(served(root)) == 1
+
+
+def test_the_figures_of_an_alert_are_those_of_the_log(cli, root, saved):
+    wide = WIDE.copy()
+    later = slice(24 * (TRAINED + 3), None)
+    wide[later] += np.random.default_rng(2).normal(0, 2, wide[later].shape).round(2)
+    path = saved(days(TRAINED - 3, TRAINED + 4, wide).to_csv(index=False))
+    for day in range(TRAINED, TRAINED + 4):
+        cli("predict", root, path, "--log", "--at", wide.index[24 * day + 23]).ok()
+    assert cli("monitor", root, path).status == 3
+    found = read_json(root / "monitor.json")
+    lines = joined_by_pandas(root, wide)
     assert found["cause"] == "model"
     assert found["degraded"] and "times that of the eval period" in found["reason"]
     assert found["expected"] == read_json(served(root)[0] / "assets.extra/version.json")["metrics"]
@@ -266,6 +309,9 @@ def test_forecast_on_the_server_is_predict_and_says_what_is_wrong(root):
         )
         assert [described[k] for k in ("step", "history", "quantiles")] == ["1h", 48, [0.1, 0.9]]
         assert serving.ask(f"{top}/healthz")[1]["loaded"]
+        assert serving.ask(f"{top}/") == (200, {"status": "alive"})
+        assert serving.ask(f"{top}/v1/models") == (200, {"models": ["densepack"]})
+        assert serving.ask(url)[1].items() >= {"name": "densepack", "ready": True}.items()
         families = text_string_to_metric_families(
             serving.DIRECT.open(f"{top}/metrics").read().decode()
         )
@@ -313,10 +359,12 @@ def test_the_second_pipeline_runs_here_and_fails_when_the_model_has_degraded(cli
     assert read_json(root / "monitor.json")["scored"] == "logged forecasts"
 
 
-def test_monitor_blames_the_sensors_when_they_have_all_read_zero_for_a_week(cli, root, saved):
-    wide = WIDE.copy()
-    wide[24 * (TRAINED + 5) :] = 0
-    path = saved(days(TRAINED - 3, TRAINED + 11, wide).to_csv(index=False))
-    result = cli("monitor", root, path)
-    assert result.status == 3 and "the sensors are at fault, since 5 of 5" in result.out
-    assert read_json(root / "monitor.json")["cause"] == "sensors"
+def test_clean_keeps_the_newest_versions_and_the_way_back(cli, root):
+    (first,) = served(root)
+    for n in range(1, 5):
+        shutil.copytree(first, first.with_name(str(int(first.name) + n)))
+    cli("rollback", root).ok()
+    before = served(root)
+    assert "Removed 4 old" in cli("clean", write_config(root.parent), "--keep", 1).ok().out
+    assert served(root) == [before[2], before[5]]
+    assert before[2].name in cli("rollback", root).ok().out

@@ -1,5 +1,6 @@
 """What a place for files has to provide."""
 
+import glob
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -48,6 +49,10 @@ class Storage(ABC):
     @abstractmethod
     def delete_tree(self, folder: str) -> None:
         """Deletes a folder and all that is in it, if it exists."""
+
+    def folders(self, folder: str) -> list[str]:
+        """Returns the names of the folders directly inside one."""
+        return sorted({path.split("/")[-2] for path in self.match(f"{glob.escape(folder)}/*/*")})
 
     def read_range(self, path: str, start: int, length: int) -> bytes:
         """Returns some of a file's bytes."""

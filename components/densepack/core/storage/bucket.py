@@ -34,6 +34,13 @@ def _explained(path: str) -> Iterator[None]:
         yield
     except exceptions.NotFound:
         raise FileNotFoundError(2, "No such object or bucket", path) from None
+    except exceptions.BadRequest as error:
+        if "requester pays" not in str(error).lower():
+            raise
+        raise InputError(
+            f"{path} is in a bucket that bills its readers, and densepack bills no project; copy "
+            "the files to a bucket of your own, with `gcloud storage cp --billing-project`"
+        ) from None
     except (GoogleAuthError, exceptions.Forbidden, exceptions.Unauthorized) as error:
         raise InputError(
             f"cannot use {path}: {str(error)[:300]}; check the account's roles on the bucket, or "
@@ -67,6 +74,14 @@ class Bucket(Storage):
             blobs = (b for b in self._candidates(bucket, wanted) if _matches(b.name, wanted))
             return {f"gs://{bucket}/{blob.name}": _status(blob) for blob in blobs}
         return {}
+
+    def folders(self, folder: str) -> list[str]:
+        top = self._blob(f"{folder}/")
+        with _explained(folder):
+            level = self._client.list_blobs(
+                top.bucket, prefix=top.name, delimiter="/", retry=_RETRY
+            )
+            return [prefix.split("/")[-2] for page in level.pages for prefix in page.prefixes]
 
     def _candidates(self, bucket: str, pattern: str) -> Iterator[storage.Blob]:
         """Lists nothing below a folder whose name does not fit the pattern."""

@@ -22,6 +22,10 @@ from densepack.reading.heading import Heading
 from densepack.reading.request import BATCH_CELLS, Batch, EmptyFile, Request
 
 SCHEME = "bq://"
+_REMEDIES = {  # By a word of BigQuery's own message.
+    "expired": "; a read session lasts six hours, so run again, on fewer rows or more workers",
+    "filter": "; if it needs a filter on its partitions, give one in data.where",
+}
 _MOST_STREAMS = 256
 _BYTES_A_STREAM = 1 << 25
 
@@ -154,8 +158,8 @@ def _client() -> Any:
 
 def _pages(path: str, stream: str) -> Iterator[pa.RecordBatch]:
     with _explained(path):
-        pages = (page.to_arrow() for page in _client().read_rows(stream).rows().pages)
-        yield from filter(len, pages)
+        pages = _client().read_rows(stream).rows().pages
+        yield from (page.to_arrow() for page in pages if page.num_items)
 
 
 @contextmanager
@@ -168,10 +172,8 @@ def _explained(path: str) -> Iterator[None]:
     except exceptions.NotFound:
         raise InputError(f"there is no table {path}") from None
     except exceptions.BadRequest as error:
-        raise InputError(
-            f"cannot read {path}: {str(error)[:300]}; if it needs a filter on its partitions, give "
-            "one in data.where"
-        ) from None
+        remedies = (remedy for word, remedy in _REMEDIES.items() if word in str(error).lower())
+        raise InputError(f"cannot read {path}: {str(error)[:300]}{next(remedies, '')}") from None
     except (GoogleAuthError, exceptions.Forbidden, exceptions.Unauthorized) as error:
         raise InputError(
             f"cannot read {path}: {str(error)[:300]}; the account needs roles/bigquery.dataViewer "

@@ -16,7 +16,9 @@ from densepack_pipelines.runners.kubeflow import consoles, entrypoint, long_valu
 def parameters(config: Config, predicting: Predicting | None = None) -> dict[str, str]:
     """Returns the values of the run-time parameters, of the first pipeline or of the second."""
     paths = {f"data_{key}": path for key, path in config.data.paths.items()}
-    return {"root": config.root} | (predicting._asdict() if predicting else paths)
+    if predicting:
+        paths = {"data": predicting.data, "out": predicting.out}
+    return {"root": config.root} | paths
 
 
 def compile_spec(
@@ -25,7 +27,7 @@ def compile_spec(
     """Returns the spec, with the config's root and data as the parameters' defaults."""
     image = config.kubeflow.image
     if predicting:
-        pipeline = build_predict_pipeline(config, *predicting, remote=True)
+        pipeline = build_predict_pipeline(_with_worker_image(config), *predicting, remote=True)
     else:
         pipeline = build_pipeline(_with_worker_image(config), remote=True, force=force)
     settings = v2.KubeflowV2DagRunnerConfig(

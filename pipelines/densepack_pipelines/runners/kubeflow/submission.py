@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from densepack_pipelines.runners.kubeflow import compiler
 
 POLL_SECONDS = 15
 _MOST_FAILED_POLLS = 40
-_GATES = {"Verdict", "DataGate"}
+_GATES = {"Verdict", "DataGate", "Retrain"}
 _CONSOLE = "https://console.cloud.google.com/vertex-ai/locations"
 
 
@@ -38,6 +38,7 @@ class Started:
     url: str
     # Returns None while the run goes on; then whether it succeeded, and the steps that failed.
     poll: Callable[[], tuple[bool, list[str]] | None] = lambda: (True, [])
+    replaced: Sequence[str] = ()  # The ids of the schedules that were deleted for it.
 
     def wait(self, refusal: str) -> None:
         """Returns when the run has succeeded. `refusal` says what it means if a gate ends it."""
@@ -74,7 +75,10 @@ def submit(
     predicting: Predicting | None = None,
     force: bool = False,
 ) -> Started:
-    """Compiles the pipeline and sends it. `cron` has five fields, on either platform."""
+    """Compiles the pipeline and sends it. Neither platform keeps the names of schedules unique.
+
+    An earlier schedule is deleted only once the new one has been accepted.
+    """
     with tempfile.TemporaryDirectory() as folder:
         compiler.write_spec(config, path := Path(folder) / "pipeline.yaml", predicting, force)
         name = config.predict_name if predicting else config.name
@@ -102,9 +106,14 @@ def _vertex(config: Config, spec: _Spec, cron: str | None) -> Started:
         enable_caching=False,
     )
     if cron:
+        earlier = aiplatform.PipelineJobSchedule.list(filter=f'display_name="{spec.name}"')
+        earlier = [other for other in earlier if other.display_name == spec.name]
         schedule = job.create_schedule(cron, spec.name, service_account=cloud.service_account)
+        for other in earlier:
+            other.delete()
         return Started(
-            f"{_CONSOLE}/{cloud.region}/pipelines/schedules/{schedule.name}?project={cloud.project}"
+            f"{_CONSOLE}/{cloud.region}/pipelines/schedules/{schedule.name}?project={cloud.project}",
+            replaced=[other.name for other in earlier],
         )
     job.submit(service_account=cloud.service_account)
 
@@ -146,10 +155,14 @@ def _kfp(config: Config, spec: _Spec, cron: str | None) -> Started:
         "service_account": cloud.service_account,
     }
     if cron:  # KFP's cron starts with the seconds
+        earlier = list(_kfp_schedules(client, shared["experiment_id"], spec.name))
         schedule = client.create_recurring_run(
             **shared, cron_expression=f"0 {cron}", no_catchup=True
         )
-        return Started(f"{host}/#/recurringrun/details/{schedule.recurring_run_id}")
+        for other in earlier:
+            client.delete_recurring_run(other)
+        url = f"{host}/#/recurringrun/details/{schedule.recurring_run_id}"
+        return Started(url, replaced=earlier)
     run_id = client.run_pipeline(**shared).run_id
 
     def poll() -> tuple[bool, list[str]] | None:
@@ -162,3 +175,13 @@ def _kfp(config: Config, spec: _Spec, cron: str | None) -> Started:
         ]
 
     return Started(f"{host}/#/runs/details/{run_id}", poll)
+
+
+def _kfp_schedules(client: kfp.Client, experiment: str, name: str) -> Iterator[str]:
+    """Yields the ids of those that have a name."""
+    token = ""
+    while True:
+        page = client.list_recurring_runs(token, page_size=100, experiment_id=experiment)
+        yield from (s.recurring_run_id for s in page.recurring_runs or () if s.display_name == name)
+        if not (token := page.next_page_token):
+            return
