@@ -56,8 +56,11 @@ class WindowCutter(Cutter):
         return max(before) + an_hour, self.spec.horizon
 
     def cut(self, stretches: Stretches, own: range, counts: Counts) -> Iterator[Rows]:
+        return self.at(stretches, self.origins.among(stretches, own, counts), counts)
+
+    def at(self, stretches: Stretches, places: Places, counts: Counts) -> Iterator[Rows]:
+        """Yields the windows at some places."""
         spec = self.spec
-        places = self.origins.among(stretches, own, counts)
         meets_outlier = np.zeros(len(places.origins), bool)
         if self.scoring:
             fences = self.scoring.check.fences

@@ -54,12 +54,6 @@ class Stretches:
         lines = Lines.none(channels, beside)
         return _gaps(lines.series, lines.periods, lines.values.astype(precision), lines.beside)
 
-    @classmethod
-    def of(cls, one: Stretch) -> "Stretches":
-        """Returns a single stretch in this form."""
-        series, starts, edges = map(np.array, ([one.series], [one.start], [0, len(one.values)]))
-        return cls(series, starts, edges, one.values, one.has_line, one.beside)
-
     def __getitem__(self, which: int) -> Stretch:
         own = slice(*self.edges[which : which + 2])
         beside = {name: cells[own] for name, cells in self.beside.items()}
@@ -68,6 +62,14 @@ class Stretches:
 
     def __iter__(self) -> Iterator[Stretch]:
         return map(self.__getitem__, range(len(self.series)))
+
+    def alike(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields the stretches that cover the same periods, with their `[which, n]` places."""
+        bounds = np.stack([self.starts, np.diff(self.edges)], axis=1)
+        distinct, groups = np.unique(bounds, axis=0, return_inverse=True)
+        for group, length in enumerate(distinct[:, 1]):
+            which = np.flatnonzero(groups == group)
+            yield which, self.edges[which, None] + np.arange(length)
 
     @property
     def periods(self) -> range:
@@ -86,6 +88,18 @@ class Stretches:
     def observed(self, channels: Sequence[int]) -> np.ndarray:
         """Returns which places have a reading in some channels or, with none given, in any."""
         return ~np.isnan(self.values[:, list(channels) or slice(None)]).all(axis=1)
+
+    def only(self, which: np.ndarray, places: np.ndarray) -> "Stretches":
+        """Returns one of the groups that `alike` yields."""
+        own = places.ravel()
+        return Stretches(
+            series=self.series[which],
+            starts=self.starts[which],
+            edges=np.arange(len(which) + 1) * places.shape[1],
+            values=self.values[own],
+            has_line=self.has_line[own],
+            beside={name: cells[own] for name, cells in self.beside.items()},
+        )
 
     def of_series(self, numbers: range) -> "Stretches":
         """Returns the stretches of some series."""

@@ -3,7 +3,7 @@
 A window is known by its origin, which is the last period of its history.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -116,12 +116,9 @@ def meet_outliers(
     echoes = np.array([side * length for length in seasons.values() for side in (-1, 1)])
     targets = spec.target_channels
     meets = np.zeros(len(places.origins), bool)
-    for which in np.unique(places.which):
+    for which, is_outlier in _with_outliers(readings, targets, fences):
         stretch = readings[which]
         values = stretch.values[:, targets].T
-        is_outlier = outliers.among(values, np.array(fences(stretch.series))[targets])
-        if not is_outlier.any():
-            continue
         peaks = np.flatnonzero(is_outlier.any(axis=0))
         is_outlier[:, peaks[np.isin(peaks[:, None] + echoes, peaks).any(axis=1)]] = False
         # The last reading is repeated over any gaps that follow it.
@@ -131,6 +128,17 @@ def meet_outliers(
         own = slice(*places.which.searchsorted([which, which + 1]))
         meets[own] = np.isin(places.origins[own], periods[:, None] - np.concatenate(steps))
     return meets
+
+
+def _with_outliers(
+    readings: Stretches, targets: list[int], fences: Callable[[int], list[tuple[float, float]]]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yields each stretch that has any, and which of its `[targets, periods]` they are."""
+    for which, places in readings.alike():
+        known = np.array(list(map(fences, readings.series[which])))[:, targets]
+        is_outlier = outliers.among(readings.values[places].swapaxes(1, 2)[:, targets], known)
+        has_any = is_outlier.any(axis=(1, 2))
+        yield from zip(which[has_any], is_outlier[has_any], strict=True)
 
 
 def seasonal_steps(season: int, horizon: int) -> np.ndarray:

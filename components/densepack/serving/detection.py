@@ -18,7 +18,8 @@ from densepack.series.findings import Counts, Findings
 from densepack.series.health import HealthCheck
 from densepack.series.panel import Panel
 from densepack.series.scope import ForecastTimes
-from densepack.series.stretches import Stretch, Stretches
+from densepack.series.stretches import Stretches
+from densepack.series.windows import Places
 from densepack.serving import sources, surprises
 from densepack.serving.pushed import PushedModel
 from densepack.serving.sources import Query
@@ -54,10 +55,10 @@ def detect(model: PushedModel, query: Query, scratch: str | None) -> tuple[Colum
     findings = Findings()
     lines = list[_Line]()
     for part in panel.parts((spec.history, spec.horizon) if watcher else (0, 0)):
-        for stretch in part.load():
-            own = check.examine(Stretches.of(stretch), part.periods)
-            lines += watcher.lines(stretch, part.periods, own.episodes) if watcher else ()
-            findings += own
+        stretches = part.load()
+        own = check.examine(stretches, part.periods)
+        lines += watcher.lines(stretches, part.periods, own.episodes) if watcher else ()
+        findings += own
     for series, value, episode in check.broken(check.completed(findings)):
         score = (episode.last - episode.first + 1) / check.scale.least
         lines.append(_Line(series, episode.first, episode.last, value, episode.kind, score))
@@ -71,60 +72,87 @@ class _Watcher:
         self._model = model
         self._panel = panel
         self._check = check
+        cutter = ForecastFraming(panel.spec).at_origins(panel, np.empty(0))
+        self._cutter = replace(cutter, keeps_origins_whole=True)
         known = Reference.find(model.version.folder) or Reference()
         # With several targets, the stored error is a mean over different units.
         pairs = () if panel.spec.targets[1:] else zip(known.series, known.errors, strict=True)
         self._usual_errors = dict(pairs)
 
-    def lines(self, stretch: Stretch, own: range, broken: set[Episode]) -> Iterator[_Line]:
+    def lines(self, stretches: Stretches, own: range, broken: set[Episode]) -> Iterator[_Line]:
         """Yields the surprises that start in a part's own periods. Broken readings are gaps."""
-        spec = self._panel.spec
-        catalog = self._panel.catalog
-        names = self._check.names(catalog[stretch.series])
-        values = stretch.values.copy()
+        sound = self._without(broken, stretches)
+        for which, places in sound.alike():
+            for line in self._surprises(sound.only(which, places)):
+                if line.first in own and line.last >= self._check.periods.start:
+                    yield line
+
+    def _without(self, broken: set[Episode], stretches: Stretches) -> Stretches:
+        sound = replace(stretches, values=stretches.values.copy())
+        owners = {
+            name: (which, value)
+            for which, series in enumerate(sound.series.tolist())
+            for value, name in enumerate(self._check.names(self._panel.catalog[series]))
+        }
         for episode in broken:
-            during = stretch.places(range(episode.first, episode.last + 1))
-            values[during, names.index(episode.series)] = np.nan
+            which, value = owners[episode.series]
+            stretch = sound[which]
+            stretch.values[stretch.places(range(episode.first, episode.last + 1)), value] = np.nan
+        return sound
+
+    def _surprises(self, alike: Stretches) -> Iterator[_Line]:
+        """Takes series over the same periods, so that each call of the model serves them all."""
+        spec = self._panel.spec
+        targets = spec.target_channels
+        periods = alike.periods
+        series = alike.series.repeat(len(targets)).tolist()
+        identities = self._panel.catalog.identities
+        readings = alike.values[:, targets].reshape(-1, len(periods), len(targets))
         found = surprises.surprises(
-            values[:, spec.target_channels],
-            functools.partial(self._expect, replace(stretch, values=values)),
+            readings.swapaxes(0, 1).reshape(len(periods), -1),
+            functools.partial(self._expect, alike),
             self._model.layout.trained_label.quantiles,
-            migrations.of_series(self._usual_errors, catalog.identities[stretch.series]),
+            [migrations.of_series(self._usual_errors, identities[number]) for number in series],
             self._check.scale.least // _SPANS_IN_A_FAULT,
             spec.horizon,
         )
-        for surprise in found:
-            first = stretch.start + surprise.first
-            last = stretch.start + surprise.last
-            if first in own and last >= self._check.periods.start:
-                value = spec.target_channels[surprise.target]
-                kind = "high" if surprise.score > 0 else "low"
-                yield _Line(stretch.series, first, last, value, kind, abs(surprise.score))
+        for target, first, last, score in found:
+            value = targets[target % len(targets)]
+            kind = "high" if score > 0 else "low"
+            yield _Line(series[target], periods[first], periods[last], value, kind, abs(score))
 
-    def _expect(self, stretch: Stretch, targets: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    def _expect(self, alike: Stretches, readings: np.ndarray, changed: np.ndarray) -> np.ndarray:
         spec = self._panel.spec
         layout = self._model.layout
-        size = len(targets)
-        stretch.values[:, spec.target_channels] = targets
-        places = np.arange(min(spec.min_history, size // 2) - 1, size - 1)
-        places = places[(stretch.start + places + 1) % spec.horizon == 0]
-        so_far = np.pad(changed.cumsum(), (1, 0))
-        places = places[so_far[places + 1] > so_far[(places + 1 - spec.min_history).clip(0)]]
-        cutter = ForecastFraming(spec).at_origins(self._panel, stretch.start + places)
-        shape = size + spec.horizon, len(spec.targets), 1 + len(layout.trained_label.quantiles)
-        expected = np.full(shape, np.nan, np.float32)
-        own = range(stretch.start, stretch.start + size)
-        for rows in cutter.cut(Stretches.of(stretch), own, Counts()):
+        periods = alike.periods
+        size, count, depth = len(periods), len(alike.series), len(spec.targets)
+        by_series = readings.reshape(size, count, depth).swapaxes(0, 1)
+        alike.values[:, spec.target_channels] = by_series.reshape(-1, depth)
+        origins = self._origins_after(changed.reshape(size, count, depth).any(axis=2), periods)
+        width = 1 + len(layout.trained_label.quantiles)
+        expected = np.full((size + spec.horizon, count, depth, width), np.nan, np.float32)
+        for rows in self._cutter.at(alike, origins, Counts()):
             rows = rows[layout.have_history(rows.values)]
             if not len(rows):
                 continue
             outputs = self._model.predict(rows)
-            origins = rows.columns[examples.SPLIT_KEY].astype(int)
-            ahead = origins[:, None] - stretch.start + 1 + np.arange(spec.horizon)
+            places = rows.columns[examples.SPLIT_KEY].astype(int) - periods.start
+            ahead = places[:, None] + 1 + np.arange(spec.horizon)
+            which = alike.series.searchsorted(rows.columns[examples.SERIES])
             names = (name for name in ("prediction", "quantiles") if name in outputs)
-            parts = [outputs[name].reshape(*ahead.shape, shape[1], -1) for name in names]
-            expected[ahead] = np.concatenate(parts, axis=3)
-        return expected[:size]
+            parts = [outputs[name].reshape(*ahead.shape, depth, -1) for name in names]
+            expected[ahead, which[:, None]] = np.concatenate(parts, axis=3)
+        return expected[:size].reshape(size, -1, width)
+
+    def _origins_after(self, changed: np.ndarray, periods: range) -> Places:
+        """Returns the windows whose history holds any of some `[periods, series]` readings."""
+        spec = self._panel.spec
+        places = np.arange(min(spec.min_history, len(periods) // 2) - 1, len(periods) - 1)
+        places = places[(periods.start + places + 1) % spec.horizon == 0]
+        so_far = np.pad(changed.cumsum(axis=0), [(1, 0), (0, 0)])
+        is_wanted = so_far[places + 1] > so_far[(places + 1 - spec.min_history).clip(0)]
+        which, chosen = is_wanted.T.nonzero()
+        return Places(which, periods.start + places[chosen])
 
 
 def _as_columns(lines: list[_Line], panel: Panel) -> Columns:

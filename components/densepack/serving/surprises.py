@@ -1,11 +1,12 @@
 """Finds where a series lies far above or below what its model expected."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from densepack.series.faults import runs
 
@@ -16,8 +17,8 @@ _MOST_ROUNDS = 24  # After so many horizons, a lasting event is the series' new 
 _READINGS_A_LEVEL, _MOST_LEVELS = 250, 8
 _MEDIAN_TO_SIGMA, _MEAN_TO_SIGMA = 1.4826, 1.2533  # For the absolute values of normal errors.
 
-# Takes `[periods, targets]` readings, and which periods' forecasts to make again. It returns
-# `[periods, targets, n]`: each forecast, and then any quantiles. They are NaN where there is none.
+# Takes `[periods, targets]` readings, and which of them have changed. It returns `[periods, targets,
+# n]`: each forecast that rests on those, and then any quantiles. They are NaN where there is none.
 Expect = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -34,7 +35,7 @@ def surprises(
     readings: np.ndarray,
     expect: Expect,
     shares: tuple[float, ...],
-    usual_error: float | None,
+    usual_errors: Sequence[float | None],
     span: int,
     horizon: int,
 ) -> list[Surprise]:
@@ -43,15 +44,15 @@ def surprises(
     So an event is measured against the days before it, and not against its own beginning.
 
     Args:
-        readings: `[periods, targets]`, with NaN for a gap.
+        readings: `[periods, targets]`, with NaN for a gap. The targets may be of several series.
         expect: The model.
         shares: Those of its quantiles.
-        usual_error: The series' mean absolute error on the eval rows, if that is known.
+        usual_errors: Each target's mean absolute error on the eval rows, if that is known.
         span: Over how many readings the evidence adds up.
         horizon: How far ahead the model forecasts.
     """
-    expected = expect(readings, np.ones(len(readings), bool))
-    width = _width(readings - expected[:, :, 0], expected, shares, usual_error)
+    expected = expect(readings, np.ones(readings.shape, bool))
+    width = _width(readings - expected[:, :, 0], expected, shares, usual_errors)
     # The first forecasts after a long gap rest on no reading, and so prove nothing.
     so_far = np.pad((~np.isnan(readings)).cumsum(axis=0), [(2 * horizon, 0), (0, 0)])
     judged = np.where(so_far[horizon:-horizon] > so_far[: -2 * horizon], readings, np.nan)
@@ -67,17 +68,19 @@ def surprises(
         changed = ~np.isnan(cleaned) & ~(np.abs(cleaned - before) <= width / 2)
         if not changed.any():
             break
-        again = expect(cleaned, changed.any(axis=1))
+        again = expect(cleaned, changed)
         expected = np.where(np.isnan(again), expected, again)
     return list(_episodes(scores, alone))
 
 
 def _width(
-    errors: np.ndarray, expected: np.ndarray, shares: tuple[float, ...], usual: float | None
+    errors: np.ndarray,
+    expected: np.ndarray,
+    shares: tuple[float, ...],
+    usual: Sequence[float | None],
 ) -> np.ndarray:
     """Returns a standard deviation for each reading: by the errors, or by a wider interval."""
-    pairs = zip(errors.T, expected[:, :, 0].T, strict=True)
-    found = np.stack([_width_by_level(own, levels, usual) for own, levels in pairs], axis=1)
+    found = np.stack(list(map(_width_by_level, errors.T, expected[:, :, 0].T, usual)), axis=1)
     sides = [
         (expected[:, :, 1 + place] - expected[:, :, 0]) / NormalDist().inv_cdf(share)
         for place, share in enumerate(shares)
@@ -102,8 +105,9 @@ def _width_by_level(errors: np.ndarray, levels: np.ndarray, usual: float | None)
 
 
 def _added_up(scores: np.ndarray, span: int) -> np.ndarray:
-    sums = [np.convolve(own, np.ones(span))[span // 2 :][: len(own)] for own in scores.T]
-    return np.stack(sums, axis=1) / np.sqrt(span) * (scores != 0)
+    padded = np.pad(scores, [((span - 1) // 2, span // 2), (0, 0)])
+    sums = sliding_window_view(padded, span, axis=0).sum(axis=2, dtype=float)
+    return sums / np.sqrt(span) * (scores != 0)
 
 
 def _larger(one: np.ndarray, other: np.ndarray) -> np.ndarray:
