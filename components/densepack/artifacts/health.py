@@ -1,5 +1,6 @@
 """What is normal for each series, and the episodes in which it was not."""
 
+from functools import cached_property
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -18,7 +19,7 @@ class Norm(BaseModel):
     # The usual level of a day or a like block of time, between the bounds for that.
     level: tuple[float, float, float] | None = None
 
-    @property
+    @cached_property
     def fences(self) -> tuple[float, float]:
         """A reading outside these is an outlier."""
         low, high = self.bounds

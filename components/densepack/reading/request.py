@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -94,6 +95,8 @@ class Batch:
     # Every row that has a problem, or is next to a line that is no row. None if that is not known.
     suspects: Sequence[int] | None = ()
     file_starts: Sequence[int] = ()  # Among small files that were joined, each later one's row.
+    # What readers have made of its times, since a table in memory is read several times.
+    read_times: dict[Any, Any] = field(default_factory=dict, init=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.numbers)

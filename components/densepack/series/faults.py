@@ -1,11 +1,11 @@
 """Finds where one value of one series is silent, stuck or shifted. All of it works on arrays."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from densepack.artifacts.health import Norm
 from densepack.core.durations import HOUR
@@ -69,8 +69,8 @@ def norm_of(values: np.ndarray, scale: Timescale) -> Norm:
         first, last = starts[odd[0]] - scale.hop, starts[odd[1]] + scale.block + scale.hop
         sound[max(0, first) : last] = np.nan
         starts, levels, spreads = _blocks(sound, scale)
-    readings = np.nanmedian(values) if np.isnan(sound).all() else sound[~np.isnan(sound)]
-    low, median, high = np.quantile(readings, [0.001, 0.5, 0.999])
+    readings = np.array([_quantile(values)]) if np.isnan(sound).all() else sound
+    low, median, high = (_quantile(readings, share) for share in (0.001, 0.5, 0.999))
     slack = max(high - low, abs(median) / 2) / 2 or np.finfo(np.float32).max
     norm = Norm(
         readings=int((~np.isnan(values)).sum()),
@@ -80,9 +80,10 @@ def norm_of(values: np.ndarray, scale: Timescale) -> Norm:
         bounds=(low - slack, high + slack),
     )
     levels, spreads = levels[~np.isnan(levels)], spreads[~np.isnan(levels)]
-    if (blocks := len(levels) * scale.hop / scale.block) > 1 and (spread := np.median(spreads)):
-        margin = _margin(np.ptp(levels), np.median(levels), spread, blocks + 1)
-        norm.level = levels.min() - margin, np.median(levels), levels.max() + margin
+    if (blocks := len(levels) * scale.hop / scale.block) > 1 and (spread := _quantile(spreads)):
+        usual = _quantile(levels)
+        margin = _margin(np.ptp(levels), usual, spread, blocks + 1)
+        norm.level = levels.min() - margin, usual, levels.max() + margin
     return norm
 
 
@@ -145,18 +146,19 @@ def _shifted(values: np.ndarray, norm: Norm, scale: Timescale) -> Iterator[Fault
     for beyond in levels < low, levels > high:
         for first, last, _ in zip(*runs(beyond), strict=True):
             # Within these blocks, the shift is the stretch that lies furthest past half-way.
-            level, start = np.median(levels[first : last + 1]), starts[first]
+            level, start = _quantile(levels[first : last + 1]), starts[first]
             past = values[start : starts[last] + scale.block] - (level + usual) / 2
-            sums = np.pad(np.nancumsum(past * np.sign(level - usual)), (1, 0))
+            sums = np.nancumsum(np.append(0, past * np.sign(level - usual)))
             end = int((sums - np.minimum.accumulate(sums)).argmax())
             is_shifted[start + sums[: end + 1].argmin() : start + end] = True
     if not is_shifted.any():
         return
     firsts, lasts, _ = runs(is_shifted)
     apart = firsts[1:] - lasts[:-1] > scale.block
-    for first, last in zip(firsts[np.r_[True, apart]], lasts[np.r_[apart, True]], strict=True):
+    firsts, lasts = firsts[np.append(True, apart)], lasts[np.append(apart, True)]
+    for first, last in zip(firsts, lasts, strict=True):
         if _is_a_jump(values, first, last, scale):
-            yield Fault("shifted", first, last, np.nanmedian(values[first : last + 1]))
+            yield Fault("shifted", first, last, _quantile(values[first : last + 1]))
 
 
 def _is_a_jump(values: np.ndarray, first: int, last: int, scale: Timescale) -> bool:
@@ -168,7 +170,8 @@ def _is_a_jump(values: np.ndarray, first: int, last: int, scale: Timescale) -> b
     reach = scale.hop + _NEIGHBOURS
     if np.count_nonzero((seen < first - reach) | (seen > last + reach)) <= _NEIGHBOURS:
         return True  # No other step is there to compare with, so the norm alone decides.
-    medians = np.median(sliding_window_view(values[seen], _NEIGHBOURS), axis=1)
+    neighbours = np.arange(len(seen) + 1 - _NEIGHBOURS)[:, None] + np.arange(_NEIGHBOURS)
+    medians = np.sort(values[seen][neighbours])[:, _NEIGHBOURS // 2]
     steps = np.abs(medians[_NEIGHBOURS:] - medians[:-_NEIGHBOURS])
     places = seen[_NEIGHBOURS:][: len(steps)]
     if _largest_step(steps, places, first, last, reach) > _JUMP:
@@ -192,7 +195,7 @@ def _largest_step(
     if not outside.size:
         return 0
     largest = steps[is_known & is_near].max(initial=0)
-    return float(largest / max(np.quantile(outside, 0.9), np.finfo(np.float32).tiny))
+    return float(largest / max(_quantile(outside, 0.9), np.finfo(np.float32).tiny))
 
 
 def _odd_blocks(
@@ -204,7 +207,7 @@ def _odd_blocks(
     """
     best, found, apart = 1.0, None, round(scale.block / scale.hop)
     measured = np.flatnonzero(~np.isnan(levels))
-    spread = np.median(spreads[measured]) if measured.size else 0
+    spread = _quantile(spreads[measured]) if measured.size else 0
     for alignment in range(apart if spread else 0):
         blocks = measured[measured % apart == alignment]
         for sign in (1, -1) if len(blocks) >= 3 else ():
@@ -231,14 +234,25 @@ def _blocks(values: np.ndarray, scale: Timescale) -> tuple[np.ndarray, np.ndarra
     starts = np.arange(len(values) - scale.block, -1, -scale.hop)[::-1]
     if not starts.size:
         return starts, np.empty(0), np.empty(0)
-    blocks = sliding_window_view(values, scale.block)[starts[0] :: scale.hop]
-    ordered = np.sort(blocks[:, :: max(1, scale.block // _SAMPLED)], axis=1)
+    sampled = np.arange(0, scale.block, max(1, scale.block // _SAMPLED))
+    ordered = np.sort(values[starts[:, None] + sampled])
     counts = (~np.isnan(ordered)).sum(axis=1)
     ranks = np.rint((counts[:, None] - 1) * np.array([1 - _LEVEL, _LEVEL])).astype(int)
-    low, high = np.take_along_axis(ordered, ranks, axis=1).T
-    usual_count = np.median(counts[counts > 0]) if counts.any() else 1
+    low, high = ordered[np.arange(len(starts)), ranks.T]
+    usual_count = _quantile(counts[counts > 0]) if counts.any() else 1
     high = np.where(counts >= 0.75 * usual_count, high, np.nan)
     return starts, high, high - low
+
+
+def _quantile(values: np.ndarray, share: float = 0.5) -> float:
+    """Skips gaps. On a short series, NumPy's own spends nine tenths of its time on arguments."""
+    seen = values[~np.isnan(values)]
+    if not seen.size:
+        return np.nan
+    place = share * (len(seen) - 1)
+    ranks = [math.floor(place), math.ceil(place)]
+    low, high = np.partition(seen, ranks)[ranks].tolist()
+    return low + (high - low) * (place % 1)
 
 
 def runs(chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ _MARKERS = {float(np.float32(marker)): marker for marker in gaps.MARKERS}
 _MOST_TRACED = 2000
 _MOST_SHOWN = 8
 _LATEST_EPISODES = 3
+_time_of = lru_cache(4096)(Axis.name)  # Thousands of series may fail at the same time.
 
 
 class Broken(NamedTuple):
@@ -209,8 +210,8 @@ class HealthCheck:
             kind=fault.kind,
             first=first,
             last=last,
-            start=self.axis.name(first),
-            end=self.axis.name(last),
+            start=_time_of(self.axis, first),
+            end=_time_of(self.axis, last),
             value=fault.value,
             usual=usual,
         )

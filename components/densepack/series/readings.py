@@ -167,8 +167,10 @@ class SeriesReader:
         if self.series.start:
             style = plain_style(self.series.frequency)
             return one_time(self.series.start, style, "data.series.start"), np.empty(0), ""
-        texts = time_columns.joined(self.times.style, self.series.time, batch)
-        found, fault = self.times.attempt(texts, batch.place)
+        if self.times.style not in batch.read_times:
+            texts = time_columns.joined(self.times.style, self.series.time, batch)
+            batch.read_times[self.times.style] = self.times.attempt(texts, batch.place)
+        found, fault = batch.read_times[self.times.style]
         if not (untimed := np.isnan(found.clock)).any():
             return found, untimed, ""
         where = batch.place(int(untimed.argmax()))
