@@ -9,10 +9,12 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 DENSEPACK = [sys.executable, "-m", "densepack_pipelines"]
+RELEASE = "4c9955a"
 
 
 @dataclass
@@ -21,6 +23,14 @@ class Run:
     cpu_seconds: float
     gigabytes: float
     steps: dict
+
+
+def released(folder):
+    """Returns the command that runs the latest release, from this clone's history."""
+    (source := folder / RELEASE).mkdir()
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=Path(__file__).parents[1])
+    subprocess.run(["tar", "x"], input=archive, cwd=source, check=True)
+    return ["env", f"PYTHONPATH={source / 'components'}:{source / 'pipelines'}", *DENSEPACK]
 
 
 def measure(title, command, root=None, times=1, status=0):

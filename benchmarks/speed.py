@@ -14,7 +14,7 @@ import pandas
 import psutil
 import pyarrow as pa
 import pyarrow.csv
-from measuring import DENSEPACK, measure
+from measuring import DENSEPACK, RELEASE, measure, released
 from peers import BATCH
 from public_data import ETTH1, LOS_ANGELES
 
@@ -74,10 +74,10 @@ class Bench:
     def __init__(self, folder):
         self.folder, self.done = folder, {}
 
-    def run(self, title, data, *flags, command="run", times=1, **model):
+    def run(self, title, data, *flags, command="run", times=1, program=DENSEPACK, **model):
         root, config = self.folder / title, self.folder / "config.yaml"
         config.write_text(json.dumps({"root": str(root), "data": data, "model": model}))
-        line = [*DENSEPACK, command, config, *flags]
+        line = [*program, command, config, *flags]
         return measure(title, line, root if command == "run" else None, times)
 
     def columns(self, rows, width=288):
@@ -100,7 +100,7 @@ class Bench:
         rate = min(self.peer("in_memory", rows).steps["work"] / rows for rows in (10_000, 100_000))
         added = sum(large.steps[s] - small.steps[s] for s in ("ExampleGen", "Transform")) / 90_000
         linear = (huge.seconds - large.seconds) / 10 / (large.seconds - small.seconds)
-        yield "An added row in ingest and Transform, over in memory", added / rate, 2.5
+        yield "An added row in ingest and Transform, over in memory", added / rate, 1.2
         yield "An added row past 100,000, over one before", linear, 1.25
         yield "Peak GB, 1,000,000 rows", huge.gigabytes, 3
         yield "2,880 columns over 288", self.ours(10_000, 2880).seconds / small.seconds, 2
@@ -192,12 +192,12 @@ class Bench:
 
     def forecasters(self):
         ours, out = self.los_angeles()[2], self.folder / "error.txt"
-        for name in "boosted_trees", "mlforecast":
+        for name, target in ("boosted_trees", 0.75), ("mlforecast", 1):
             peer = measure(
                 name, [sys.executable, Path(__file__).with_name("forecast_peers.py"), name, out]
             )
             print(f"| Its MAE is {out.read_text().strip()} | | | | |")
-            yield f"The default forecast's run, over {name}", ours.seconds / peer.seconds, 1
+            yield f"The default forecast's run, over {name}", ours.seconds / peer.seconds, target
 
     def calls(self):
         speeds, root, _ = self.los_angeles()
@@ -218,7 +218,7 @@ class Bench:
             )
         print(f"| 207 series: {alone:.2f} ms in the model, {loaded:.1f} ms through load | | | | |")
         print(f"| One series: {cut:.2f} ms for :predict, {raw:.2f} ms for :forecast | | | | |")
-        yield "load(...).predict on 207 series, over the SavedModel", loaded / alone, 20
+        yield "load(...).predict on 207 series, over the SavedModel", loaded / alone, 6
         yield ":forecast for one series, over :predict", raw / cut, 3
 
     def daily_files(self):
@@ -260,7 +260,7 @@ class Bench:
     def many_series(self):
         """The series are short, so the cost of each one shows. On the last day they all shift."""
 
-        def seconds(count):
+        def seconds(count, program=DENSEPACK, of=""):
             rng, hours = np.random.default_rng(0), np.arange(8 * 24)
             values = 50 + 10 * np.sin(hours * np.pi / 12) + 2 * rng.normal(size=(count, hours.size))
             values[:, -24:] *= 4
@@ -272,16 +272,20 @@ class Bench:
             lines[lines.index >= times[4 * 24]].reset_index().to_parquet(new)
             data = {"path": str(old), "window": {"history": 24, "horizon": 6}}
             data["series"] = {"time": "time", "key": "sensor", "values": "cars"}
-            title = f"Linear forecast, {count:,} series"
-            found = {"run": self.run(title, data, architecture="linear").seconds}
+            title = f"Linear forecast, {count:,} series{of}"
+            found = {"run": self.run(title, data, program=program, architecture="linear").seconds}
             for command, status in ("predict", 0), ("monitor", 3), ("detect", 0):
-                line = [*DENSEPACK, command, self.folder / title, new]
+                line = [*program, command, self.folder / title, new]
                 found[command] = measure(f"{command} with it", line, status=status).seconds
             return found
 
         few, many = seconds(2000), seconds(20_000)
         for command in few:
             yield f"Time of {command} for ten times the series", many[command] / few[command], 12
+        before = seconds(20_000, released(self.folder), f", at {RELEASE}")
+        for command in "predict", "monitor", "detect":
+            ratio = many[command] / before[command]
+            yield f"{command} on 20,000 series, over its time at {RELEASE}", ratio, 0.25
 
     def aggregation(self):
         def ingest(steps):
@@ -296,7 +300,7 @@ class Bench:
         yield "Peak memory to aggregate them", large.gigabytes / small.gigabytes, 1.15
 
     def stock(self):
-        for rows, lead in (10_000, 11), (100_000, 27):
+        for rows, lead in (10_000, 11), (100_000, 30):
             ratio = self.peer("by_hand", rows).seconds / self.ours(rows).seconds
             yield f"Speed-up over stock TFX packed by hand, {rows:,} rows", ratio, -lead
 
