@@ -71,7 +71,7 @@ def norm_of(values: np.ndarray, scale: Timescale) -> Norm:
         starts, levels, spreads = _blocks(sound, scale)
     readings = np.array([_quantile(values)]) if np.isnan(sound).all() else sound
     low, median, high = (_quantile(readings, share) for share in (0.001, 0.5, 0.999))
-    slack = max(high - low, abs(median) / 2) / 2 or np.finfo(np.float32).max
+    slack = max(high - low, abs(median) / 2) / 2 or float(np.finfo(np.float32).max)
     norm = Norm(
         readings=int((~np.isnan(values)).sum()),
         run=run,

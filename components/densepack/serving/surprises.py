@@ -17,8 +17,8 @@ _MOST_ROUNDS = 24  # After so many horizons, a lasting event is the series' new 
 _READINGS_A_LEVEL, _MOST_LEVELS = 250, 8
 _MEDIAN_TO_SIGMA, _MEAN_TO_SIGMA = 1.4826, 1.2533  # For the absolute values of normal errors.
 
-# Takes `[periods, targets]` readings, and which of them have changed. It returns `[periods, targets,
-# n]`: each forecast that rests on those, and then any quantiles. They are NaN where there is none.
+# Takes `[periods, targets]` readings, and which of them have changed. It returns
+# `[periods, targets, n]`: each forecast that rests on those, and then any quantiles, or else NaN.
 Expect = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 

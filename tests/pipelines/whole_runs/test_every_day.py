@@ -260,6 +260,18 @@ def test_detect_follows_an_event_to_its_end_and_names_a_broken_sensor(cli, root,
     assert [row["kind"] for row in rows if float(row["score"]) > 5] == ["low", "silent"]
 
 
+def test_detect_finds_in_a_series_what_it_finds_there_alone(root):
+    model, wide = densepack.load(root), WIDE.copy()
+    for place in range(len(NAMES)):
+        first = 24 * (TRAINED + 4) + 7 * place
+        wide.iloc[first : first + 5 + 9 * place, place] += 9
+    frame = days(TRAINED, TRAINED + 8, wide)
+    frame = frame[(frame["sensor"] != "north") | (frame["time"] > WIDE.index[24 * TRAINED + 9])]
+    alone = pd.concat([model.detect(lines) for _, lines in frame.groupby("sensor")])
+    assert set(alone["sensor"]) == set(NAMES)
+    pd.testing.assert_frame_equal(model.detect(frame), alone.reset_index(drop=True), atol=0.011)
+
+
 def body_of(frame):
     return {"readings": json.loads(frame.astype({"time": str}).to_json(orient="records"))}
 

@@ -38,7 +38,8 @@ class Chronos:
             past: `[groups, series, steps]`, with NaN for a gap.
             future: `[groups, series, horizon]`, with NaN wherever it is not known.
         """
-        series, steps, horizon = *past.shape[1:], future.shape[2]
+        _, series, steps = past.shape
+        horizon = future.shape[2]
         tokens = series * (1 + (steps + horizon) // self._patch)
         size = max(1, _TOKENS_AT_ONCE // tokens)
         # Groups of like lengths go together, so that little time is spent on padding.
