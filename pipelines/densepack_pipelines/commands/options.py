@@ -47,7 +47,7 @@ PredictData = Annotated[
 PredictOut = Annotated[
     str | None, Option("--out", metavar="FILE", help="With --predict, the file that is written.")
 ]
-Retrain = Annotated[
+Retraining = Annotated[
     bool, Option("--retrain", help="With --predict, train again if the model has degraded.")
 ]
 Header = Annotated[str | None, Option(metavar="true|false", help="Whether the file has a header.")]

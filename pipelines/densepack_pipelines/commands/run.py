@@ -30,7 +30,7 @@ def run(
     force: options.Force = False,
     predict: options.PredictData = None,
     out: options.PredictOut = None,
-    retrain: options.Retrain = False,
+    retrain: options.Retraining = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Run the pipeline on this machine."""

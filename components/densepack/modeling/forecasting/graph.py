@@ -10,7 +10,7 @@ from densepack.modeling.forecasting.histories import Histories
 from densepack.modeling.forecasting.intervals import Intervals
 from densepack.modeling.forecasting.newcomers import Newcomers, error_units
 from densepack.modeling.inputs import Tensors
-from densepack.modeling.pretrained.member import Member
+from densepack.modeling.pretrained.member import PretrainedMember
 
 _ROUNDING = 1e-5
 
@@ -23,7 +23,7 @@ class ForecastGraph:
     forecaster: Forecaster
     newcomers: Newcomers
     intervals: Intervals | None
-    pretrained: Member | None
+    pretrained: PretrainedMember | None
 
     def __call__(self, given: Tensors) -> tf.Tensor:
         """Returns `[windows, horizon, targets]`, with a last axis of it and any quantiles."""

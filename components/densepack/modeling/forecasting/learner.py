@@ -19,7 +19,7 @@ from densepack.modeling.forecasting.graph import ForecastGraph
 from densepack.modeling.forecasting.intervals import Intervals
 from densepack.modeling.forecasting.newcomers import Newcomers, whole_length
 from densepack.modeling.forecasting.series_codes import key_slots, recoded
-from densepack.modeling.pretrained.member import Member
+from densepack.modeling.pretrained.member import PretrainedMember
 from densepack.modeling.warm_start import WarmStart, first_unlearned_period
 
 VALIDATION = 0.2
@@ -73,7 +73,7 @@ def fit(
 
     # It is tried first, so that the user hears early how long it takes.
     member = (
-        Member.loaded(maker, model)
+        PretrainedMember.loaded(maker, model)
         if model.pretrained and (not choice or choice.pretrained)
         else None
     )

@@ -25,7 +25,7 @@ _BATCHES = 20
 
 
 @dataclass(frozen=True)
-class Member:
+class PretrainedMember:
     """The network, and its share of the blend."""
 
     maker: CaseMaker
@@ -35,7 +35,7 @@ class Member:
     share: float = _UNJUDGED_SHARE
 
     @classmethod
-    def loaded(cls, maker: CaseMaker, model: Model) -> "Member":
+    def loaded(cls, maker: CaseMaker, model: Model) -> "PretrainedMember":
         """Reads the weights that `model.pretrained` names."""
         progress.working(f"Trainer, loading {model.pretrained}")
         with fetching.fetched(str(model.pretrained)) as checkpoint:
@@ -93,7 +93,7 @@ class Member:
         order = sample.split_keys.repeat(len(spec.targets)).argsort(kind="stable")
         return tf.nest.map_structure(lambda *own: np.concatenate(own)[order], *parts)
 
-    def weighed(self, other: Forecaster, cases: Cases, own: np.ndarray) -> "Member":
+    def weighed(self, other: Forecaster, cases: Cases, own: np.ndarray) -> "PretrainedMember":
         """Takes the results of `tried`, and returns itself with the share that it has earned."""
         forecasts = [cases.through(other.predict), own]
         return replace(self, share=float(selection.blended(forecasts, cases, self.model.loss)[1]))
