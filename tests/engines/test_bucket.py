@@ -238,6 +238,19 @@ def test_of_simultaneous_pushes_only_one_is_served(bucket, monkeypatch):
             assert found == dict.fromkeys(export, name.encode()) | {f"{made.number}.version": b""}
 
 
+def test_a_step_that_fails_before_it_has_written_anything_tells_why(bucket, cli, tmp_path):
+    lines = waves(300).to_csv().splitlines()
+    lines[-5] = lines[-5].rpartition(",")[0] + ",broken"
+    files.write(data := "gs://bucket/bad_cell.csv", "\n".join([*lines, ""]))
+    series = {"series": {"time": "time", "each": "all"}, "window": {"history": 24, "horizon": 3}}
+    series |= {"path": data, "label": None, "columns": None}
+    config = write_config(
+        tmp_path, root="gs://bucket/bad", metadata="bad", data=series, beam=ANONYMOUS
+    )
+    result = cli("run", config)
+    assert result.status == 2 and "'broken' is not a number" in result.err
+
+
 def test_one_request_in_twenty_may_fail(bucket, cli, tmp_path):
     series = {"series": {"time": "time", "each": "all"}, "window": {"history": 24, "horizon": 3}}
     series |= {"path": (data := "gs://bucket/faulty.csv"), "label": None, "columns": None}

@@ -16,7 +16,7 @@ class _Damaged(Exception):
 
 def run(build: Callable[[], Pipeline], metadata: Metadata) -> None:
     """Runs the steps one after the other, and raises what the failing step raised."""
-    tfx_files.without_folders_on_buckets(files.delete_tree)
+    tfx_files.without_folders_on_buckets(files.delete, files.delete_tree)
     told = set[str]()
 
     def watched(name: str, run_step: Callable[[], None]) -> None:
