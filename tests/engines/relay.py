@@ -2,13 +2,15 @@
 
 It also smooths over where the emulator is stricter than Cloud Storage. That refuses TensorFlow's
 `Transfer-Encoding: identity`, and skips the parts of a batch that have no `Content-ID`. It forgets
-a resumable upload once that is complete, where Cloud Storage answers a retry with 200.
+a resumable upload once that is complete, where Cloud Storage answers a retry with 200. And
+asked how far an upload has got, it stores an empty object, where Cloud Storage answers 308.
 
 `GET /faults/<share>` makes that share of the later requests fail, in four ways and by a seed.
 """
 
 import http.client
 import random
+import re
 import ssl
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -57,6 +59,13 @@ class Relay(BaseHTTPRequestHandler):
                 b"Content-Type: application/http",
                 b"Content-ID: <1>\nContent-Type: application/http",
             )
+        asks_how_far = not body and re.fullmatch(
+            r"bytes \*/[1-9]\d*", self.headers.get("Content-Range", "")
+        )
+        if asks_how_far and self.path not in self.completed_uploads:
+            self.send_response_only(308)
+            self.send_header("Content-Length", "0")
+            return self.end_headers()
         reply, content = self.completed_uploads.get(self.path) or self.ask_the_emulator(body)
         if "upload_id=" in self.path and reply.status == 200:
             self.completed_uploads[self.path] = reply, content
