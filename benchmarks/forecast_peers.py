@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pandas
+from measuring import hide_dask
 from public_data import LOS_ANGELES
 
 TRAINED, FIRST_TESTED, STEPS = 1612, 1623, 12
@@ -57,6 +58,7 @@ def mlforecast(speeds):
 
 
 if __name__ == "__main__":
+    hide_dask()
     error = globals()[sys.argv[1]](pandas.read_csv(LOS_ANGELES["path"]).to_numpy())
     with open(sys.argv[2], "w") as out:
         print(f"{error:.3f}", file=out)

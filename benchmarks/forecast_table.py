@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pandas
 from forecast_sets import KEPT_ASIDE, USED
-from measuring import DENSEPACK
+from measuring import DENSEPACK, hide_dask
 
 import densepack
 import densepack_pipelines
@@ -43,6 +43,7 @@ def own_forecasts(folder, task, **model):
 
 def peers_forecasts(task):
     """Returns each peer's lines. They are fitted anew at each origin, with any gaps filled."""
+    hide_dask()
     from statsforecast.models import AutoETS, AutoTheta, SeasonalNaive
 
     found = {kind: [] for kind in (SeasonalNaive, AutoETS, AutoTheta)}

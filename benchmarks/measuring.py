@@ -25,6 +25,11 @@ class Run:
     steps: dict
 
 
+def hide_dask():
+    """Nixtla's libraries import Dask's DataFrames if Dask is there, and those need pandas 2."""
+    sys.modules["dask"] = None
+
+
 def released(folder):
     """Returns the command that runs the latest release, from this clone's history."""
     (source := folder / RELEASE).mkdir()
