@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from densepack.series.stretches import ordinals
+
 _SHARE = 0.05  # Of the readings, in each round. More would make the task harder than it is.
 _LONG = 6
 _ENOUGH = 100_000
@@ -33,9 +35,9 @@ def rounds(is_gap: np.ndarray, is_read: np.ndarray) -> Iterator[np.ndarray]:
             times[rng.integers(len(times))] = 1
         moved = rng.integers(samples, size=times.sum())
         gaps = np.arange(len(starts)).repeat(times[outages])
-        firsts = moved[(times.cumsum() - times)[outages[gaps]] + _ordinals(times[outages])]
+        firsts = moved[(times.cumsum() - times)[outages[gaps]] + ordinals(times[outages])]
         hidden = np.zeros_like(is_gap)
-        places = firsts.repeat(lengths[gaps]) + _ordinals(lengths[gaps])
+        places = firsts.repeat(lengths[gaps]) + ordinals(lengths[gaps])
         hidden[places % samples, variables[gaps].repeat(lengths[gaps])] = True
         hidden &= is_read
         if hidden.any():
@@ -43,8 +45,3 @@ def rounds(is_gap: np.ndarray, is_read: np.ndarray) -> Iterator[np.ndarray]:
         count += hidden.sum()
         if count >= _ENOUGH:
             return
-
-
-def _ordinals(sizes: np.ndarray) -> np.ndarray:
-    """Counts from 0 within each of some runs."""
-    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)

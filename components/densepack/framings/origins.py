@@ -10,7 +10,7 @@ from densepack.artifacts.windows import WindowSpec
 from densepack.series import windows
 from densepack.series.catalog import Catalog
 from densepack.series.findings import Counts
-from densepack.series.stretches import NEVER, Stretches, overlap
+from densepack.series.stretches import NEVER, Stretches, ordinals, overlap
 from densepack.series.windows import Places
 
 
@@ -110,8 +110,7 @@ def _with_readings(
     table = np.array([(own.start, own.step, len(own)) for own in wanted], int).reshape(-1, 3)
     firsts, strides, sizes = table.T
     which = np.arange(len(wanted)).repeat(sizes)
-    ordinals = np.arange(len(which)) - (sizes.cumsum() - sizes)[which]
-    places = Places(which, firsts[which] + strides[which] * ordinals)
+    places = Places(which, firsts[which] + strides[which] * ordinals(sizes))
     has_history, has_targets = windows.have_readings(stretches, spec, places)
     has_targets |= not needs_targets
     counts["no history"] += np.count_nonzero(~has_history)

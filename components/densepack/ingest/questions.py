@@ -17,7 +17,7 @@ from densepack.settings.data import Data
 
 def ask(profile: DataProfile, job: Job) -> None:
     """Raises with each open question, and with the settings that answer it."""
-    lines = on_markers(markers_in(profile.findings) | markers_among(profile), job.data)
+    lines = on_markers(_every_marker(profile), job.data)
     if job.data.label_type != "text":
         remedy = "mend the file or, if they are classes of their own, set data.label_type: text"
         lines += [f"{doubt}; {remedy}" for doubt in _on_classes(profile)]
@@ -36,7 +36,7 @@ def on_markers(found: dict[float, str], data: Data) -> list[str]:
 
 def gap_markers(profile: DataProfile, job: Job) -> list[float]:
     """Returns the numbers that would be asked about."""
-    return _unexplained(markers_in(profile.findings) | markers_among(profile), job.data)
+    return _unexplained(_every_marker(profile), job.data)
 
 
 def markers_in(findings: Findings) -> dict[float, str]:
@@ -58,6 +58,10 @@ def markers_among(profile: DataProfile) -> dict[float, str]:
         for marker in gaps.MARKERS
         if profile.counts["marker", marker] and gaps.stands_apart(marker, low, high)
     }
+
+
+def _every_marker(profile: DataProfile) -> dict[float, str]:
+    return markers_in(profile.findings) | markers_among(profile)
 
 
 def _unexplained(markers: Iterable[float], data: Data) -> list[float]:

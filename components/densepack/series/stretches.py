@@ -66,9 +66,9 @@ class Stretches:
     def alike(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields the stretches that cover the same periods, with their `[which, n]` places."""
         bounds = np.stack([self.starts, np.diff(self.edges)], axis=1)
-        distinct, groups = np.unique(bounds, axis=0, return_inverse=True)
-        for group, length in enumerate(distinct[:, 1]):
-            which = np.flatnonzero(groups == group)
+        distinct, groups, sizes = np.unique(bounds, axis=0, return_inverse=True, return_counts=True)
+        members = np.split(groups.argsort(kind="stable"), sizes.cumsum())[:-1]
+        for which, length in zip(members, distinct[:, 1], strict=True):
             yield which, self.edges[which, None] + np.arange(length)
 
     @property
@@ -279,6 +279,11 @@ def each_told_apart(
             own = order[start:stop]
             found[own], unclear[own] = told_apart(times[own], changes[own])
     return found, unclear
+
+
+def ordinals(sizes: np.ndarray) -> np.ndarray:
+    """Counts from 0 within each of some runs."""
+    return np.arange(sizes.sum()) - (sizes.cumsum() - sizes).repeat(sizes)
 
 
 def overlap(periods: range, within: range) -> range:
