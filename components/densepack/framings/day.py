@@ -16,11 +16,11 @@ from densepack.framings import splitting
 from densepack.framings.base import Cutter, Cutting, SeriesFraming, SplitTimes, indexed
 from densepack.framings.served import ServedWindows
 from densepack.job.resolved import Job
-from densepack.series.faults import Timescale
 from densepack.series.findings import Counts
 from densepack.series.label_file import DayLabels
 from densepack.series.panel import Panel
 from densepack.series.stretches import Stretches, is_blank
+from densepack.series.timescale import Timescale
 from densepack.series.windows import Places
 from densepack.settings.data import Split
 from densepack.settings.packing import PackSpec

@@ -1,7 +1,7 @@
 """Examines each series as its parts go by, and sums up the dataset's health."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -11,19 +11,21 @@ import numpy as np
 from densepack.artifacts import migrations
 from densepack.artifacts.health import Episode, Health, Norm, Trace
 from densepack.core import gaps, outliers, series_names, spelling
-from densepack.series import faults
 from densepack.series.axis import Axis
 from densepack.series.catalog import Catalog, Extent
-from densepack.series.faults import Fault, Timescale
+from densepack.series.faults import Fault, faults
 from densepack.series.findings import Findings, GapMarker, Outliers
+from densepack.series.norms import norm_of
 from densepack.series.panel import Panel
 from densepack.series.stretches import Stretch, Stretches, overlap
+from densepack.series.timescale import Timescale
 
 _BINS = 400
 _MARKERS = {float(np.float32(marker)): marker for marker in gaps.MARKERS}
 _MOST_TRACED = 2000
 _MOST_SHOWN = 8
 _LATEST_EPISODES = 3
+_CELLS_AT_ONCE = 1 << 16
 _time_of = lru_cache(4096)(Axis.name)  # Thousands of series may fail at the same time.
 
 
@@ -39,8 +41,21 @@ class _Column(NamedTuple):
     """One value of one series, over some periods."""
 
     name: str
+    series: int
     start: int
     values: np.ndarray
+
+
+def _in_batches(columns: Iterable[_Column]) -> Iterator[tuple[list[_Column], np.ndarray]]:
+    """Yields columns of one length, and their values as the rows of one array."""
+    by_length = defaultdict(list)
+    for column in columns:
+        by_length[len(column.values)].append(column)
+    for length, alike in by_length.items():
+        size = max(1, _CELLS_AT_ONCE // length)
+        for start in range(0, len(alike), size):
+            batch = alike[start : start + size]
+            yield batch, np.array([column.values for column in batch])
 
 
 @dataclass(frozen=True)
@@ -92,15 +107,20 @@ class HealthCheck:
         own = overlap(own, self.periods)
         if not own:
             return findings
+        values, covariates = list[_Column](), list[_Column]()
         for stretch in stretches if self.is_thorough else self._suspects(stretches):
             extent = self.catalog[stretch.series]
-            for name, values in zip(self.names(extent), stretch.values.T, strict=True):
-                self._examine(_Column(name, stretch.start, values), stretch.series, own, findings)
-            for column, cells in stretch.beside.items():
+            for name, cells in zip(self.names(extent), stretch.values.T, strict=True):
+                column = _Column(name, stretch.series, stretch.start, cells)
+                values += self._trimmed(column, own, findings)
+            for title, cells in stretch.beside.items():
                 if cells.dtype != object:
-                    name = series_names.joined([*extent.key, column])
-                    is_outlier = outliers.among(cells, is_covariate=True)
-                    self._note(_Column(name, stretch.start, cells), is_outlier, own, findings)
+                    name = series_names.joined([*extent.key, title])
+                    covariates.append(_Column(name, stretch.series, stretch.start, cells))
+        for columns, cells in _in_batches(values):
+            self._examine(columns, cells, own, findings)
+        for columns, cells in _in_batches(covariates):
+            self._note(columns, outliers.among(cells, is_covariate=True), own, findings)
         return findings
 
     def fences(self, series: int) -> list[tuple[float, float]]:
@@ -168,32 +188,38 @@ class HealthCheck:
         is_suspect[short] = is_odd.any(axis=(1, 2))
         return map(stretches.__getitem__, np.flatnonzero(is_suspect))
 
-    def _examine(self, column: _Column, series: int, own: range, findings: Findings) -> None:
+    def _trimmed(self, column: _Column, own: range, findings: Findings) -> Iterator[_Column]:
+        """Yields what has to be examined of a column, from its first reading to its last."""
         name = column.name
         norm = self._known_norm(name)
         skipped = max(0, own.start - 2 * self.scale.block - column.start) if norm else 0
-        seen = skipped + np.flatnonzero(~np.isnan(column.values[skipped:]))
-        last = self.catalog[series].last
-        if not self.is_thorough and last in own:  # Otherwise `completed` finds these.
-            since = column.start + int(seen[-1] + 1 if seen.size else skipped)
-            findings.episodes.update(self._silent(name, since, last, norm))
-        if not seen.size:
-            return
-        start = column.start + int(seen[0])
-        values = self._without_markers(name, column.values[seen[0] : seen[-1] + 1], findings)
-        norm = norm or faults.norm_of(values, self.scale)
-        ended = [f for f in faults.faults(values, norm, self.scale) if start + f.last in own]
-        ended.sort(key=lambda fault: fault.last)
-        kept = ended if self.keeps_every_episode else ended[-_LATEST_EPISODES:]
-        findings.episodes.update(self._episode(name, fault, start, norm.median) for fault in kept)
-        is_outlier = outliers.among(values, np.array(self._fences(name)))
-        for fault in ended:
-            is_outlier[fault.first : fault.last + 1] = False
-        column = _Column(name, start, values)
-        self._note(column, is_outlier, own, findings)
-        if self.is_thorough:
-            findings.norms[name] = norm
-            self._sum_up(column, series, own, findings)
+        (seen,) = (~np.isnan(column.values[skipped:])).nonzero()
+        first = skipped + int(seen[0] if seen.size else 0)
+        stop = skipped + int(seen[-1] + 1 if seen.size else 0)
+        last = self.catalog[column.series].last
+        # For a thorough check, `completed` finds the gaps at the end.
+        if not self.is_thorough and last in own and column.start + stop <= last:
+            findings.episodes.update(self._silent(name, column.start + stop, last, norm))
+        if seen.size:
+            values = self._without_markers(name, column.values[first:stop], findings)
+            yield _Column(name, column.series, column.start + first, values)
+
+    def _examine(
+        self, columns: list[_Column], values: np.ndarray, own: range, findings: Findings
+    ) -> None:
+        norms = [self._known_norm(c.name) or norm_of(c.values, self.scale) for c in columns]
+        is_outlier = outliers.among(values, np.array([self._fences(c.name) for c in columns]))
+        for row, found in enumerate(faults(values, norms, self.scale)):
+            name, _, start, _ = column = columns[row]
+            ended = sorted((f for f in found if start + f.last in own), key=lambda f: f.last)
+            for fault in ended:
+                is_outlier[row, fault.first : fault.last + 1] = False
+            for fault in ended if self.keeps_every_episode else ended[-_LATEST_EPISODES:]:
+                findings.episodes.add(self._episode(name, fault, start, norms[row].median))
+            if self.is_thorough:
+                findings.norms[name] = norms[row]
+                self._sum_up(column, own, findings)
+        self._note(columns, is_outlier, own, findings)
 
     def _known_norm(self, name: str) -> Norm | None:
         return migrations.of_series(self.known, spelling.category_name(name))
@@ -203,8 +229,8 @@ class HealthCheck:
         return norm.fences if norm else (-np.inf, np.inf)
 
     def _episode(self, name: str, fault: Fault, start: int, usual: float) -> Episode:
-        first = start + int(fault.first)
-        last = start + int(fault.last)
+        first = start + fault.first
+        last = start + fault.last
         return Episode(
             series=name,
             kind=fault.kind,
@@ -222,13 +248,13 @@ class HealthCheck:
             yield self._episode(name, Fault("silent", first, last), start=0, usual=0)
 
     def _note(
-        self, column: _Column, is_outlier: np.ndarray, own: range, findings: Findings
+        self, columns: list[_Column], is_outlier: np.ndarray, own: range, findings: Findings
     ) -> None:
-        places = [n for n in np.flatnonzero(is_outlier).tolist() if column.start + n in own]
-        if places:
-            time = self.axis.name(column.start + places[-1])
-            value = float(column.values[places[-1]])
-            findings.outliers.add(Outliers(column.name, time, value, len(places)))
+        for row in np.flatnonzero(is_outlier.any(axis=1)):
+            name, _, start, values = columns[row]
+            if places := [n for n in np.flatnonzero(is_outlier[row]).tolist() if start + n in own]:
+                time = _time_of(self.axis, start + places[-1])
+                findings.outliers.add(Outliers(name, time, float(values[places[-1]]), len(places)))
 
     def _without_markers(self, name: str, values: np.ndarray, findings: Findings) -> np.ndarray:
         """A number such as -999 is pointed out, and has no part in any other finding.
@@ -245,13 +271,13 @@ class HealthCheck:
                 values = others
         return values
 
-    def _sum_up(self, column: _Column, series: int, own: range, findings: Findings) -> None:
+    def _sum_up(self, column: _Column, own: range, findings: Findings) -> None:
         periods = column.start + np.flatnonzero(~np.isnan(column.values))
         periods = periods[slice(*periods.searchsorted([own.start, own.stop]))]
         if not periods.size:
             return
         findings.lasts[column.name] = int(periods[-1])
-        if series * len(self.values) < _MOST_TRACED:
+        if column.series * len(self.values) < _MOST_TRACED:
             bins = (periods - self.periods.start) // self._bin
             size = len(self.periods[:: self._bin])
             sums = np.bincount(bins, column.values[periods - column.start], size)

@@ -20,7 +20,6 @@ from densepack.series import cataloguing, summing
 from densepack.series.catalog import Catalog
 from densepack.series.contents import Contents
 from densepack.series.covariates import Covariates
-from densepack.series.faults import Timescale
 from densepack.series.hierarchy import Hierarchy
 from densepack.series.panel import Panel
 from densepack.series.readings import SeriesReader
@@ -28,6 +27,7 @@ from densepack.series.scope import ForecastTimes, Scope
 from densepack.series.series_files import SeriesFiles
 from densepack.series.span_loading import load_spans
 from densepack.series.stretches import NEVER, Stretches
+from densepack.series.timescale import Timescale
 from densepack.settings.series import Series
 
 

@@ -3,7 +3,7 @@
 A window is known by its origin, which is the last period of its history.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -113,32 +113,38 @@ def meet_outliers(
     """
     steps = [np.arange(spec.horizon + 1)]
     steps += [seasonal_steps(length, spec.horizon) for length in seasons.values()]
-    echoes = np.array([side * length for length in seasons.values() for side in (-1, 1)])
     targets = spec.target_channels
-    meets = np.zeros(len(places.origins), bool)
-    for which, is_outlier in _with_outliers(readings, targets, fences):
-        stretch = readings[which]
-        values = stretch.values[:, targets].T
-        peaks = np.flatnonzero(is_outlier.any(axis=0))
-        is_outlier[:, peaks[np.isin(peaks[:, None] + echoes, peaks).any(axis=1)]] = False
+    count = len(readings.series)
+    met = [np.empty(0, np.int64)]  # A window is known here by its origin * count + its stretch.
+    for which, values, is_outlier in _with_outliers(readings, targets, fences):
+        is_outlier &= ~_come_again(is_outlier.any(axis=1), seasons.values())[:, None]
         # The last reading is repeated over any gaps that follow it.
-        latest = np.maximum.accumulate(~np.isnan(values) * np.arange(values.shape[1]), axis=1)
-        is_repeated = np.take_along_axis(is_outlier, latest, axis=1).any(axis=0)
-        periods = stretch.start + np.flatnonzero(is_repeated)
-        own = slice(*places.which.searchsorted([which, which + 1]))
-        meets[own] = np.isin(places.origins[own], periods[:, None] - np.concatenate(steps))
-    return meets
+        latest = np.maximum.accumulate(~np.isnan(values) * np.arange(values.shape[2]), axis=2)
+        rows, offsets = np.take_along_axis(is_outlier, latest, axis=2).any(axis=1).nonzero()
+        origins = (readings.starts[which[rows]] + offsets)[:, None] - np.concatenate(steps)
+        met.append((origins * count + which[rows, None]).ravel())
+    return np.isin(places.origins * count + places.which, np.concatenate(met))
 
 
 def _with_outliers(
     readings: Stretches, targets: list[int], fences: Callable[[int], list[tuple[float, float]]]
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Yields each stretch that has any, and which of its `[targets, periods]` they are."""
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yields stretches that have any, their `[which, targets, periods]`, and which those are."""
     for which, places in readings.alike():
         known = np.array(list(map(fences, readings.series[which])))[:, targets]
-        is_outlier = outliers.among(readings.values[places].swapaxes(1, 2)[:, targets], known)
-        has_any = is_outlier.any(axis=(1, 2))
-        yield from zip(which[has_any], is_outlier[has_any], strict=True)
+        values = readings.values[places].swapaxes(1, 2)[:, targets]
+        is_outlier = outliers.among(values, known)
+        if (has_any := is_outlier.any(axis=(1, 2))).any():
+            yield which[has_any], values[has_any], is_outlier[has_any]
+
+
+def _come_again(is_peak: np.ndarray, seasons: Iterable[int]) -> np.ndarray:
+    """Returns the places of `[rows, periods]` that lie one season before or after a peak."""
+    found = np.zeros_like(is_peak)
+    for length in seasons:
+        found[:, length:] |= is_peak[:, :-length]
+        found[:, :-length] |= is_peak[:, length:]
+    return found
 
 
 def seasonal_steps(season: int, horizon: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Finds where a series lies far above or below what its model expected."""
 
-import itertools
 from collections.abc import Callable, Iterator, Sequence
 from statistics import NormalDist
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from densepack.series.faults import runs
+from densepack.series.runs import Runs
 
 # In standard deviations: an episode must reach the first, and lasts while it is past the second.
 _FAR, _STILL_OFF = 3.5, 1.5
@@ -116,13 +115,14 @@ def _larger(one: np.ndarray, other: np.ndarray) -> np.ndarray:
 
 def _episodes(scores: np.ndarray, alone: np.ndarray) -> Iterator[Surprise]:
     """A sum spills over an event's ends, so these are set by the readings' own scores."""
-    for target, sign in itertools.product(range(scores.shape[1]), (1, -1)):
-        own = sign * scores[:, target]
-        for first, last, _ in zip(*runs(own > _STILL_OFF), strict=True):
-            if (peak := own[first : last + 1].max()) >= _FAR:
-                each = sign * alone[first : last + 1, target]
-                off = first + np.flatnonzero(each >= min(_STILL_OFF, each.max()))
-                yield Surprise(target, int(off[0]), int(off[-1]), sign * float(peak))
+    signs = np.array([1, -1])
+    sided = (scores.T[:, None] * signs[:, None]).reshape(-1, len(scores))
+    for row, first, last, _ in zip(*Runs.of(sided > _STILL_OFF), strict=True):
+        if (peak := sided[row, first : last + 1].max()) >= _FAR:
+            target, side = divmod(int(row), len(signs))
+            each = signs[side] * alone[first : last + 1, target]
+            off = first + np.flatnonzero(each >= min(_STILL_OFF, each.max()))
+            yield Surprise(target, int(off[0]), int(off[-1]), float(signs[side] * peak))
 
 
 def _sigma(errors: np.ndarray) -> float:

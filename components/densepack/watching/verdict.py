@@ -16,7 +16,7 @@ from densepack.artifacts.summary import figure
 from densepack.artifacts.windows import WindowSpec
 from densepack.core.durations import DAY
 from densepack.series.axis import Axis
-from densepack.series.faults import Timescale
+from densepack.series.timescale import Timescale
 from densepack.watching.scored import Scored
 
 _SPANS = (1, 2, 7, None)  # The latest so many days are tested, and then all of them.
