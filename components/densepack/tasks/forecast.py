@@ -20,7 +20,7 @@ from densepack.core.errors import InputError
 from densepack.settings.data import Data
 from densepack.settings.model import Model, is_own_code
 from densepack.settings.packing import Packing
-from densepack.tasks import losses
+from densepack.tasks import forecast_metrics, losses
 from densepack.tasks.base import (
     NO_SERIES,
     Columns,
@@ -144,24 +144,16 @@ class Forecast(Task):
         }
 
     def sums(self, truth: np.ndarray, outputs: Outputs) -> Sums:
-        observed = ~np.isnan(truth)
-        error = np.where(observed, outputs["prediction"].reshape(truth.shape) - truth, 0)
-        found: Sums = {"by_step": np.stack([observed, np.abs(error), error**2]).sum(axis=(1, 3))}
-        found["totals"] = np.array([error.sum(), np.nansum(np.abs(truth))])
-        if "quantiles" in outputs and self.label.quantiles[1:]:
-            low, high = (outputs["quantiles"][..., end].reshape(truth.shape) for end in (0, -1))
-            found["covered"] = ((low <= truth) & (truth <= high)).sum()
-        return found
+        return {name: c.sum(axis=0) for name, c in self.sums_by_window(truth, outputs).items()}
+
+    def sums_by_window(self, truth: np.ndarray, outputs: Outputs) -> Sums:
+        """Like `sums`, with a first axis for the windows."""
+        has_interval = "quantiles" in outputs and len(self.label.quantiles) > 1
+        return forecast_metrics.of_each_window(truth, outputs, has_interval)
 
     def finish(self, total: Sums) -> tuple[dict[str, float], Tables]:
-        count, absolute, squared = total["by_step"]
-        mse = squared.sum() / count.sum()
-        metrics = {"mae": absolute.sum() / count.sum(), "rmse": np.sqrt(mse), "mse": mse}
-        excess, size = total["totals"]
-        metrics["bias"] = excess / size if size else np.nan
-        metrics["wape"] = absolute.sum() / size if size else np.nan
-        if "covered" in total:
-            metrics["coverage"] = total["covered"] / count.sum()
+        count, absolute, _ = total["by_step"]
+        metrics = {name: float(value) for name, value in forecast_metrics.plain(total).items()}
         return metrics, {"error_by_step": (absolute / count)[None]}
 
     def usual_changes(self, rows: examples.Rows) -> np.ndarray:
@@ -174,27 +166,17 @@ class Forecast(Task):
     def sums_by_series(
         self, series: np.ndarray, changes: np.ndarray, truth: np.ndarray, outputs: Outputs
     ) -> Sums:
-        """Sums the errors and the readings, and the errors and the changes where both are known."""
-        errors = outputs["prediction"].reshape(truth.shape) - truth
-        changes = changes[:, None]
-        parts = np.stack([errors, truth, errors + 0 * changes, changes + 0 * errors], axis=3)
         numbers, where = np.unique(series, return_inverse=True)
-        found = np.zeros((len(numbers), truth.shape[2], parts.shape[3]))
-        np.add.at(found, where, np.nansum(np.abs(parts), axis=1))
+        parts = forecast_metrics.to_compare(changes, truth, outputs)
+        found = forecast_metrics.summed(where, len(numbers), parts)
         return dict(zip(numbers.tolist(), found, strict=True))
 
     def against(self, own: Sums, naive: list[Sums]) -> dict[str, float]:
-        """Each skill is against the baseline that is hardest to beat by that measure."""
         series = [key for key in own if isinstance(key, int)]
         model, *rivals = (np.concatenate([sums[n] for n in series]) for sums in (own, *naive))
-        pooled = min(float(_skill(model.sum(axis=0), rival.sum(axis=0))) for rival in rivals)
         counted = np.repeat(series, len(self.label.names)) != NO_SERIES
-        # Where a baseline is exact, as it is for a dead sensor, there is no skill to be had.
-        each = [_skill(model, rival)[counted & (rival[:, 0] > 0)] for rival in rivals]
-        typical = min(float(np.median(skills)) if skills.size else pooled for skills in each)
-        errors, changes = model[counted & (model[:, 3] > 0), 2:].T
-        mase = float(np.mean(errors / changes)) if changes.size else np.nan
-        return {"mase": mase, "skill": pooled, "series_skill": typical}
+        found = forecast_metrics.compared(model, rivals, counted)
+        return {name: float(value) for name, value in found.items()}
 
     def errors(self, truth: np.ndarray, outputs: Outputs) -> np.ndarray:
         return observed_mean(np.abs(outputs["prediction"].reshape(truth.shape) - truth)).ravel()
@@ -214,15 +196,6 @@ class Forecast(Task):
 def naive_name(season: str | None) -> str:
     """Returns the name of the naive baseline that repeats a season, or else the last reading."""
     return f"a {season} earlier" if season else "last reading"
-
-
-def _skill(own: np.ndarray, naive: np.ndarray) -> np.ndarray:
-    """Takes the sums of the errors and of the readings' sizes, on a last axis.
-
-    A model that repeats the baseline has a skill of exactly 0, whatever float32 rounds.
-    """
-    same = np.abs(own[..., 0] - naive[..., 0]) <= 1e-7 * (naive[..., 0] + naive[..., 1])
-    return np.where(same, 0, 1 - own[..., 0] / naive[..., 0])
 
 
 def _column(share: float) -> str:

@@ -1,7 +1,6 @@
 """Scores a forecast: what was logged of it, or else the windows that it has not learned."""
 
 import functools
-import heapq
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,8 +11,6 @@ import pyarrow as pa
 
 from densepack.artifacts import examples, pretrained
 from densepack.artifacts.examples import Rows
-from densepack.artifacts.scores import Metrics
-from densepack.artifacts.windows import WindowSpec
 from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
 from densepack.core.names import describe
@@ -32,9 +29,8 @@ from densepack.series.scope import ForecastTimes
 from densepack.serving import log, sources
 from densepack.serving.pushed import PushedModel
 from densepack.serving.sources import Query
-from densepack.tasks.base import Outputs, Plots
+from densepack.tasks.base import Outputs
 from densepack.tasks.forecast import Forecast
-from densepack.tasks.forecast_picture import MOST_SERIES, ForecastPicture
 from densepack.watching import reference
 from densepack.watching.scored import Scored, kept
 
@@ -90,30 +86,6 @@ def scored(model: PushedModel, query: Query, workspace: Workspace) -> Scored:
 def _forecast(model: PushedModel, hierarchy: Hierarchy | None, rows: Rows) -> tuple[Rows, Outputs]:
     rows = rows[model.layout.have_history(rows.values)]
     return rows, model.predict(rows, hierarchy) if len(rows) else {}
-
-
-def pictures(found: Scored, spec: WindowSpec, by_series: dict[str, Metrics]) -> Plots:
-    """Returns those of the series with the largest errors, by their names."""
-    axis = Axis.of(spec)
-    numbers = {name: number for number, name in enumerate(found.series)}
-    drawn: Plots = {}
-    for name in heapq.nlargest(MOST_SERIES, by_series, lambda name: by_series[name]["mae"] or 0):
-        own = found.only(found.columns["series"] == numbers[name])
-        truth = own.rows.values
-        periods = own.columns["origin"][:, None] + np.arange(1, spec.horizon + 1)
-        times = axis.as_plotted(periods.ravel()).reshape(periods.shape)
-        shares = found.task.label.quantiles
-        quantiles = own.outputs.get("quantiles", np.empty(0)).reshape(*truth.shape, len(shares))
-        drawn[name] = ForecastPicture(
-            value=spec.targets[0],
-            times=times,
-            forecasts=own.outputs["prediction"].reshape(truth.shape)[:, :, 0],
-            quantiles=quantiles[:, :, 0],
-            shares=shares,
-            read_at=times,
-            readings=truth[:, :, 0],
-        ).latest()
-    return drawn
 
 
 def _logged(model: PushedModel) -> tuple[pd.DataFrame | None, list[str]]:

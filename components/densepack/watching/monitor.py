@@ -12,7 +12,7 @@ from densepack.ingest import advice
 from densepack.serving import history
 from densepack.serving.pushed import PushedModel
 from densepack.serving.sources import Query
-from densepack.watching import forecasts, rows, verdict
+from densepack.watching import by_series, forecasts, rows, verdict
 from densepack.watching.scored import Scored
 
 
@@ -40,10 +40,12 @@ def monitor(model: PushedModel, query: Query, workspace: Workspace) -> Monitorin
         return found
     found.rows, (found.metrics, _, found.trivial_metrics) = len(scored.rows), scored.metrics()
     found.by_day = dict(sorted(scored.by("day").items(), key=lambda entry: natural(entry[0])))
-    found.by_series = scored.by("series")
     if spec and spec.horizon:
         found.period = verdict.period_of(spec)
-        found.pictures = forecasts.pictures(scored, spec, found.by_series)
+        found.by_series = by_series.metrics(scored)
+        found.pictures = by_series.pictures(scored, spec, found.by_series)
+    else:
+        found.by_series = scored.by("series")
     if spec:
         sound, episodes = verdict.sound_rows(scored, spec)
         found.broken = advice.on_episodes(episodes)

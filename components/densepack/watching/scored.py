@@ -62,6 +62,11 @@ class Scored:
         """Those of the model."""
         return self._outputs()[_MODEL]
 
+    @property
+    def naive(self) -> list[Outputs]:
+        """The outputs of each naive baseline."""
+        return [outputs for model, outputs in self._outputs().items() if model != _MODEL]
+
     def metrics(self) -> tuple[Metrics, str, Metrics]:
         """Returns the model's metrics, and the best naive baseline's name and metrics."""
         with np.errstate(invalid="ignore", divide="ignore"):

@@ -9,6 +9,8 @@ from densepack.artifacts.examples import Rows
 from densepack.artifacts.layout import Label, Layout, columns_of
 from densepack.core.moments import Moments
 from densepack.tasks.base import added
+from densepack.watching import by_series
+from densepack.watching.scored import Scored
 
 NAN = np.nan
 
@@ -114,6 +116,25 @@ def test_a_forecasts_baselines_errors_and_coverage_match_hand_arithmetic():
     assert task.against(own, [naive]) == {"skill": 0.5, "series_skill": (0.75 + 0) / 2} | {
         "mase": (0.5 / 1 + 2 / 2) / 2
     }
+
+
+def test_the_metrics_of_all_the_series_at_once_are_those_of_each_alone():
+    """The series d has no rows, and c none with a history to compare by."""
+    rng, names = np.random.default_rng(0), ("u", "v")
+    targets = columns_of(names, Moments.of(np.array([[0.0, 0], [10, 10]])))
+    label = Label(task="forecast", names=names, targets=targets, horizon=3, quantiles=(0.1, 0.9))
+    truth, own, naive = rng.normal(5, size=(3, 60, 3, 2))
+    truth[rng.random(truth.shape) < 0.2] = NAN
+    series = rng.integers(3, size=60)
+    columns = {("", "prediction"): own, ("", "quantiles"): own[..., None] + [-1, 1]}
+    columns |= {("last reading", "prediction"): naive, "changes": rng.random((60, 2))}
+    columns |= {"series": series, "outlier": rng.random(60) < 0.2}
+    columns["comparable"] = (series < 2) & (rng.random(60) < 0.8)
+    scored = Scored(task_of(label), "windows", list("abcd"), rows=Rows(truth, columns))
+    found, alone = by_series.metrics(scored), scored.by("series")
+    assert list(found) == list("abc") and len(found["a"]) == 10
+    for name, metrics in found.items():
+        assert {m: v for m, v in metrics.items() if v is not None} == pytest.approx(alone[name])
 
 
 def test_mase_is_scaled_by_the_change_over_a_season_if_the_history_holds_one():
