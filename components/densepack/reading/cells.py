@@ -184,6 +184,13 @@ def _spelled(cell: Decimal | None) -> str | None:
 
 
 def _text(column: pa.Array, name: str) -> pa.Array:
+    if not pa.types.is_timestamp(column.type):
+        return _each_as_text(column, name)
+    encoded = column.dictionary_encode()  # Times are slow to spell, and many series share them.
+    return _each_as_text(encoded.dictionary, name).take(encoded.indices).fill_null("")
+
+
+def _each_as_text(column: pa.Array, name: str) -> pa.Array:
     if pa.types.is_timestamp(column.type) and column.type.tz:
         instants = (
             column.cast(pa.timestamp("ms", "UTC"), safe=False)
