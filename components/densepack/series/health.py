@@ -148,13 +148,8 @@ class HealthCheck:
         return findings + Findings(episodes=silent)
 
     def broken(self, findings: Findings) -> list[Broken]:
-        """Returns the episodes of some completed findings, the longest first."""
-        owners = {
-            name: (series, value)
-            for series, extent in enumerate(self.catalog)
-            for value, name in enumerate(self.names(extent))
-        }
-        return [Broken(*owners[episode.series], episode) for episode in findings.longest_first]
+        """Returns the episodes of some findings, the longest first."""
+        return [Broken(*self._owners[e.series], e) for e in findings.longest_first]
 
     def health(self, findings: Findings) -> Health:
         """Returns what is stored of some completed findings."""
@@ -170,6 +165,15 @@ class HealthCheck:
             bin=self._bin,
             traces=[self._trace(name, findings.bins[name]) for name in shown],
         )
+
+    @cached_property
+    def _owners(self) -> dict[str, tuple[int, int]]:
+        """The numbers of the series and of the value that each name stands for."""
+        return {
+            name: (series, value)
+            for series, extent in enumerate(self.catalog)
+            for value, name in enumerate(self.names(extent))
+        }
 
     @property
     def _bin(self) -> int:

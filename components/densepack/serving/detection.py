@@ -8,14 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from densepack.artifacts import examples, migrations
-from densepack.artifacts.health import Episode
 from densepack.artifacts.reference import Reference
 from densepack.artifacts.workspace import Workspace
 from densepack.core.errors import InputError
 from densepack.framings.base import indexed
 from densepack.framings.forecast import ForecastFraming
 from densepack.series.findings import Counts, Findings
-from densepack.series.health import HealthCheck
+from densepack.series.health import Broken, HealthCheck
 from densepack.series.panel import Panel
 from densepack.series.scope import ForecastTimes
 from densepack.series.stretches import Stretches
@@ -57,7 +56,7 @@ def detect(model: PushedModel, query: Query, scratch: str | None) -> tuple[Colum
     for part in panel.parts((spec.history, spec.horizon) if watcher else (0, 0)):
         stretches = part.load()
         own = check.examine(stretches, part.periods)
-        lines += watcher.lines(stretches, part.periods, own.episodes) if watcher else ()
+        lines += watcher.lines(stretches, part.periods, check.broken(own)) if watcher else ()
         findings += own
     for series, value, episode in check.broken(check.completed(findings)):
         score = (episode.last - episode.first + 1) / check.scale.least
@@ -79,26 +78,13 @@ class _Watcher:
         pairs = () if panel.spec.targets[1:] else zip(known.series, known.errors, strict=True)
         self._usual_errors = dict(pairs)
 
-    def lines(self, stretches: Stretches, own: range, broken: set[Episode]) -> Iterator[_Line]:
+    def lines(self, stretches: Stretches, own: range, broken: list[Broken]) -> Iterator[_Line]:
         """Yields the surprises that start in a part's own periods. Broken readings are gaps."""
-        sound = self._without(broken, stretches)
+        sound = _without(broken, stretches)
         for which, places in sound.alike():
             for line in self._surprises(sound.only(which, places)):
                 if line.first in own and line.last >= self._check.periods.start:
                     yield line
-
-    def _without(self, broken: set[Episode], stretches: Stretches) -> Stretches:
-        sound = replace(stretches, values=stretches.values.copy())
-        owners = {
-            name: (which, value)
-            for which, series in enumerate(sound.series.tolist())
-            for value, name in enumerate(self._check.names(self._panel.catalog[series]))
-        }
-        for episode in broken:
-            which, value = owners[episode.series]
-            stretch = sound[which]
-            stretch.values[stretch.places(range(episode.first, episode.last + 1)), value] = np.nan
-        return sound
 
     def _surprises(self, alike: Stretches) -> Iterator[_Line]:
         """Takes series over the same periods, so that each call of the model serves them all."""
@@ -153,6 +139,14 @@ class _Watcher:
         is_wanted = so_far[places + 1] > so_far[(places + 1 - spec.min_history).clip(0)]
         which, chosen = is_wanted.T.nonzero()
         return Places(which, periods.start + places[chosen])
+
+
+def _without(broken: list[Broken], stretches: Stretches) -> Stretches:
+    sound = replace(stretches, values=stretches.values.copy())
+    for series, value, episode in broken:
+        stretch = sound[int(sound.series.searchsorted(series))]
+        stretch.values[stretch.places(range(episode.first, episode.last + 1)), value] = np.nan
+    return sound
 
 
 def _as_columns(lines: list[_Line], panel: Panel) -> Columns:

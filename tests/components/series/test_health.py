@@ -5,6 +5,9 @@ import pandas as pd
 import pytest
 
 from densepack.core import outliers
+from densepack.series.faults import faults
+from densepack.series.norms import norm_of
+from densepack.series.timescale import Timescale
 from support.series import ONE, in_small_pieces, record_of
 from support.tables import broken, long_form, real, waves
 
@@ -61,6 +64,20 @@ def test_a_lasting_change_of_unit_is_dated(saved):
     assert found.text.startswith(
         "value has shifted to another level or unit from about 2024-01-16 00:00"
     )
+
+
+def test_a_series_has_the_same_faults_alone_as_among_others():
+    """Each row is stuck, silent or four times as high over two stretches."""
+    rng, scale = np.random.default_rng(0), Timescale(least=6, block=24, week=168)
+    rows = TWENTY.to_numpy(np.float32).T
+    norms = [norm_of(row, scale) for row in rows]
+    for row in [*rows, *rows]:
+        first = rng.choice([0, 100, 300, len(row) - 30])
+        own = row[first : first + 30]
+        own[:] = [7, np.nan, 4 * own][rng.integers(3)]
+    together = faults(rows, norms, scale)
+    assert {fault.kind for own in together for fault in own} == {"stuck", "silent", "shifted"}
+    assert together == [faults(rows[[n]], [norm], scale)[0] for n, norm in enumerate(norms)]
 
 
 def test_a_trace_holds_each_bins_mean_and_gaps(saved):
