@@ -29,4 +29,4 @@ PROBLEM = Problem(
 def cases_of(features, actual):
     zeros, actual = np.zeros(len(actual), np.int32), np.float32(actual).reshape(len(actual), -1)
     features = np.float32(features)
-    return Cases(features, zeros, zeros, actual[:, :, None][:, :, :0], features, actual)
+    return Cases(features, zeros, zeros, actual[:, :, None][:, :, :0], features, zeros > 0, actual)

@@ -14,6 +14,7 @@ class Ingredient(BaseModel):
 
     kind: str  # The name of its class.
     share: float
+    share_of_totals: float | None = None  # If those have a blend of their own.
     options: Options  # What the validation windows decided.
 
 

@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from densepack.modeling.forecasting import calendars, selection
 from densepack.modeling.forecasting.base import Forecaster
-from densepack.modeling.forecasting.forecasters import naive, trees
+from densepack.modeling.forecasting.forecasters import naive, smoothing, trees
 from densepack.modeling.forecasting.intervals import Intervals
 from densepack.settings.model import Model
 from support.cases import PROBLEM, cases_of
@@ -76,6 +76,29 @@ def test_a_learner_takes_over_from_a_classical_model_only_as_the_evidence_grows(
     assert [part.name for part in getattr(found, "parts", [found])] == parts
     if parts[1:]:
         assert found.shares[0] == pytest.approx(1 / (1 + 4 * 0.9**6))
+
+
+@pytest.mark.parametrize(("origins", "share"), [(2, 0), (6, 1 / (1 + 4 * 0.9**6)), (200, 1)])
+def test_totals_follow_a_learner_only_as_far_as_one_series_would(origins, share):
+    """There are 100 parts and 100 totals at each origin, and the learner has a tenth less error."""
+    cases = cases_of(np.tile([0.55, 0.5], (200 * origins, 1)), np.ones(200 * origins))
+    cases = cases._replace(is_total=np.arange(200 * origins) % 2 == 1)
+    trials = [
+        selection.Trial(k(PROBLEM), cases.through(k(PROBLEM).predict)) for k in (First, Classical)
+    ]
+    found = selection.with_totals(trials[0].forecaster, trials, cases, origins)
+    part, total = cases.through(found.predict)[:2, 0]
+    assert (part, total) == pytest.approx((0.55, 0.5 + 0.05 * share))
+
+
+def test_a_refit_keeps_the_totals_own_blend():
+    cases = cases_of(np.zeros((2, 2)), np.ones(2))
+    parts = naive.Naive(PROBLEM), smoothing.Smoothing(PROBLEM)
+    chosen = selection.Blend(PROBLEM, parts, (0.75, 0.25), (0.0, 1.0))
+    assert selection.restored(selection.recorded(chosen, []), PROBLEM, cases).name == (
+        "a blend of last reading (75%) and exponential smoothing (25%); "
+        "for totals, exponential smoothing"
+    )
 
 
 def test_a_part_of_the_calendar_is_shown_if_validation_gains_and_not_if_only_training_does():

@@ -28,6 +28,7 @@ class Cases(NamedTuple):
     # float32 [cases, `Problem.reach`]: the readings, from 0 and not from the last one. Those before
     # the series' start are NaN.
     history: Any
+    is_total: Any  # bool [cases]: whether its series is the sum of others.
     actual: Any = None  # float32 [cases, horizon], with NaN for a gap. A graph has none.
 
     def only(self, chosen: slice | np.ndarray) -> "Cases":

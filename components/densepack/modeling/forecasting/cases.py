@@ -16,7 +16,12 @@ from densepack.modeling.forecasting.base import Cases, Problem
 from densepack.modeling.forecasting.covariates import KnownScale, OutlierClip
 from densepack.modeling.forecasting.histories import Histories
 from densepack.modeling.forecasting.scales import SAMPLED_LAGS, Scales
-from densepack.modeling.forecasting.series_codes import UNKNOWN, key_slots, series_codes
+from densepack.modeling.forecasting.series_codes import (
+    UNKNOWN,
+    key_slots,
+    series_codes,
+    slots_of_totals,
+)
 from densepack.packing import calendar, preprocessing
 from densepack.packing.scaling import HALF, fitted_scaling
 from densepack.series.covariates import MAX_VALUES
@@ -52,6 +57,7 @@ class CaseMaker:
         """A model that is continued or refitted needs its cases as before, and sets `is_short`."""
         self.spec = spec
         self.keys = key_slots(spec, layout)
+        self._slots_of_totals = slots_of_totals(self.keys, layout)
         self._pack = layout.pack
         # Values are taken in the order of their names, so that the declared order has no effect.
         self._value_order = np.argsort(spec.values)
@@ -234,7 +240,17 @@ class CaseMaker:
         )
         is_read = tf.range(self._reach, 0, -1) <= own(histories.lengths)[:, None]
         readings = tf.where(is_read, own(whole[:, :, -self._reach :] / unit), np.nan)
-        cases = Cases(tf.concat(parts, axis=1), for_each_target(series), target, seasonal, readings)
+        is_total = tf.zeros_like(series, tf.bool)
+        for key, slot in self._slots_of_totals.items():
+            is_total |= given[key][:, 0] == slot
+        cases = Cases(
+            features=tf.concat(parts, axis=1),
+            series=for_each_target(series),
+            target=target,
+            seasonal=seasonal,
+            history=readings,
+            is_total=for_each_target(is_total),
+        )
         return Measured(cases, own(last), own(spread))
 
     def _sides(self, given: inputs.Tensors, series: tf.Tensor) -> tf.Tensor:

@@ -40,12 +40,14 @@ class Contest(NamedTuple):
     independent: float
 
     @classmethod
-    def of(cls, challenger: np.ndarray, usual: np.ndarray, cases: Cases, loss: str) -> "Contest":
-        """Takes both forecasts of some cases."""
+    def of(
+        cls, challenger: np.ndarray, usual: np.ndarray, cases: Cases, loss: str, origins: int = 0
+    ) -> "Contest":
+        """Takes both forecasts of some cases. With their `origins`, they count as one series."""
         own, other = (cases.losses(found, loss).sum() + 1e-9 for found in (challenger, usual))
         count, horizon = cases.actual.shape
         ratio = (own / other) ** (0.5 if loss == "mse" else 1)
-        return cls(ratio, 2 * (count + horizon - 1) / (horizon + 1))
+        return cls(ratio, 2 * ((origins or count) + horizon - 1) / (horizon + 1))
 
     @property
     def chance(self) -> float:

@@ -86,6 +86,9 @@ def fit(
     elif tried:
         trials = selection.trials(tried, problem, training, validation)
         chosen = selection.choose(trials, training, origins[:early], validation)
+        if job.has_totals:
+            validated = len(np.unique(whole.split_keys))
+            chosen = selection.with_totals(chosen, trials, validation, validated)
     else:
         chosen = next(kinds[0].candidates(problem, cases, cases))
     if member and sampled:

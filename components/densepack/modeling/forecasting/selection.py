@@ -1,6 +1,7 @@
 """Blends the forecasters, by how they do in several periods that they have not learned."""
 
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -33,17 +34,28 @@ class Blend(Forecaster):
 
     parts: tuple[Forecaster, ...] = ()
     shares: tuple[float, ...] = ()
+    shares_of_totals: tuple[float, ...] = ()  # If those have a blend of their own.
 
     @property
     def name(self) -> str:
-        named = zip(self.parts, self.shares, strict=True)
-        return f"a blend of {' and '.join(f'{part.name} ({share:.0%})' for part, share in named)}"
+        if not self.shares_of_totals:
+            return self._named(self.shares)
+        return f"{self._named(self.shares)}; for totals, {self._named(self.shares_of_totals)}"
+
+    def _named(self, shares: tuple[float, ...]) -> str:
+        used = {part.name: share for part, share in zip(self.parts, shares, strict=True) if share}
+        listed = " and ".join(f"{name} ({share:.0%})" for name, share in used.items())
+        return f"a blend of {listed}" if len(used) > 1 else next(iter(used))
 
     def fit(self, cases: Cases) -> "Blend":
         return replace(self, parts=tuple(part.fit(cases) for part in self.parts))
 
     def predict(self, cases: Cases) -> tf.Tensor:
-        shared = zip(self.parts, self.shares, strict=True)
+        shares = self.shares
+        if self.shares_of_totals:
+            pairs = zip(self.shares_of_totals, shares, strict=True)
+            shares = tuple(tf.where(cases.is_total[:, None], *map(np.float32, p)) for p in pairs)
+        shared = zip(self.parts, shares, strict=True)
         return tf.add_n([part.predict(cases) * share for part, share in shared])
 
     @property
@@ -106,6 +118,30 @@ def choose(
     return _hedged(blend.forecaster, naive.forecaster, 1 - doubt)
 
 
+def with_totals(
+    chosen: Forecaster, found: list[Trial], validation: Cases, origins: int
+) -> Forecaster:
+    """Gives totals a blend of their own, by the validation cases of so many origins.
+
+    What the series share is learned mostly from the parts, which are noisier. And all the totals
+    add up the same parts, so they hold no more evidence that it suits them than one series would.
+    """
+    classical = next((one for one, _ in found if not one.learns and not one.is_naive), None)
+    totals = validation.only(validation.is_total)
+    if not (classical and chosen.learns and len(totals.actual)):
+        return chosen
+    own, usual = (totals.through(one.predict) for one in (chosen, classical))
+    contest = evidence.Contest.of(own, usual, totals, chosen.problem.model.loss, origins)
+    hedged = _hedged(chosen, classical, contest.trust)
+    if hedged is chosen:
+        return chosen
+    blends = _as_blend(chosen), _as_blend(hedged)
+    parts = {id(part): part for blend in blends for part in blend.parts}
+    shares = [dict(zip(map(id, blend.parts), blend.shares, strict=True)) for blend in blends]
+    of_parts, of_totals = (tuple(own.get(key, 0.0) for key in parts) for own in shares)
+    return Blend(chosen.problem, tuple(parts.values()), of_parts, of_totals)
+
+
 def _contest(challenger: Trial, usual: Trial, validation: Cases) -> evidence.Contest:
     loss = usual.forecaster.problem.model.loss
     return evidence.Contest.of(challenger.forecasts, usual.forecasts, validation, loss)
@@ -151,9 +187,10 @@ def recorded(chosen: Forecaster, hidden: list[str], pretrained: float = 0) -> Ch
         Ingredient(
             kind=type(part).__name__,
             share=share,
+            share_of_totals=of_totals,
             options={name: getattr(part, name) for name in part.options},
         )
-        for part, share in zip(blend.parts, blend.shares, strict=True)
+        for part, share, of_totals in zip_longest(blend.parts, blend.shares, blend.shares_of_totals)
     ]
     return Choice(
         parts=parts, is_short=chosen.problem.is_short, hidden=hidden, pretrained=pretrained
@@ -165,7 +202,8 @@ def restored(choice: Choice, problem: Problem, training: Cases) -> Forecaster:
     named = {kind.__name__: kind for kind in forecasters.FORECASTERS}
     parts = [named[part.kind].restored(problem, part.options, training) for part in choice.parts]
     shares = tuple(part.share for part in choice.parts)
-    return Blend(problem, tuple(parts), shares) if parts[1:] else parts[0]
+    of_totals = tuple(p.share_of_totals for p in choice.parts if p.share_of_totals is not None)
+    return Blend(problem, tuple(parts), shares, of_totals) if parts[1:] else parts[0]
 
 
 def shares_of(forecasts: list[np.ndarray], cases: Cases, loss: str) -> np.ndarray:

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from densepack.artifacts.layout import Layout
 from densepack.artifacts.windows import WindowSpec
+from densepack.core.series_names import ALL
 from densepack.modeling.inputs import Tensors
 from densepack.packing import preprocessing
 
@@ -30,6 +31,12 @@ def series_codes(given: Tensors, keys: Mapping[str, int]) -> tf.Tensor:
         slot = given[key][:, 0]
         codes = tf.where((codes == UNKNOWN) | (slot == 0), UNKNOWN, codes * slots + slot)
     return codes
+
+
+def slots_of_totals(keys: Mapping[str, int], layout: Layout) -> dict[str, int]:
+    """Returns the slot that a total has in each key that is summed over."""
+    categories = {side.key: side.categories or [] for side in layout.features}
+    return {key: categories[key].index(ALL) + 1 for key in keys if ALL in categories[key]}
 
 
 def recoded(codes: np.ndarray, old: Mapping[str, int], new: Mapping[str, int]) -> np.ndarray:
