@@ -45,4 +45,5 @@ _VERSION = typer.Option(
 @app.callback()
 def main(version: Annotated[bool, _VERSION] = False) -> None:
     """Take a wide table, or readings in time, to a served model with TFX."""
+    gc.set_threshold(20_000)  # Each series has a few small objects, and they all stay alive.
     atexit.register(gc.freeze)  # Else Python's exit spends up to a second looking for cycles.

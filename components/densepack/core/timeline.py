@@ -17,8 +17,7 @@ class Timeline:
     @classmethod
     def of(cls, times: np.ndarray) -> "Timeline":
         """Counts some rows' times."""
-        starts = np.flatnonzero(np.diff(times, prepend=np.nan))  # Equal neighbours need no sorting.
-        return cls() + cls(times[starts], np.diff(starts, append=len(times)))
+        return cls() + cls(*np.unique(times, return_counts=True))
 
     def __add__(self, other: "Timeline") -> "Timeline":
         times, where = np.unique(np.concatenate([self.times, other.times]), return_inverse=True)
