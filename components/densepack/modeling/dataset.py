@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
+from densepack._upstream.tf_data import untuned
 from densepack.artifacts.layout import Layout
 from densepack.core.errors import InputError
 from densepack.framings import splitting
@@ -123,9 +124,8 @@ class TrainingData:
         options.experimental_distribute.auto_shard_policy = (
             tf.data.experimental.AutoShardPolicy.DATA
         )
-        return (
-            tables.rebatch(size).map(self._split).apply(counted).prefetch(2).with_options(options)
-        )
+        batches = tables.rebatch(size).map(self._split).apply(counted).prefetch(2)
+        return untuned(batches.with_options(options))
 
     def _tables(self, rng: np.random.Generator | None) -> Iterator[np.ndarray]:
         """Each table mixes short blocks from all over the file, so its order does not matter."""

@@ -10,6 +10,7 @@ import pyarrow as pa
 import tensorflow as tf
 import tensorflow_transform as tft
 
+from densepack._upstream.tf_data import untuned
 from densepack._upstream.transform import SavedTransform
 from densepack.artifacts.layout import Label, Layout, SideFeature, columns_of
 from densepack.core import files, spelling
@@ -59,7 +60,7 @@ class Transformed:
             return self._through_the_graph(keys)
         spec = {key: self.spec[key] for key in keys}
         compression = "GZIP" if self._paths[0].endswith(".gz") else ""
-        records = tf.data.TFRecordDataset(self._paths, compression)
+        records = untuned(tf.data.TFRecordDataset(self._paths, compression))
         size = max(1, (1 << 19) // (len(self.packing.pack.names) + 64))
         return records.batch(size).map(lambda batch: tf.io.parse_example(batch, spec)).prefetch(1)
 
@@ -109,7 +110,7 @@ class Transformed:
                 for batch in stored.in_parquet(path, list(features)):
                     yield {n: _dense(batch.column(n), f.shape) for n, f in features.items()}
 
-        batches = tf.data.Dataset.from_generator(raw, output_signature=signature)
+        batches = untuned(tf.data.Dataset.from_generator(raw, output_signature=signature))
         return batches.map(lambda batch: self.graph(batch, keys)).prefetch(1)
 
     def _hidden(self, key: str, before: SideFeature | None) -> list[int]:

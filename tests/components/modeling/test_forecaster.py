@@ -3,6 +3,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from densepack import InputError
@@ -34,10 +35,18 @@ def test_nothing_from_the_split_onward_moves_a_fitted_number(tmp_path):
             assert all(map(np.array_equal, np.load(one).values(), np.load(other).values()))
 
 
-def test_on_random_walks_the_last_reading_is_chosen(tmp_path):
+def test_on_random_walks_the_last_reading_is_chosen_and_no_iterator_is_tuned(tmp_path, monkeypatch):
+    """A tuned one may hold up a later step when it is collected."""
+    tuned, iterate = [], tf.data.Dataset.__iter__
+    monkeypatch.setattr(
+        tf.data.Dataset,
+        "__iter__",
+        lambda rows: tuned.append(rows.options().autotune.enabled) or iterate(rows),
+    )
     steps = np.random.default_rng(0).normal(size=(600, 2))
     frame = pd.DataFrame(steps.cumsum(axis=0), waves(600).index, ["north", "south"])
     model = train_on(tmp_path, frame.reset_index(), DATA)
+    assert set(tuned) == {False}
     history = frame.to_numpy()[-24:].T
     assert_allclose(scored(model, history), history[:, -1:].repeat(6, axis=1), rtol=1e-6)
 

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
+from densepack._upstream.tf_data import untuned
 from densepack.modeling import training
 from densepack.modeling.forecasting.base import Cases
 from densepack.settings.model import Model
@@ -78,7 +79,7 @@ def train(
         total = until
     else:
         total, chosen = min(most_steps, _MOST_PASSES * one_pass), rng.permutation(len(until.actual))
-        validation = tf.data.Dataset.from_tensors(_pair(until, chosen[:_MOST_VALIDATED]))
+        validation = untuned(tf.data.Dataset.from_tensors(_pair(until, chosen[:_MOST_VALIDATED])))
     steps = int(np.clip(one_pass // 2, 20, 250))
     at_once = int(np.clip((1 << 22) // (size * cases.features.shape[1]), 1, steps))
 
@@ -92,7 +93,7 @@ def train(
         math.ceil(total / steps), steps, model.learning_rate or 2e-3, _PATIENCE
     )
     network = _Averaged(start, schedule.rate)
-    history = training.train(network, loss, batches, validation, schedule, log_dir)
+    history = training.train(network, loss, untuned(batches), validation, schedule, log_dir)
     curve = enumerate(history.losses.get("validation rows", []), start=1)
     weights = [mean.numpy() for mean in network.means]
     return weights, history.epochs * steps, {epoch * steps: found for epoch, found in curve}
