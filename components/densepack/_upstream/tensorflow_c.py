@@ -46,7 +46,17 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "TF_StringGetDataPointer": (_P, _P),
     "TF_StringGetSize": (c_size_t, _P),
 }
-_CONFIG = config_pb2.ConfigProto(allow_soft_placement=True, gpu_options={"allow_growth": True})
+# Grappler's other passes, and its second round, double the wait for a first answer. They make no
+# model of densepack's quicker.
+_GRAPPLER = {
+    "optimizers": ["pruning", "function", "dependency", "constfold", "remap"],
+    "meta_optimizer_iterations": "ONE",
+}
+_CONFIG = config_pb2.ConfigProto(
+    allow_soft_placement=True,
+    gpu_options={"allow_growth": True},
+    graph_options={"rewrite_options": _GRAPPLER},
+)
 _LOG_LEVEL = "TF_CPP_MIN_LOG_LEVEL"
 _STRING_BYTES = 3 * ctypes.sizeof(c_size_t)  # The size of a TF_TString.
 _BAD_INPUT = (3, 15)  # The codes for an invalid argument, and for bytes that cannot be decoded.
