@@ -149,7 +149,8 @@ class Version:
             record, origin = VersionRecord.find(self.folder), self.origin
             if origin is None:
                 return record is None and is_model(self.folder)
-            IngestRecord.read(self.extras)
+            if not record:  # Otherwise its digest covers this file, which may be large.
+                IngestRecord.read(self.extras)
             Rollback.find(self.folder)
             described = self.data_digest()
         except (InputError, FileNotFoundError):

@@ -184,9 +184,9 @@ def _spelled(cell: Decimal | None) -> str | None:
 
 
 def _text(column: pa.Array, name: str) -> pa.Array:
-    if not pa.types.is_timestamp(column.type):
+    if not (pa.types.is_timestamp(column.type) or pa.types.is_integer(column.type)):
         return _each_as_text(column, name)
-    encoded = column.dictionary_encode()  # Times are slow to spell, and many series share them.
+    encoded = column.dictionary_encode()  # Many lines share a time or a key.
     return _each_as_text(encoded.dictionary, name).take(encoded.indices).fill_null("")
 
 

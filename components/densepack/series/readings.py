@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from densepack.core import gaps, spelling
 from densepack.core.durations import DAY, SECOND
@@ -144,7 +145,7 @@ class SeriesReader:
             encoded = batch.texts[name].dictionary_encode()
             texts = list(map(spelling.composed, encoded.dictionary.to_pylist()))
             pairs = positions * len(texts) + encoded.indices.to_numpy()
-            pairs, positions = np.unique(pairs, return_inverse=True)
+            positions, pairs = pd.factorize(pairs, sort=True)
             keys = [
                 (*keys[pair // len(texts)], texts[pair % len(texts)]) for pair in pairs.tolist()
             ]
@@ -190,7 +191,7 @@ class SeriesReader:
             counts = counts % steps if self.series.key else counts  # Each row is a whole series.
             return axis.frequency.after(axis.place(first)[0], counts), 0 * counts, set()
         elapsed = self._along_the_row(first.clock, steps)
-        offsets = set(np.unique(np.nan_to_num(first.offset, nan=np.inf)).tolist())
+        offsets = set(np.nan_to_num(pd.unique(first.offset), nan=np.inf).tolist())
         starts = Times(first.clock.repeat(steps), first.offset.repeat(steps))
         if steps > 1 and axis.zone and axis.frequency.step < DAY <= elapsed[steps - 1]:
             # Such a row has room for the longest day, so its readings follow the passing time.
