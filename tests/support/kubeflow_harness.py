@@ -3,6 +3,7 @@
 Each task's own command runs as a subprocess. What the harness does not implement, it refuses.
 """
 
+import gc
 import graphlib
 import itertools
 import json
@@ -17,6 +18,11 @@ from pathlib import Path
 import yaml
 
 _ids = itertools.count(1)
+_PRELOADED = [
+    "densepack.components",
+    "densepack_pipelines.pipeline",
+    "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor",
+]
 
 
 class TaskFailed(Exception):
@@ -26,7 +32,7 @@ class TaskFailed(Exception):
 def run(spec_file, folder, dialect, parameters, command=None, forked=False, artifacts=None):
     """Returns each task's output artifacts. `command` replaces the compiled one.
 
-    With `forked`, each task's process starts as a copy of one that has imported TFX already.
+    With `forked`, each task's process starts as a copy of one that has imported the steps already.
     `artifacts` is the pipeline root, which by default is `folder`.
     """
     spec = yaml.safe_load(Path(spec_file).read_text())
@@ -77,9 +83,7 @@ def _in_a_new_process(line, folder, log):
 
 def _in_a_fork(line, folder, log):
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(
-        ["tfx.components", "tfx.orchestration.kubeflow.v2.container.kubeflow_v2_run_executor"]
-    )
+    context.set_forkserver_preload(_PRELOADED)
     process = context.Process(target=_as_main, args=(line, folder, log))
     process.start()
     process.join()
@@ -88,6 +92,8 @@ def _in_a_fork(line, folder, log):
 
 def _as_main(line, folder, log):
     assert line[:2] == ["python", "-m"]
+    gc.freeze()  # A collection would copy every page of the inherited objects.
+    gc.set_threshold(200_000)
     os.chdir(folder)
     with log.open("w") as file:
         os.dup2(file.fileno(), 2)

@@ -1,5 +1,6 @@
 """The work after the push, with a forecast: the log, `monitor`, `detect` and `:forecast`."""
 
+import functools
 import json
 import shutil
 import threading
@@ -15,7 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import densepack
 import densepack_pipelines
 from densepack.core import files
-from densepack.serving import forecast_request, rest
+from densepack.serving import forecast_request, predictor, rest
 from densepack.serving.pushed import PushedModel
 from support import browser, serving
 from support.commands import read_json, served
@@ -72,7 +73,8 @@ def joined_by_pandas(root, wide):
 
 @pytest.fixture
 def morning(cli, root, tmp_path, monkeypatch):
-    """Runs the daily pipeline, without the pictures that would take most of its time."""
+    """Runs the daily pipeline. To save time, it draws nothing and loads a model once."""
+    monkeypatch.setattr(predictor, "SavedModel", functools.lru_cache(2)(predictor.SavedModel))
     monkeypatch.setattr("densepack.reporting.monitor_page._chapters", lambda *_: [])
     daily = "--predict", tmp_path / "days", "--out", tmp_path / "next.csv", "--retrain"
     return lambda: cli("run", write_config(tmp_path), *daily)
