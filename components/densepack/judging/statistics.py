@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import apache_beam as beam
 import numpy as np
 import pyarrow as pa
-import tensorflow_data_validation as tfdv
+from tensorflow_data_validation import StatsOptions
 from tensorflow_metadata.proto.v0 import statistics_pb2 as proto
 
+from densepack._upstream import tfdv
 from densepack.artifacts import examples
 from densepack.artifacts.examples import Rows, RowSample
 from densepack.core import gaps
@@ -96,28 +97,27 @@ def Statistics(
     batches: beam.PCollection, names: Sequence[str], missing: Sequence[float]
 ) -> beam.PCollection:
     """Gives TFDV's statistics of one split. The other columns go to its own generators."""
-    stock = tfdv.StatsOptions(
+    stock = StatsOptions(
         num_quantiles_histogram_buckets=_BUCKETS,
         num_histogram_buckets=1,  # Nothing reads these, and each bucket costs a hundred quantiles.
         num_values_histogram_buckets=2,
         num_rank_histogram_buckets=200,
-        experimental_use_sketch_based_topk_uniques=True,
     )
-    others = batches | beam.Map(_without, frozenset(names))
-    parts = [
-        batches | beam.CombineGlobally(ReadingStatistics(names, missing)),
-        others | tfdv.GenerateStatistics(stock) | beam.FlatMap(lambda found: list(found.datasets)),
-    ]
-    return parts | beam.Flatten() | beam.combiners.ToList() | beam.Map(_merged)
+    both = beam.combiners.TupleCombineFn(ReadingStatistics(names, missing), tfdv.combiner(stock))
+    pairs = batches | beam.Map(_with_the_others, frozenset(names))
+    return pairs | beam.CombineGlobally(both) | beam.Map(_merged)
 
 
-def _without(batch: pa.RecordBatch, readings: frozenset[str]) -> pa.RecordBatch:
+def _with_the_others(
+    batch: pa.RecordBatch, readings: frozenset[str]
+) -> tuple[pa.RecordBatch, pa.RecordBatch]:
+    """Returns a batch, and its columns that are neither readings nor densepack's own."""
     names = [
         name
         for name in batch.schema.names
         if name not in readings and (name == examples.TIME or not name.startswith(examples.PRIVATE))
     ]
-    return pa.RecordBatch.from_arrays([batch.column(name) for name in names], names)
+    return batch, pa.RecordBatch.from_arrays([batch.column(name) for name in names], names)
 
 
 def _merged(parts: Iterable[proto.DatasetFeatureStatistics]) -> proto.DatasetFeatureStatisticsList:

@@ -1,6 +1,7 @@
 """TFDV's statistics of each split."""
 
-import tensorflow_data_validation as tfdv
+import apache_beam as beam
+from tensorflow_metadata.proto.v0.statistics_pb2 import DatasetFeatureStatisticsList
 from tfx.components.util import tfxio_utils
 from tfx.dsl.components.base.base_beam_component import BaseBeamComponent
 from tfx.dsl.components.base.executor_spec import BeamExecutorSpec
@@ -8,6 +9,7 @@ from tfx.types import BaseChannel, artifact_utils, standard_artifacts
 
 from densepack._upstream.executors import BeamExecutor
 from densepack.artifacts import findings
+from densepack.core import files
 from densepack.judging.statistics import Statistics
 from densepack.steps.base import (
     AnySettings,
@@ -36,8 +38,12 @@ class StatisticsGenExecutor(Executor, BeamExecutor):
                     pipeline
                     | f"Read[{split}]" >> source.BeamSource()
                     | f"Statistics[{split}]" >> Statistics(packed.names, packed.missing)
-                    | f"Write[{split}]" >> tfdv.WriteStatisticsToBinaryFile(path)
+                    | f"Write[{split}]" >> beam.Map(_write, path)
                 )
+
+
+def _write(statistics: DatasetFeatureStatisticsList, path: str) -> None:
+    files.write(path, statistics.SerializeToString())
 
 
 class StatisticsGen(BaseBeamComponent):

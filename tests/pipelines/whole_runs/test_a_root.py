@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
+from tensorflow_data_validation import load_stats_binary
 
 import densepack
 from densepack.core import fingerprints
@@ -67,6 +68,15 @@ def test_the_layout_matches_numpy(week):
     assert_allclose([c["mean"] for c in columns], np.nanmean(values, axis=0), rtol=1e-9)
     assert_allclose([c["std"] for c in columns], np.nanstd(values, axis=0), rtol=1e-9)
     assert [c["missing"] for c in columns] == np.isnan(values).sum(axis=0).tolist()
+
+
+def test_tfdv_describes_the_label_beside_the_readings(week):
+    folder = read_json(week.root / "summary.json")["steps"]["StatisticsGen"]["artifact"]
+    (dataset,) = load_stats_binary(f"{folder}/Split-eval/FeatureStats.pb").datasets
+    features = {feature.path.step[0]: feature for feature in dataset.features}
+    assert dataset.num_examples == 101 and features.keys() == set(map(str, range(13)))
+    counts = {top.value: top.frequency for top in features["0"].string_stats.top_values}
+    assert counts == {CLASSES[0]: 51, CLASSES[1]: 50}
 
 
 def test_the_signatures_agree_with_training_and_each_other(week):
