@@ -30,4 +30,5 @@ fi
 
 echo "Installing densepack with TFX $release into $venv. The first time, this takes a few minutes."
 [ -x "$venv/bin/python" ] || uv venv -q --python "$python" "$venv"
-uv pip install -q --compile-bytecode --python "$venv" -c "constraints/tfx-$release.txt" -e '.[dev]'
+export UV_COMPILE_BYTECODE=${UV_COMPILE_BYTECODE:-1}
+uv pip install -q --python "$venv" -c "constraints/tfx-$release.txt" -e '.[dev]'

@@ -14,5 +14,5 @@ else
 fi
 cd "$scratch"
 uv venv -q --python "$2" venv
-uv pip install -q --compile-bytecode --python venv "$source"
+uv pip install -q --python venv "$source"
 venv/bin/densepack demo
