@@ -46,8 +46,8 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "TF_StringGetDataPointer": (_P, _P),
     "TF_StringGetSize": (c_size_t, _P),
 }
-# Grappler's other passes, and its second round, double the wait for a first answer. They make no
-# model of densepack's quicker.
+# Grappler's other passes, and its second round, double the wait for a first answer. They do not
+# make the default models quicker.
 _GRAPPLER = {
     "optimizers": ["pruning", "function", "dependency", "constfold", "remap"],
     "meta_optimizer_iterations": "ONE",
