@@ -13,6 +13,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from densepack._upstream import frames
+
 gc.set_threshold(200_000)  # As in a run, where tracing makes millions of objects that stay alive.
 
 # Hypothesis also draws the constants of whichever of the project's modules have been imported, so
@@ -27,6 +29,11 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_itemcollected(item):
+    """Many tests trace and train outside a step, which would have made this room."""
+    item.setup, item.runtest = frames.roomy(item.setup), frames.roomy(item.runtest)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -3,6 +3,8 @@
 import inspect
 import io
 import re
+import resource
+from concurrent.futures import ThreadPoolExecutor
 
 import apache_beam as beam
 import pytest
@@ -20,7 +22,7 @@ from tfx.dsl.components.base.base_executor import BaseExecutor
 from tfx.orchestration.beam import beam_dag_runner
 from tfx_bsl.tfxio import telemetry
 
-from densepack._upstream import autograph, kubeflow, releases, tfrecords
+from densepack._upstream import autograph, frames, kubeflow, releases, tfrecords
 from densepack._upstream.local_runner import LocalRunner
 from support.tables import REPOSITORY
 
@@ -91,6 +93,20 @@ def test_the_local_runner_keeps_what_passes_through_a_lone_flatten(tmp_path):
         numbers = [pipeline | beam.Create([1, 2, 3])] | beam.Flatten()
         _ = numbers | beam.CombineGlobally(sum) | beam.Map(lambda n: (tmp_path / str(n)).touch())
     assert (tmp_path / "6").exists()
+
+
+def test_deep_calls_with_room_map_no_memory_again():
+    def down(depth):
+        return depth and 1 + down(depth - 1)
+
+    @frames.roomy
+    def page_faults(times):
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        assert [down(600) for _ in range(times)] == [600] * times
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    with ThreadPoolExecutor() as pool:  # A new thread lacks the room that every test is given.
+        assert pool.submit(page_faults, 1000).result() < 1000
 
 
 def test_no_other_folder_uses_a_librarys_insides():

@@ -14,7 +14,7 @@ from tfx.types import Artifact, Channel, ComponentSpec
 from tfx.types.component_spec import ChannelParameter, ExecutionParameter
 from tfx.utils import path_utils
 
-from densepack._upstream import autograph, beam_costs, executors
+from densepack._upstream import autograph, beam_costs, executors, frames
 from densepack.artifacts import blocks, checksum, versions
 from densepack.artifacts.ingest import IngestRecord
 from densepack.artifacts.scores import Metrics
@@ -40,6 +40,7 @@ class Executor(BaseExecutor):
     bases, this class wraps that executor.
     """
 
+    @frames.roomy
     def Do(
         self, input_dict: Artifacts, output_dict: Artifacts, exec_properties: Parameters
     ) -> None:

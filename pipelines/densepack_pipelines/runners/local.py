@@ -5,6 +5,7 @@ import functools
 import gc
 from typing import Literal
 
+from densepack._upstream import frames
 from densepack.artifacts import scores, versions
 from densepack.artifacts.layout import Layout
 from densepack.artifacts.monitoring import Monitoring
@@ -21,6 +22,7 @@ from densepack_pipelines.config import Config, Predicting
 _RESULTS = (REPORT, Layout.file_name, scores.PREDICTIONS)
 
 
+@frames.roomy
 def run(
     config: Config,
     until: Literal["transform"] | None = None,
@@ -54,6 +56,7 @@ def run(
     return outcome
 
 
+@frames.roomy
 def predict(config: Config, predicting: Predicting) -> Monitoring:
     """Runs the second pipeline, and returns what it found. The caller holds the lock."""
     versions.resolve(config.root)  # A root with no model is refused before TFX is loaded.
