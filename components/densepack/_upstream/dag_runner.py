@@ -6,7 +6,7 @@ from typing import ClassVar
 from tfx.orchestration.beam import beam_dag_runner
 from tfx.orchestration.pipeline import Pipeline
 
-from densepack._upstream import beam_costs, releases
+from densepack._upstream import releases
 
 # Takes a step's name, and a function that runs the step.
 Wrapper = Callable[[str, Callable[[], None]], None]
@@ -34,7 +34,7 @@ def run(pipeline: Pipeline, wrapper: Wrapper) -> None:
     """Runs each step through the wrapper, and raises what a failing step raised."""
     _Node.wrappers[:], _Node.failures[:] = [wrapper], []
     try:
-        with releases.default_runner_in_process(), beam_costs.cut():
+        with releases.default_runner_in_process():
             _Runner().run(pipeline)
     except Exception:
         if _Node.failures:
