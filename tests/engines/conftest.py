@@ -1,5 +1,6 @@
 """Real servers, started on the loopback of the namespace that `run.sh` makes."""
 
+import json
 import os
 import re
 import socket
@@ -59,10 +60,14 @@ def bucket(tmp_path_factory):
     subprocess.run(
         ["openssl", *request, "-keyout", key, "-out", certificate], check=True, capture_output=True
     )
+    # Without this file, Beam looks for credentials for 40 seconds in each process.
+    made_up = dict.fromkeys(["client_id", "client_secret", "refresh_token", "token"], "anonymous")
+    made_up |= {"type": "authorized_user", "expiry": "2999-01-01T00:00:00Z"}
+    (credentials := folder / "credentials.json").write_text(json.dumps(made_up))
     os.environ |= {
         "STORAGE_EMULATOR_HOST": f"https://{host}",
         "CURL_CA_BUNDLE": str(certificate),
-        "NO_GCE_CHECK": "true",
+        "GOOGLE_APPLICATION_CREDENTIALS": str(credentials),
         "GOOGLE_AUTH_TOKEN_FOR_TESTING": "anonymous",
     }
     emulator = [

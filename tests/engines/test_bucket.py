@@ -19,7 +19,6 @@ from support import daily_files
 from support import kubeflow_harness as harness
 from support.tables import two_kinds, waves, write_config, write_csv
 
-ANONYMOUS = {"args": ["--no_auth"]}
 # The real command, which sends itself SIGKILL when it has copied a few of a version's files.
 KILLED_IN_THE_PUSH = """
 import os, signal
@@ -67,9 +66,7 @@ def test_every_command_works_on_a_bucket_and_a_killed_push_does_no_harm(
         files.copy(
             str(write_csv(tmp_path / "a.csv", *two_kinds(100, seed=number))), f"{data}/{number}.csv"
         )
-    config = write_config(
-        tmp_path, root=root, metadata="store", data={"path": data}, beam=ANONYMOUS
-    )
+    config = write_config(tmp_path, root=root, metadata="store", data={"path": data})
     bucket.traffic()
     cli("run", config).ok()
     first_run = bucket.traffic()
@@ -113,7 +110,7 @@ def test_every_command_works_on_a_bucket_and_a_killed_push_does_no_harm(
 def test_the_store_of_a_killed_run_is_reused_after_the_files_have_changed(bucket, cli, tmp_path):
     root, data = "gs://bucket/stored", "gs://bucket/weeks"
     daily_files.write(data)
-    sections = {"data": daily_files.DATA | {"path": data}, "beam": ANONYMOUS}
+    sections = {"data": daily_files.DATA | {"path": data}}
     config = write_config(tmp_path, root=root, metadata="store", **sections)
     command = [sys.executable, "-c", KILLED_IN_THE_STORE, "run", config]
     assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
@@ -146,7 +143,7 @@ def test_the_compiled_tasks_forecast_from_a_bucket(bucket, cli, tmp_path):
     files.write(data := "gs://bucket/waves.csv", waves(300).to_csv())
     series = {"series": {"time": "time", "each": "all"}, "window": {"history": 24, "horizon": 3}}
     series |= {"path": data, "label": None, "columns": None}
-    config = write_config(tmp_path, root="gs://bucket/cloud", data=series, beam=ANONYMOUS)
+    config = write_config(tmp_path, root="gs://bucket/cloud", data=series)
     cli(
         "kubeflow", "compile", config, "--target=kfp", "--image=i", "--out", tmp_path / "p.yaml"
     ).ok()
@@ -244,9 +241,7 @@ def test_a_step_that_fails_before_it_has_written_anything_tells_why(bucket, cli,
     files.write(data := "gs://bucket/bad_cell.csv", "\n".join([*lines, ""]))
     series = {"series": {"time": "time", "each": "all"}, "window": {"history": 24, "horizon": 3}}
     series |= {"path": data, "label": None, "columns": None}
-    config = write_config(
-        tmp_path, root="gs://bucket/bad", metadata="bad", data=series, beam=ANONYMOUS
-    )
+    config = write_config(tmp_path, root="gs://bucket/bad", metadata="bad", data=series)
     result = cli("run", config)
     assert result.status == 2 and "'broken' is not a number" in result.err
 
@@ -256,7 +251,7 @@ def test_one_request_in_twenty_may_fail(bucket, cli, tmp_path):
     series |= {"path": (data := "gs://bucket/faulty.csv"), "label": None, "columns": None}
 
     def results(root):
-        sections = {"data": series, "model": {"architecture": "linear"}, "beam": ANONYMOUS}
+        sections = {"data": series, "model": {"architecture": "linear"}}
         config, found = write_config(tmp_path, root=root, metadata=root[-5:], **sections), []
         for hours in 300, 320:
             files.write(data, waves(hours).to_csv())
