@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 export PATH := $(PATH):$(CURDIR)/.uv/bin
 
-.PHONY: install demo test test-engines test-image test-install test-oldest quick fuzz lint bench accuracy constraints
+.PHONY: install demo test engines test-engines test-image test-install test-oldest quick fuzz lint bench accuracy constraints
 
 install: $(READY)
 
@@ -20,7 +20,10 @@ test: $(READY)
 quick: $(READY)
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m "not pipeline and not slow" $(ARGS)
 
-test-engines: $(READY)
+engines:
+	sh tests/engines/build.sh
+
+test-engines: $(READY) engines
 	sh tests/engines/run.sh $(BIN)/python $(ARGS)
 
 # ARGS go to the build, such as --build-arg BASE=... for another base image.

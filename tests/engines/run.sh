@@ -1,16 +1,9 @@
 #!/bin/sh
 # Runs the tests that need a Beam job server and a Cloud Storage emulator, with the Python in $1.
-# They run in namespaces of their own, whose only network is loopback. Needs Linux, Go, iproute2 and
-# openssl.
+# They run in namespaces of their own, whose only network is loopback. Needs Linux, iproute2,
+# openssl and the programs of `build.sh`.
 set -eu
 engines=$PWD/.engines
-
-# Without the optimizer they build sooner, and are quick enough for the tests' little data.
-for program in github.com/apache/beam/sdks/v2/go/cmd/prism@v2.73.0 github.com/fsouza/fake-gcs-server@v1.56.1; do
-    name=${program##*/}
-    [ -x "$engines/${name%@*}" ] ||
-        GOBIN=$engines GOGC=400 go install -gcflags='all=-N -l -dwarf=false' -ldflags=-s "$program"
-done
 
 # TensorFlow's client has no setting for another endpoint, so Google's names resolve to loopback.
 echo "127.0.0.1 localhost $(hostname) www.googleapis.com storage.googleapis.com" >"$engines/hosts"
