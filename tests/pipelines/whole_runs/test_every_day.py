@@ -14,10 +14,11 @@ from numpy.testing import assert_allclose
 from prometheus_client.parser import text_string_to_metric_families
 
 import densepack
-import densepack_pipelines
 from densepack.core import files
 from densepack.serving import forecast_request, predictor, rest
 from densepack.serving.pushed import PushedModel
+from densepack_pipelines import load_config
+from densepack_pipelines.runners import local
 from support import browser, serving
 from support.commands import read_json, served
 from support.tables import long_form, waves
@@ -52,7 +53,8 @@ def write_config(folder):
 def pushed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pushed")
     files.write(str(folder / "days/old.csv"), days(0, TRAINED - 1).to_csv(index=False))
-    assert densepack_pipelines.run(write_config(folder)).pushed
+    (folder / "root").mkdir()
+    assert local.run(load_config(write_config(folder))).pushed
     return folder
 
 
