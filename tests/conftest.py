@@ -52,6 +52,16 @@ def loopback_only():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def each_model_loads_once():
+    """A test's steps and commands ask for the same model in turn, which takes a second to load."""
+    from support.loading import remembering
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("densepack.serving.predictor.SavedModel", remembering())
+        yield
+
+
 @pytest.fixture
 def cli(capfd, monkeypatch):
     """Runs the command in this process, which spares loading TFX each time."""

@@ -1,6 +1,5 @@
 """The work after the push, with a forecast: the log, `monitor`, `detect` and `:forecast`."""
 
-import functools
 import json
 import shutil
 import threading
@@ -15,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import densepack
 from densepack.core import files
-from densepack.serving import forecast_request, predictor, rest
+from densepack.serving import forecast_request, rest
 from densepack.serving.pushed import PushedModel
 from densepack_pipelines import load_config
 from densepack_pipelines.runners import local
@@ -75,8 +74,7 @@ def joined_by_pandas(root, wide):
 
 @pytest.fixture
 def morning(cli, root, tmp_path, monkeypatch):
-    """Runs the daily pipeline. To save time, it draws nothing and loads a model once."""
-    monkeypatch.setattr(predictor, "SavedModel", functools.lru_cache(2)(predictor.SavedModel))
+    """Runs the daily pipeline. To save time, it draws nothing."""
     monkeypatch.setattr("densepack.reporting.monitor_page._chapters", lambda *_: [])
     daily = "--predict", tmp_path / "days", "--out", tmp_path / "next.csv", "--retrain"
     return lambda: cli("run", write_config(tmp_path), *daily)
