@@ -62,6 +62,15 @@ def each_model_loads_once():
         yield
 
 
+@pytest.fixture(scope="module")
+def small_trials():
+    """Makes the trials of the calendar and of short histories smaller, and so quicker."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("densepack.modeling.forecasting.calendars._TREES", 5)
+        patch.setattr("densepack.modeling.forecasting.newcomers._MOST_STEPS", 1 << 11)
+        yield
+
+
 @pytest.fixture
 def cli(capfd, monkeypatch):
     """Runs the command in this process, which spares loading TFX each time."""

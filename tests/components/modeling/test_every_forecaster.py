@@ -17,8 +17,11 @@ from support.pretrained import tiny
 from support.tables import long_form, waves
 from support.training import loaded
 
-# Short and new series are ordinary here, and are warned of.
-pytestmark = [pytest.mark.pipeline, pytest.mark.filterwarnings("ignore::UserWarning")]
+pytestmark = [
+    pytest.mark.pipeline,
+    pytest.mark.usefixtures("small_trials"),
+    pytest.mark.filterwarnings("ignore::UserWarning"),  # Short and new series are ordinary here.
+]
 
 HISTORY, HORIZON, SPLIT = 48, 6, 400
 TIMES = pd.date_range("2024-01-01", periods=480, freq="60min", name="time")

@@ -149,6 +149,7 @@ def test_the_ends_of_float32_give_finite_probabilities(tmp_path, architecture):
 
 def test_the_default_learns_from_many_rows_in_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(budget, "MANY_ROWS", 100)
+    monkeypatch.setattr(budget, "_MOST_KERNELS", 16)  # Many rows get few kernels.
     assert accuracy(train(tmp_path, VALUES, LABELS)) > 0.88
     assert "validation rows" in (tmp_path / "run/curves.json").read_text()
 

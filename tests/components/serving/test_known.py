@@ -14,7 +14,7 @@ from support.fitting import fit
 from support.tables import waves
 from support.training import loaded, train_on
 
-pytestmark = pytest.mark.pipeline
+pytestmark = [pytest.mark.pipeline, pytest.mark.usefixtures("small_trials")]
 
 RNG = np.random.default_rng(0)
 FRAME = waves(600, ["load"]).assign(cold=RNG.normal(size=600), sky=RNG.choice(["sun", "rain"], 600))

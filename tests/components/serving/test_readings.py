@@ -15,7 +15,7 @@ from support import serving
 from support.tables import INPUTS, REPOSITORY, broken, long_form, waves
 from support.training import loaded
 
-pytestmark = pytest.mark.pipeline
+pytestmark = [pytest.mark.pipeline, pytest.mark.usefixtures("small_trials")]
 
 WIDE = waves(24 * 21, [f"s{n:02}" for n in range(20)])
 LONG = {"time": "time", "key": "sensor", "values": "flow"}

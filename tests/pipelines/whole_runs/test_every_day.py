@@ -22,7 +22,7 @@ from support import browser, serving
 from support.commands import read_json, served
 from support.tables import long_form, waves
 
-pytestmark = pytest.mark.pipeline
+pytestmark = [pytest.mark.pipeline, pytest.mark.usefixtures("small_trials")]
 
 TRAINED, NAMES = 30, ["east", "north", "<b>south", "west", "yard"]
 WIDE = waves(24 * (TRAINED + 61), NAMES)

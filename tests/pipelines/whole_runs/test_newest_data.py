@@ -12,7 +12,7 @@ from densepack.judging import uncertainty
 from support.commands import read_json, served
 from support.tables import long_form, two_kinds, waves, write_config, write_csv
 
-pytestmark = pytest.mark.pipeline
+pytestmark = [pytest.mark.pipeline, pytest.mark.usefixtures("small_trials")]
 
 
 def test_a_refitted_model_knows_the_eval_rows_but_is_compared_without_them(cli, tmp_path):

@@ -19,7 +19,7 @@ from support.commands import read_json
 from support.tables import two_kinds, waves, write_config, write_csv
 from support.training import run_steps
 
-pytestmark = pytest.mark.pipeline
+pytestmark = [pytest.mark.pipeline, pytest.mark.usefixtures("small_trials")]
 
 SERIES = {"series": {"time": "time", "each": "all", "every": "2h", "aggregate": "mean"}}
 SERIES |= {"window": {"history": 12, "horizon": 3}, "label": None, "columns": None}

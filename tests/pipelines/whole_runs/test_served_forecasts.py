@@ -9,7 +9,7 @@ import pytest
 from support.commands import read_json, served
 from support.tables import waves
 
-pytestmark = pytest.mark.pipeline
+pytestmark = [pytest.mark.pipeline, pytest.mark.usefixtures("small_trials")]
 UNTRAINED = ["model.architecture=mlp", "model.epochs=1", "model.learning_rate=1e-7"]
 
 

@@ -8,7 +8,7 @@ from densepack.series.contents import Contents
 from support import daily_files
 from support.tables import write_config
 
-pytestmark = pytest.mark.pipeline
+pytestmark = [pytest.mark.pipeline, pytest.mark.usefixtures("small_trials")]
 
 
 def test_runs_and_predictions_read_only_what_is_new_and_clean_keeps_that(
